@@ -1,0 +1,31 @@
+"""Linear regression that streams its data: `fit`, `compare` and `load`.
+
+The names below load on first use, so that the command line starts without NumPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linfit.errors import DataError, LinfitError, LinfitWarning, UsageError
+
+if TYPE_CHECKING:
+    from linfit.workflows.api import Model, Race, compare, fit, load
+
+__version__ = "1.0.0"
+__all__ = [
+    "DataError",
+    "LinfitError",
+    "LinfitWarning",
+    "Model",
+    "Race",
+    "UsageError",
+    "compare",
+    "fit",
+    "load",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        return getattr(import_module("linfit.workflows.api"), name)
+    raise AttributeError(f"module 'linfit' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The mathematics that every fit shares: summaries, the objective, and the driver that judges solvers."""

@@ -1,0 +1,149 @@
+"""Run a solver: time its own work, record its trace, and decide its status."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+
+from linfit.core.likelihood import log_likelihood
+from linfit.core.linalg import Floats
+from linfit.core.problem import Problem
+from linfit.core.referee import Referee, Verdict
+from linfit.core.solver import Breakdown, Solver, Step
+from linfit.core.stopping import Stopping
+from linfit.core.trace import Point, Trace
+
+# Tuned momentum can rise to about κ times its starting gap and still converge, so only far more than that
+# is divergence.
+_DIVERGED = 1e12
+_PATIENCE = 2000
+_REPORT_SECONDS = 0.1
+
+Watcher = Callable[[int, int, float], None]  # iteration, budget, gap
+
+
+@dataclass
+class Solution:
+    w: Floats
+    status: str = "running"
+    reason: str | None = None
+    iterations: int = 0
+    passes: int = 0
+    gap: float = math.inf
+    seconds: float = 0.0
+    setup_seconds: float = 0.0
+    referee_seconds: float = 0.0
+    trace: Trace = field(default_factory=Trace)
+
+
+def drive(
+    problem: Problem,
+    solver: Solver,
+    stopping: Stopping,
+    start: Floats,
+    seed: int = 0,
+    watcher: Watcher | None = None,
+) -> Solution:
+    with np.errstate(all="ignore"):  # overflow is how divergence looks; the status reports it
+        return _Run(problem, solver, stopping, start).finish(seed, watcher)
+
+
+class _Run:
+    def __init__(self, problem: Problem, solver: Solver, stopping: Stopping, start: Floats) -> None:
+        self.problem, self.solver, self.stopping = problem, solver, stopping
+        self.tolerance, self.budget = stopping.tolerance(problem, solver), stopping.budget(problem, solver)
+        self.solution = Solution(start)
+        began = perf_counter()
+        solver.prepare()
+        self.solution.setup_seconds = perf_counter() - began
+        self.began = perf_counter()
+        self.referee = Referee(problem)
+        self.step, self.before = Step(start), start
+        self.verdict = self.referee.judge(self.step)
+        self.first_value = self.verdict.value
+        self.best_gap, self.best_value, self.improved = self.verdict.gap, self.verdict.value, 0
+        self.condition = 1.0 if solver.direct else min(problem.spectrum.condition, 1e100)
+
+    def finish(self, seed: int, watcher: Watcher | None) -> Solution:
+        solution, trace = self.solution, self.solution.trace
+        self._record()
+        steps = self.solver.steps(self.problem, solution.w.copy(), np.random.default_rng(seed))
+        reported = self.began
+        while solution.status == "running":
+            before = perf_counter()
+            try:
+                step = next(steps)
+            except (StopIteration, Breakdown) as end:
+                solution.status, solution.reason = "stalled", str(end) or "it has no further step to take"
+                break
+            now = perf_counter()
+            solution.seconds += now - before
+            solution.iterations += 1
+            solution.passes += step.passes
+            previous, self.before, self.step = self.verdict, self.step.w, step
+            self.verdict = self.referee.judge(step)
+            trace.mark(self.verdict.gap, solution.seconds)
+            solution.status, solution.reason = self._status(previous, now)
+            if trace.wants(solution.iterations):
+                self._record()
+            if watcher is not None and now - reported > _REPORT_SECONDS:
+                reported = now
+                watcher(solution.iterations, self.budget, self.verdict.gap)
+        if trace.points[-1].iteration != solution.iterations:
+            self._record()
+        solution.w, solution.gap = self.step.w, self.verdict.gap
+        solution.referee_seconds = perf_counter() - self.began - solution.seconds
+        return solution
+
+    def _status(self, previous: Verdict, now: float) -> tuple[str, str | None]:
+        verdict, iteration = self.verdict, self.solution.iterations
+        if not verdict.value <= _DIVERGED * self.condition * max(self.first_value, 1.0):
+            return "diverged", "its loss grew without bound"
+        if self._measure(previous) <= self.tolerance:
+            return "converged", None
+        if self.solver.direct and not verdict.exact:
+            return "stalled", "rounding errors spoiled its answer"
+        if verdict.exact and (self.solver.direct or (self.stopping.rule == "gap" and self.tolerance)):
+            return "converged", None
+        if iteration >= self.budget:
+            return "max_iter", "it used all its iterations"
+        if now - self.began >= self.stopping.max_seconds:
+            return "max_iter", "it used all its time"
+        if verdict.gap < self.best_gap or verdict.value < self.best_value:
+            self.best_gap, self.best_value = (
+                min(verdict.gap, self.best_gap),
+                min(verdict.value, self.best_value),
+            )
+            self.improved = iteration
+        patience = max(_PATIENCE, self.improved, 20 * math.sqrt(self.condition))
+        climbing = not self.solver.stochastic and verdict.value > max(previous.value, self.first_value)
+        if iteration - self.improved > patience and not climbing:
+            return "stalled", "its loss stopped falling"
+        return "running", None
+
+    def _measure(self, previous: Verdict) -> float:
+        rule = self.stopping.rule
+        if rule == "gap":
+            return self.verdict.gap
+        if rule == "gradient":
+            return self.stopping.length(self.problem.subgradient(self.step.w))
+        if rule == "step":
+            return self.stopping.length(self.step.w - self.before)
+        return abs(previous.value - self.verdict.value) / (previous.value or 1.0)
+
+    def _record(self) -> None:
+        w, rate, solution = self.step.w, self.step.learning_rate, self.solution
+        sse = self.problem.sse(w)
+        point = Point(
+            solution.iterations,
+            solution.seconds,
+            sse,
+            log_likelihood(self.problem, w, sse),
+            self.verdict.gap,
+            self.stopping.length(self.problem.subgradient(w)),
+            self.stopping.length(w - self.before) if solution.iterations else math.nan,
+            math.nan if rate is None else float(rate),
+        )
+        solution.trace.add(point, w)

@@ -1,0 +1,48 @@
+"""Dense factorisations, called directly because wrappers cost more than a small problem does."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+EPSILON = float(np.finfo(float).eps)
+
+
+def triangle(rows: Floats, overwrite: bool = False) -> Floats:
+    """R of rows = QR: upper trapezoidal, with no more rows than columns. Releases the GIL."""
+    height, width = rows.shape
+    if not rows.size:
+        return np.zeros((0, width))
+    packed = lapack.dgeqrf(rows, lwork=64 * width, overwrite_a=overwrite)[0]
+    return np.triu(packed[: min(height, width)])
+
+
+def inverse(upper: Floats) -> Floats:
+    """The inverse of a non-singular upper triangular matrix."""
+    result: Floats = lapack.dtrtri(upper)[0] if upper.size else upper
+    return result
+
+
+def back_substitute(upper: Floats, right: Floats, transposed: bool = False) -> Floats:
+    """Solve Ux = right, or Uᵀx = right."""
+    if not upper.size:
+        return right.copy()
+    result: Floats = lapack.dtrtrs(upper, right, trans=int(transposed))[0]
+    return result
+
+
+def lengths(matrix: Floats, axis: int = 0) -> Floats:
+    """Euclidean lengths of the columns (axis 0) or rows (axis 1)."""
+    result: Floats = np.sqrt((matrix * matrix).sum(axis))
+    return result
+
+
+def square_root(symmetric: Floats) -> Floats:
+    """F with FFᵀ equal to a positive semi-definite matrix."""
+    values, vectors = np.linalg.eigh(symmetric)
+    result: Floats = vectors * np.sqrt(np.maximum(values, 0))
+    return result

@@ -1,0 +1,55 @@
+"""What linfit tells its users when something is wrong, and the wording those messages share."""
+
+from collections.abc import Iterable
+
+
+class LinfitError(Exception):
+    """A fault that its message explains in full."""
+
+    exit_status = 1
+
+
+class DataError(LinfitError):
+    """The data, the model file or the problem is at fault."""
+
+
+class UsageError(LinfitError):
+    """The options are at fault, whatever the data holds."""
+
+    exit_status = 2
+
+
+class LinfitWarning(UserWarning):
+    """The Python API's form of a `Caution`."""
+
+
+class Caution(str):
+    """A note that casts doubt on the result, and is therefore shown even under --quiet."""
+
+
+def quoted(text: str, longest: int = 200) -> str:
+    """Put a user's text in quotes, shortened if it would drown the message."""
+    return f'"{text}"' if len(text) <= longest else f'"{text[:longest]}..."'
+
+
+def listed(items: Iterable[str], most: int = 12) -> str:
+    """Join items as prose: `a, b and c`."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Name the nearest known spelling, or else all of them."""
+    from difflib import get_close_matches
+
+    names = {each.casefold(): each for each in known}
+    near = get_close_matches(name.casefold(), names, n=1)
+    if near:
+        return f"Did you mean {quoted(names[near[0]])}?"
+    return f"Choose from {listed(map(quoted, names.values()), most=20)}."

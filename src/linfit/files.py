@@ -1,0 +1,76 @@
+"""Write output files whole or not at all, and never over an input."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from linfit.errors import DataError, UsageError
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` once it is complete. `-` is standard output."""
+    if path == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".linfit-{os.urandom(6).hex()}.tmp")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be renamed over
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        with open(draft, "xb") as stream:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
+    """Refuse, before any work, outputs (by flag) that are inputs, collide or have no folder."""
+    read = {_identity(path) for path in inputs} - {None}
+    written: dict[str, str] = {}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        real = path if path == "-" else os.path.realpath(path)
+        if real in written and real != os.devnull:
+            raise UsageError(
+                f"{written[real]} and {flag} would both write to {path}. Give each its own file."
+            )
+        written[real] = flag
+        if path == "-":
+            continue
+        if _identity(path) in read:
+            raise UsageError(f"{flag} {path} would overwrite an input. Choose another file name.")
+        if os.path.isdir(real):
+            raise DataError(f"cannot write {path}: it is a folder. Give {flag} a file name.")
+        if not os.path.exists(path) and not os.path.isdir(os.path.dirname(real)):
+            raise DataError(f"cannot write {path}: its folder does not exist.")
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    """What a regular file shares with every link to it. Standard input may be one."""
+    from stat import S_ISREG
+
+    try:
+        status = os.fstat(0) if path == "-" else os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (status.st_dev, status.st_ino) if S_ISREG(status.st_mode) else None

@@ -1,0 +1,15 @@
+"""Sizes past which linfit refuses an input, before it allocates memory for it."""
+
+TERMS = 5_000
+LEVELS = 5_000
+COLUMNS = 50_000
+GROUPS = 200_000
+GROUP_CELLS = 250_000_000  # groups × terms², or clusters × terms: 2 GB of summaries
+DEGREE = 30
+FOLDS = 10_000
+LINE_BYTES = 16 << 20
+FORMULA_CHARACTERS = 20_000
+FORMULA_NESTING = 40
+MODEL_BYTES = 1 << 30
+WORKBOOK_BYTES = 2 << 30  # unpacked
+MAGNITUDE = 1e140  # sums of squares must stay inside the range of a double

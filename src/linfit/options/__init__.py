@@ -1,0 +1,1 @@
+"""Every option, declared once for both the command line and the Python API."""

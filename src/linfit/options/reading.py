@@ -1,0 +1,92 @@
+"""Options that say how files are read and how much of the machine reads them."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from linfit.errors import UsageError, quoted
+from linfit.options.flag import FRACTION, NOT_NEGATIVE, Checked, Flag, between
+
+Texts = str | Sequence[str] | None
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Checked):
+    delimiter: Annotated[
+        str | None, Flag("Data", "Field separator, or tab or space. Found if not given.", metavar="CHAR")
+    ] = None
+    decimal: Annotated[
+        str | None, Flag("Data", "Decimal mark: a point or a comma.", metavar="CHAR", choices=(".", ","))
+    ] = None
+    thousands: Annotated[str | None, Flag("Data", "Mark between groups of digits.", metavar="CHAR")] = None
+    encoding: Annotated[
+        str | None, Flag("Data", "Text encoding, if not UTF-8: cp1252, utf-16, ...", metavar="NAME")
+    ] = None
+    skip_rows: Annotated[
+        int | None, Flag("Data", "Lines above the header. Found if not given.", int, "N", valid=NOT_NEGATIVE)
+    ] = None
+    no_header: Annotated[bool, Flag("Data", "The first row is data; columns are 1, 2, ...", bool)] = False
+    sheet: Annotated[str | None, Flag("Data", "Worksheet, by name or number.", metavar="NAME")] = None
+    date_format: Annotated[str | None, Flag("Data", "How dates are written: %d/%m/%Y.", metavar="FORMAT")] = (
+        None
+    )
+    na: Annotated[Texts, Flag("Data", "One more marker of missing values.", metavar="TEXT", many=True)] = None
+    not_na: Annotated[
+        Texts, Flag("Data", "Keep this text (NA) as a level of text columns.", metavar="TEXT", many=True)
+    ] = None
+    missing: Annotated[
+        Literal["drop", "error"],
+        Flag("Data", "Rows with missing values: drop or error.", metavar="RULE", choices=("drop", "error")),
+    ] = "drop"
+    jobs: Annotated[
+        int | None,
+        Flag("Scale", "Reading threads. Default: cores, up to 8.", int, "N", valid=between(1, 1024)),
+    ] = None
+    scheduler: Annotated[
+        str | None, Flag("Scale", "Read on a Dask cluster: its address, or local.", metavar="ADDRESS")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        separator = self.separator
+        if separator is not None and (
+            len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
+        ):
+            raise UsageError(f"--delimiter takes one ASCII character, tab or space, not {quoted(separator)}.")
+        mark = self.thousands
+        if mark is not None and (len(mark) != 1 or mark.isalnum() or mark in ("+", "-", self.decimal)):
+            raise UsageError("--thousands takes one mark that differs from the decimal mark, such as ','.")
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, ValueError):
+                raise UsageError(
+                    f"--encoding {self.encoding} is unknown. Common ones are cp1252, latin-1 and utf-16."
+                ) from None
+
+    @property
+    def separator(self) -> str | None:
+        return self.delimiter and _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(Reading):
+    interval: Annotated[
+        Literal["confidence", "prediction"] | None,
+        Flag(
+            "Prediction",
+            "Add lower and upper: confidence (of the mean) or prediction (of a new row).",
+            metavar="KIND",
+            choices=("confidence", "prediction"),
+        ),
+    ] = None
+    level: Annotated[
+        float | None,
+        Flag("Prediction", "Coverage of the interval. Default: the fit's.", float, "P", valid=FRACTION),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.refuse_unless(self.interval, ["level"], "--interval")

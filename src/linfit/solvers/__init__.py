@@ -1,0 +1,6 @@
+"""One file for each solver. Files whose names start with `_` hold what solvers share."""
+
+from linfit.core.problem import Problem
+from linfit.core.solver import Breakdown, Solver, Step
+
+__all__ = ["Breakdown", "Problem", "Solver", "Step"]

@@ -1,0 +1,34 @@
+"""AdaGrad: each coordinate's step shrinks with the gradients it has seen."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from linfit.core.linalg import Floats
+from linfit.core.problem import Problem
+from linfit.options.flag import POSITIVE, Flag
+from linfit.solvers._first_order import Batched, Plan
+
+
+def _update(w: Floats, gradient: Floats, state: Floats, rate: float, constants: Floats, t: int) -> None:
+    squares = state[0]
+    squares += gradient * gradient
+    w -= rate * gradient / (np.sqrt(squares) + constants[0])
+
+
+@dataclass(frozen=True)
+class AdaGrad(Batched):
+    rule = "s ← s + g²; w ← w − ηg/(√s + ε)"
+    rank = 80
+    update = _update
+
+    epsilon: Annotated[float | None, Flag("Solver", "ε in the divisor.", float, valid=POSITIVE)] = None
+
+    def plan(self, problem: Problem, smoothness: float) -> Plan:
+        """η is a distance: 1 suits scaled columns. For batches, ε keeps the first steps below 1/L."""
+        if self.stochastic and not (self.learning_rate or problem.textbook):
+            rate = 1 / problem.spectrum.least**0.5
+            return Plan(rate, (self.epsilon or rate * smoothness,), 1 / (rate * smoothness))
+        rate = self.learning_rate or 1.0
+        return Plan(rate, (self.epsilon or 1e-8,), 1 / (rate * smoothness))

@@ -1,0 +1,34 @@
+"""Conjugate gradients."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.core.linalg import Floats
+from linfit.core.problem import Problem
+from linfit.core.solver import Solver, Step
+
+
+@dataclass(frozen=True)
+class ConjugateGradients(Solver):
+    rule = "w ← w + αd, α exact; d ← −g + (|g|²/|g₋₁|²)d"
+    rank = 120
+
+    def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
+        w, columns = start, problem.stacked[:, :-1]
+        # Updating the residual, and not the gradient, avoids squaring the condition number (CGLS).
+        residual = columns @ w - problem.stacked[:, -1]
+        gradient = residual @ columns
+        direction = -gradient
+        while True:
+            image, size = columns @ direction, float(gradient @ gradient)
+            curvature = float(image @ image)
+            rate = -float(gradient @ direction) / curvature if curvature > 0 else 0.0
+            w, residual = w + rate * direction, residual + rate * image
+            gradient = residual @ columns
+            direction = (float(gradient @ gradient) / size if size else 0.0) * direction - gradient
+            yield Step(w, rate)
+
+    def predicted_rate(self, problem: Problem) -> float:
+        return problem.spectrum.accelerated_rate

@@ -1,0 +1,60 @@
+"""Polyak's heavy ball."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.core.linalg import Floats
+from linfit.core.problem import Problem
+from linfit.options.fitting import MomentumWeight
+from linfit.solvers._first_order import Batched, Plan
+
+_USUAL = 0.9
+
+
+def _update(w: Floats, gradient: Floats, state: Floats, rate: float, constants: Floats, t: int) -> None:
+    velocity = state[0]
+    velocity *= constants[0]
+    velocity += gradient
+    w -= rate * velocity
+
+
+@dataclass(frozen=True)
+class Momentum(Batched):
+    rule = "v ← βv + g; w ← w − ηv"
+    rank = 60
+    update = _update
+
+    momentum: MomentumWeight = None
+
+    def plan(self, problem: Problem, smoothness: float) -> Plan:
+        """By default Polyak's optimum: β = ((√κ − 1)/(√κ + 1))² and η = 4/(√L + √μ)²."""
+        spectrum, beta = problem.spectrum, self.momentum
+        if beta is None:
+            beta = (
+                _USUAL if self.stochastic or self.learning_rate else min(spectrum.accelerated_rate, 1 - 1e-12)
+            )
+        if self.stochastic:
+            rate = (1 - beta) / smoothness
+        else:
+            rate = min(
+                (1 + math.sqrt(beta)) ** 2 / smoothness, 2 * (1 + beta) / (smoothness + spectrum.least)
+            )
+            rate = rate if self.momentum is None else min(rate, (1 + beta) / smoothness)
+        return Plan(self.learning_rate or rate, (beta,), 1 / (1 - beta))
+
+    def predicted_rate(self, problem: Problem) -> float | None:
+        """The largest |z|² with z² − (1 + β − ηλ)z + β = 0, at either end of the spectrum."""
+        if self.stochastic or self.schedule == "decay":
+            return None
+        spectrum = problem.spectrum
+        rate, (beta,), _ = self.plan(problem, spectrum.largest)
+        half = np.abs(1 + beta - rate * np.array([spectrum.least, spectrum.largest])).max() / 2
+        root = half + math.sqrt(half * half - beta) if half * half > beta else math.sqrt(beta)
+        return float(root * root)
+
+    def stable_rate(self, problem: Problem) -> float:
+        smoothness = self.smoothness(problem)
+        beta = self.plan(problem, smoothness).constants[0]
+        return 2 * (1 - beta if self.stochastic else 1 + beta) / smoothness

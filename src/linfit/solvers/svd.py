@@ -1,0 +1,21 @@
+"""The closed form by the singular value decomposition."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.core.linalg import Floats
+from linfit.core.problem import Problem
+from linfit.core.solver import Solver, Step
+
+
+@dataclass(frozen=True)
+class SVD(Solver):
+    rule = "X = UΣVᵀ; w = VΣ⁻¹Uᵀy"
+    rank = 30
+    direct = True
+
+    def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
+        left, values, right = np.linalg.svd(problem.stacked[:, :-1], full_matrices=False)
+        yield Step((problem.stacked[:, -1] @ left / values) @ right)
