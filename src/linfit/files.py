@@ -20,7 +20,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
         return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".linfit-{os.urandom(6).hex()}.tmp")
+    draft = _draft_of(target)
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be renamed over
             with open(path, "wb") as stream:
@@ -40,6 +40,29 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def filling(path: str) -> Iterator[str]:
+    """Make a draft folder that becomes `path`, which must be new or empty, once it is complete."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise UsageError(f"{path} exists already. Name a new or empty folder.")
+    draft = _draft_of(target)
+    try:
+        draft.mkdir()
+        yield str(draft)
+        for left in draft.glob(".linfit-*"):  # by a worker that was killed
+            left.unlink()
+        os.replace(draft, target)
+    except OSError as error:
+        raise DataError(f"cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_of(target: Path) -> Path:
+    return target.with_name(f".linfit-{os.urandom(6).hex()}.tmp")
 
 
 def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:

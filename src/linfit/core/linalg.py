@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]  # always float64, but NumPy's own types often forget that
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(float).eps)
@@ -18,7 +18,8 @@ def triangle(rows: Floats, overwrite: bool = False) -> Floats:
     if not rows.size:
         return np.zeros((0, width))
     packed = lapack.dgeqrf(rows, lwork=64 * width, overwrite_a=overwrite)[0]
-    return np.triu(packed[: min(height, width)])
+    upper: Floats = np.triu(packed[: min(height, width)])
+    return upper
 
 
 def inverse(upper: Floats) -> Floats:

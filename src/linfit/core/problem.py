@@ -89,7 +89,7 @@ class Problem:
             return gradient
         least = np.where(w <= self.lower, -np.inf, gradient + np.where(w > 0, self.lasso, -self.lasso))
         most = np.where(w >= self.upper, np.inf, gradient + np.where(w < 0, -self.lasso, self.lasso))
-        return np.clip(0.0, least, most)
+        return np.minimum(np.maximum(least, 0.0), most)
 
     def curvature_along(self, direction: Floats) -> float:
         """dᵀHd, where H is the Hessian of the smooth part."""
@@ -101,7 +101,7 @@ class Problem:
         if self.smooth:
             return w
         shrink = rate * self.lasso
-        return (w - w.clip(-shrink, shrink)).clip(self.lower, self.upper)
+        return np.minimum(np.maximum(w - w.clip(-shrink, shrink), self.lower), self.upper)
 
     def snap(self, w: Floats) -> Floats:
         """Put coordinates that lie within rounding of a bound exactly on it."""

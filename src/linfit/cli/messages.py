@@ -1,0 +1,58 @@
+"""Everything that goes to standard error: notes, warnings, errors and the progress bar."""
+
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from linfit.errors import Caution
+from linfit.report.document import printable
+
+_PATIENCE_SECONDS = 0.7  # quick work shows no bar
+_COLOURS = {"note": "2", "warning": "33", "error": "31"}
+
+
+def say(kind: str, text: str) -> None:
+    """Always one line, so that logs can be searched."""
+    coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    label = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m" if coloured else f"{kind}:"
+    print(label, printable(text), file=sys.stderr)
+
+
+def tell(notes: Iterable[str], quiet: bool) -> None:
+    sys.stdout.flush()
+    for note in notes:
+        if isinstance(note, Caution) or not quiet:
+            say("warning" if isinstance(note, Caution) else "note", note)
+
+
+@contextmanager
+def progress_bar(wanted: bool) -> Iterator[Callable[[str, float], None] | None]:
+    if not (wanted and sys.stderr.isatty()):
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, began = bar.add_task("", total=None), time.monotonic()
+
+    def update(label: str, share: float) -> None:
+        bar.tasks[0].total = None if math.isnan(share) else 1.0
+        bar.update(task, description=label, completed=0 if math.isnan(share) else min(share, 0.999))
+        if time.monotonic() - began > _PATIENCE_SECONDS and not bar.live.is_started:
+            bar.start()
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

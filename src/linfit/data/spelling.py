@@ -1,0 +1,37 @@
+"""How people write names, numbers and missing values."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+ALWAYS_MISSING = ("", "NA")
+MISSING_NUMBERS = (
+    *ALWAYS_MISSING,
+    *("N/A", "n/a", "na", "Na", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT", "<NA>", "\\N"),
+    *("null", "NULL", "Null", "None", "none", "NONE", "nil", "#N/A", "#NA", "#NULL!", "#N/A N/A"),
+)
+UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+# A number with digit groups, a currency, a percent sign or an accountant's brackets; or an infinity.
+DRESSED_NUMBER = re.compile(
+    r"[-+−(<>~]? ?[$€£¥₹]?\s?[-+−]?[.,]?\d[\d.,'’\s_]{0,40}([eEdD][-+]?\d+)?[%$€£¥₹]?[-)]?|[-+]?(?i:inf|infinity)"
+)
+
+
+def tidy(text: str) -> str:
+    """A name or level without surrounding space, in Unicode's composed form."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def folded(name: str) -> str:
+    """What spellings of a name share when they differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def matches(name: str, known: Iterable[str]) -> list[str]:
+    """The name itself if it is known, or else all that differ from it only in spelling."""
+    names, wanted = list(known), tidy(name)
+    if wanted in names:
+        return [wanted]
+    wanted = folded(name)
+    return [each for each in names if folded(each) == wanted]

@@ -1,0 +1,65 @@
+"""Convert between a line, which is centred and may use shifted powers, and coefficients as reported."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import comb
+
+import numpy as np
+
+from linfit.core import twofold
+from linfit.core.linalg import Floats
+from linfit.core.summary import Summary
+from linfit.core.twofold import Pair
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A line is [level, slopes], and fits level + (x − centre)·slopes. Coefficients are [intercept, slopes].
+
+    Each polynomial is a shift s and the column of each power k, which holds (x − s)ᵏ.
+    """
+
+    centre: Floats
+    polynomials: Sequence[tuple[float, Mapping[int, int]]] = ()
+
+    def coefficients(self, lines: Floats, low: Floats | None = None) -> Floats:
+        """Of a line, or of each column of a matrix. `low` holds the line's rounding errors."""
+        if not self.polynomials and low is None:
+            found = lines.copy()
+            found[0] -= self.centre @ lines[1:]
+            return found
+        matrix = lines.reshape(len(lines), -1)
+        exact = Pair(matrix, np.zeros_like(matrix) if low is None else low.reshape(matrix.shape))
+        return twofold.matmul(self._expansion(-1), exact).high.reshape(lines.shape)
+
+    def line(self, coefficients: Floats) -> Floats:
+        line = replace(self, centre=0 * self.centre)._expansion(1).high @ coefficients
+        line[0] += self.centre @ line[1:]
+        return line
+
+    def unshifted(self, summary: Summary) -> Summary:
+        """The summary of plain powers. Its factor is no longer triangular unless the powers ascend."""
+        if not self.polynomials:
+            return summary
+        change = np.eye(len(summary.mean) + 1)
+        change[:-1, :-1] = replace(self, centre=0 * self.centre)._expansion(1).high
+        return replace(
+            summary, mean=np.append(1, summary.mean) @ change[:, 1:], factor=summary.factor @ change[1:, 1:]
+        )
+
+    def _expansion(self, sign: int) -> Pair:
+        """The binomial theorem for (x + sign·s)ᵏ in exact arithmetic, with the centre taken out."""
+        high = np.eye(len(self.centre) + 1)
+        low, high[0, 1:] = np.zeros_like(high), -self.centre
+        for shift, columns in self.polynomials:
+            rows = {0: 0} | {power: column + 1 for power, column in columns.items()}
+            for power, column in columns.items():
+                for lower in range(power):
+                    place = (rows[lower], column + 1)
+                    exact = comb(power, lower) * Fraction(sign * shift) ** (power - lower) + Fraction(
+                        high[place]
+                    )
+                    high[place] = float(exact)
+                    low[place] = float(exact - Fraction(high[place]))
+        return Pair(high, low)

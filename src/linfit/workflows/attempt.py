@@ -1,0 +1,112 @@
+"""One group on its way through `fit`: solved, then given whatever uncertainty is valid for it."""
+
+import copy
+import math
+
+import numpy as np
+
+from linfit.core.driver import drive
+from linfit.core.linalg import Floats
+from linfit.core.robust import RobustProblem
+from linfit.core.stopping import Stopping
+from linfit.errors import Caution, UsageError, listed, quoted
+from linfit.model.fitted import Fit
+from linfit.stats import restriction, robust_errors
+from linfit.stats.estimate import Estimate
+from linfit.workflows import advice, solving, tuning
+from linfit.workflows.case import Case
+from linfit.workflows.solving import Entry
+
+_LOOSE_GAP = 1e-5
+_NEARLY_DEPENDENT = 1000  # a variance inflation factor
+
+
+class Attempt:
+    def __init__(self, case: Case, entry: Entry) -> None:
+        self.case, self.entry = case, entry
+        self.curve = tuning.settle(case)
+        self.scaled = case.problem()
+        self.problem = case.problem(textbook=True) if case.study.settings.textbook else self.scaled
+        self.refined = False
+        if objection := entry.objection(self.problem.needs):
+            raise UsageError(f"{objection}.")
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.status == "converged"
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether this is plain least squares, solved."""
+        return self.converged and self.problem.needs == {"squared"}
+
+    def solve(self) -> None:
+        case, problem, settings, warm = self.case, self.problem, self.case.study.settings, None
+        if self.curve is not None and self.entry.solver.coordinatewise and not settings.textbook:
+            slopes = self.curve.slopes[:, self.curve.choice(settings.cv_rule or "min")]
+            warm = np.append(case.summary.mean[-1] * problem.intercept, slopes)
+        start = solving.starting_point(case, problem, settings.seed, warm)
+        self.solution = solution = solving.run(case, problem, self.entry, start, settings.seed)
+        self.estimate = Estimate(problem.line(solution.w), problem.centre, problem.sse(solution.w))
+        if self.converged:
+            self._add_uncertainty()
+        self._remark()
+
+    def fit(self) -> Fit:
+        case, estimate = self.case, self.estimate
+        assert case.tally.extremes is not None
+        least, greatest = case.tally.extremes
+        numbers = (estimate.centre, estimate.line, estimate.factor, estimate.sigma, estimate.df)
+        return Fit(case.terms, *numbers, case.tally.levels, -least, greatest, case.relations())
+
+    def _add_uncertainty(self) -> None:
+        case, scaled, estimate = self.case, self.scaled, self.estimate
+        count = case.summary.count
+        if isinstance(scaled, RobustProblem):
+            estimate.df = count - scaled.size
+            if estimate.df > 0 and scaled.loss == "huber":
+                estimate.factor = robust_errors.huber(scaled, self.solution.w)
+            elif estimate.df > 0:
+                estimate.factor = robust_errors.quantile(scaled, self._solve_at)
+            if estimate.factor is None:
+                case.notes.append("there are too few distinct residuals for standard errors.")
+        elif "bayes" in case.sections:
+            estimate.sigma, estimate.df = case.sections["bayes"]["noise_sd"], math.inf
+            estimate.factor = estimate.sigma * scaled.unit_covariance
+        elif not case.shrunk and all(each.sense == "=" for each in case.constraints):
+            unit = restriction.unit_covariance(scaled) if case.constraints else scaled.unit_covariance
+            estimate.use_classical_errors(unit, count)
+
+    def _solve_at(self, quantile: float) -> Floats:
+        assert isinstance(self.scaled, RobustProblem)
+        nearby = copy.copy(self.scaled)
+        nearby.quantile = quantile
+        return drive(nearby, self.entry.solver, Stopping(), self.solution.w).w
+
+    def _remark(self) -> None:
+        case, solution, name = self.case, self.solution, self.entry.name
+        if not self.converged:
+            state = "diverged" if solution.status == "diverged" else f"did not converge ({solution.reason})"
+            distance = f" Its loss is above the least by at most {solution.gap:.2g} of that."
+            why = advice.explain(self.problem, case.labels, self.entry, solution)
+            text = f"{name} {state} at iteration {solution.iterations:,}.{distance * (solution.status != 'diverged')} {why}"
+            case.notes.append(Caution(text))
+        elif solution.gap > _LOOSE_GAP and not self.entry.solver.direct:
+            case.notes.append(
+                Caution(
+                    f"{name} met its stop rule, but its gap is still {solution.gap:.2g}. Use --stop gap with a lower --tol."
+                )
+            )
+        elif solution.iterations > advice.SLOW_ITERATIONS:
+            why = advice.explain(self.problem, case.labels, self.entry, solution)
+            case.notes.append(f"{name} needed {solution.iterations:,} iterations. {why}")
+        if self.ordinary:
+            inflation = (self.scaled.inverse_factor[int(self.scaled.intercept) :] ** 2).sum(axis=1)
+            if inflation.max(initial=0) > _NEARLY_DEPENDENT:
+                names = listed(quoted(case.names[j]) for j in np.flatnonzero(inflation > _NEARLY_DEPENDENT))
+                case.notes.append(
+                    Caution(
+                        f"{names}: nearly dependent on other terms (variance inflated up to {inflation.max():.2g} times), "
+                        "so single coefficients mean little. Predictions within the data are still sound."
+                    )
+                )

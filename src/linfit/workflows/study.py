@@ -1,0 +1,122 @@
+"""Read the data once, and revisit its rows for whatever needs them."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+from linfit.core.linalg import Floats
+from linfit.core.pool import Cell
+from linfit.core.problem import Problem
+from linfit.core.rows import Pass, RowStore, Shelf
+from linfit.core.summary import Summary
+from linfit.data import remarks
+from linfit.data.census import TARGET, Census, Survey
+from linfit.data.design import Term
+from linfit.data.frame import Layout
+from linfit.data.planning import Planner, hints
+from linfit.data.revisit import Revisit, blocks
+from linfit.data.source import CHUNK_BYTES, Progress, Source
+from linfit.data.table import Table
+from linfit.errors import DataError
+from linfit.options.fitting import Settings
+
+_SPARE_COPY = 256 << 20  # of a pipe that may, but need not, be read again
+_BYTES_PER_COLUMN = 16 << 10  # so that a chunk of a wide file still has several rows for each column
+_MOST_CHUNKS = 8
+
+
+@contextmanager
+def opened(
+    inputs: list[Any], settings: Settings, revisited: bool, progress: Progress | None
+) -> Iterator["Study"]:
+    """`revisited` says that the rows will surely be needed again."""
+    shelf = Shelf(settings.memory_bytes)
+    try:
+        with Source(inputs, settings, hints(settings), progress) as source:
+            yield Study(source, settings, revisited, shelf)
+    finally:
+        shelf.close()
+
+
+class Study:
+    census: Census
+    notes: list[str]
+
+    def __init__(self, source: Source, settings: Settings, revisited: bool, shelf: Shelf) -> None:
+        self.source, self.settings, self._shelf, self._revisited = source, settings, shelf, revisited
+        self.seconds = 0.0
+        self._planner = Planner(source, settings)
+        own_units = ("ridge", "lasso", "bayes", "nonnegative", "constraint", "textbook")
+        self.survey(shifted=not settings.given(*own_units))
+
+    def survey(self, shifted: bool) -> None:
+        """The first pass."""
+        began, settings, planner = perf_counter(), self.settings, self._planner
+        self.design = design = planner.design(shifted)
+        again = self._revisited or any(variable.shift for variable in design.variables)
+        self.source.keep_pipes(math.inf if again else _SPARE_COPY)
+        chunks = max(len(self.source.columns) * _BYTES_PER_COLUMN // CHUNK_BYTES + 1, 4 if design.by else 1)
+        self.request = design.request(design.numbers, design.texts, CHUNK_BYTES * min(chunks, _MOST_CHUNKS))
+        alone = [place for place in design.factors if (place,) in design.effects]
+        absorbed = max(
+            alone, key=lambda place: planner.glimpses[design.variables[place].column].variety, default=None
+        )
+        job = Survey(
+            design, self.request, absorbed, settings.fold_count, settings.seed, settings.missing == "error"
+        )
+        census = self.source.reduce(job, "reading")
+        if census is None:
+            raise DataError(f"{self.source.name} has a header but no rows.")
+        remarks.check(self.source, design, census, planner.named)
+        assert census.pool is not None
+        self.census, self._pool = census, census.pool
+        self.notes = [*self.source.notes, *planner.notes, *remarks.remarks(self.source, design, census)]
+        self._folds: dict[str, dict[Hashable, list[Cell]]] = {}
+        for group, cells in self._pool.cells_by_group().items():
+            assert isinstance(group, tuple)
+            self._folds.setdefault(group[0], {})[group[1]] = cells
+        self.seconds += perf_counter() - began
+
+    def summaries(self, label: str, terms: Sequence[Term]) -> list[Summary]:
+        """One group's, for each fold that has rows."""
+        folds, keys = self._folds[label], (*terms, TARGET)
+        return [self._pool.summary(folds[fold], keys) for fold in sorted(folds, key=str)]
+
+    def revisit(
+        self, passes: Mapping[str, tuple[Sequence[Term], Pass[Any]]], what: str, exact: bool = False
+    ) -> dict[str, Any]:
+        """Run a pass for each of some groups, on its terms."""
+        if not passes:
+            return {}
+        layouts = {label: Layout(terms) for label, (terms, _) in passes.items()}
+        job = Revisit(
+            self.design, self.request, layouts, {label: each for label, (_, each) in passes.items()}, exact
+        )
+        return self.source.reduce(job, what) or {}
+
+    def load_rows(self, problems: Mapping[str, tuple[Sequence[Term], Problem]]) -> None:
+        """Give each problem its encoded rows, in memory or on disk."""
+        began = perf_counter()
+        layouts = {label: Layout(terms) for label, (terms, _) in problems.items()}
+        for _, problem in problems.values():
+            mixed = problem.loss == "squared" and not problem.textbook
+            problem.rows = RowStore(self._shelf, problem.size + 2, mixed)
+
+        def encode(table: Table) -> list[tuple[str, Floats]]:
+            return [
+                (label, problems[label][1].encode(block))
+                for label, block, _ in blocks(self.design, layouts, table)
+            ]
+
+        for encoded in self.source.stream(self.request, encode, "loading rows"):
+            for label, rows in encoded:
+                problems[label][1].rows.append(rows)
+        for _, problem in problems.values():
+            problem.rows.seal()
+        if self.settings.scheduler:
+            self.notes.append(
+                "this solver needs the rows themselves, so it runs locally; Dask made only the summary."
+            )
+        self.seconds += perf_counter() - began
