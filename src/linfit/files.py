@@ -74,9 +74,7 @@ def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> N
             continue
         real = path if path == "-" else os.path.realpath(path)
         if real in written and real != os.devnull:
-            raise UsageError(
-                f"{written[real]} and {flag} would both write to {path}. Give each its own file."
-            )
+            raise UsageError(f"{written[real]} and {flag} would both write to {path}. Give each its own file.")
         written[real] = flag
         if path == "-":
             continue

@@ -41,9 +41,7 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
     elif output.save is not None:
         notes.append(Caution("no model was saved, because the fit diverged."))
     if output.trace is not None:
-        names = {
-            label: record.get("groups", {"": record})[label]["solver"]["name"] for label in outcome.traces
-        }
+        names = {label: record.get("groups", {"": record})[label]["solver"]["name"] for label in outcome.traces}
         traces = {(label, names[label]): points for label, points in outcome.traces.items()}
         _write(output.trace, tidy.as_csv(tidy.trace(traces, "group" if "groups" in record else None)))
     chart = None
@@ -52,8 +50,7 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
 
         chart = of_fit(record, outcome.scenes)
     if output.format == "csv" and (
-        hidden := options.given("anova", "diagnostics")
-        + options.given("folds", "fold_column") * (not options.tuned)
+        hidden := options.given("anova", "diagnostics") + options.given("folds", "fold_column") * (not options.tuned)
     ):
         notes.append(Caution(f"CSV holds only the terms. For {listed(hidden)}, use another --format."))
     report = (groups_report if "groups" in record else fit_report).report
@@ -117,14 +114,8 @@ def _deliver(
         from linfit.report import pictures
 
         pictures.save(chart, output.plot, shared_legend=not isinstance(output, FitOutput))
-    if (
-        idle := output.given("format", "digits")
-        if taken
-        else output.given("digits") * (output.format == "json")
-    ):
-        notes.append(
-            f"{listed(idle)} had no effect: {'no report is printed' if taken else 'JSON keeps every digit'}."
-        )
+    if idle := output.given("format", "digits") if taken else output.given("digits") * (output.format == "json"):
+        notes.append(f"{listed(idle)} had no effect: {'no report is printed' if taken else 'JSON keeps every digit'}.")
     if not taken:
         emit()
     if chart and output.plot == "-":

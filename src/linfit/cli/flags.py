@@ -29,33 +29,25 @@ class Output(Checked):
 @dataclass(frozen=True, kw_only=True)
 class RaceOutput(Output):
     trace: Annotated[str | None, Flag("Output", "Write the iterations as CSV.", metavar="FILE")] = None
-    plot: Annotated[
-        str | None, Flag("Output", "PNG, SVG or PDF; - draws in the terminal.", metavar="FILE")
-    ] = None
+    plot: Annotated[str | None, Flag("Output", "PNG, SVG or PDF; - draws in the terminal.", metavar="FILE")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitOutput(RaceOutput):
     each: Annotated[bool, Flag("Data", "Fit each file alone.", bool)] = False
-    save: Annotated[str | None, Flag("Output", "Write the model; - is standard output.", metavar="FILE")] = (
+    save: Annotated[str | None, Flag("Output", "Write the model; - is standard output.", metavar="FILE")] = None
+    residuals: Annotated[str | None, Flag("Inference", "Write each row's residual and influence.", metavar="FILE")] = (
         None
     )
-    residuals: Annotated[
-        str | None, Flag("Inference", "Write each row's residual and influence.", metavar="FILE")
-    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.refuse_together(
-            ["each"], ["save", "residuals"], "fit the files one by one, or join them and use --by."
-        )
+        self.refuse_together(["each"], ["save", "residuals"], "fit the files one by one, or join them and use --by.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOutput(Output):
-    at: Annotated[
-        Texts, Flag("Prediction", "Score one point, not a file.", metavar="COL=VALUE", many=True)
-    ] = None
+    at: Annotated[Texts, Flag("Prediction", "Score one point, not a file.", metavar="COL=VALUE", many=True)] = None
     no_inputs: Annotated[bool, Flag("Output", "Write only the new columns.", bool)] = False
     output: Annotated[
         str | None, Flag("Output", "Write here; a folder with --scheduler.", metavar="FILE", short="-o")
@@ -66,23 +58,15 @@ class PredictOutput(Output):
 def expanded(command: Callable[..., int]) -> Callable[..., int]:
     """Let Typer see each field of a command's option classes as a flag of its own."""
     parameters = list(inspect.signature(command).parameters.values())
-    classes = {
-        each.name: each.annotation
-        for each in parameters
-        if Checked in getattr(each.annotation, "__mro__", ())
-    }
+    classes = {each.name: each.annotation for each in parameters if Checked in getattr(each.annotation, "__mro__", ())}
     options = [(kind, name, flag) for kind in classes.values() for name, flag in flags_of(kind).items()]
     options.sort(key=lambda option: _PANELS.index(option[2].panel))
 
     def call(**values: Any) -> int:
-        made = {
-            name: kind(**{key: values.pop(key) for key in flags_of(kind)}) for name, kind in classes.items()
-        }
+        made = {name: kind(**{key: values.pop(key) for key in flags_of(kind)}) for name, kind in classes.items()}
         return command(**values, **made)
 
-    signature = [each for each in parameters if each.name not in classes] + [
-        _parameter(*each) for each in options
-    ]
+    signature = [each for each in parameters if each.name not in classes] + [_parameter(*each) for each in options]
     call.__signature__ = inspect.Signature(signature)  # type: ignore[attr-defined]
     call.__annotations__ = {each.name: each.annotation for each in signature}
     call.__name__, call.__doc__ = command.__name__, command.__doc__
@@ -98,7 +82,7 @@ def _parameter(options: Any, name: str, flag: Flag) -> inspect.Parameter:
     option = typer.Option(
         *filter(None, [spelled(name), flag.short]),
         help=flag.help + (f" Default: {default}." if default is not None and flag.kind is not bool else ""),
-        metavar=flag.metavar,
+        metavar=flag.metavar or " ",
         rich_help_panel=flag.panel,
         show_default=False,
         autocompletion=complete if flag.choices or name == "solver" else None,

@@ -1,5 +1,6 @@
 """The commands, and the one place where faults become messages and exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ from linfit.errors import LinfitError
 from linfit.options.fitting import CompareOptions, FitOptions
 from linfit.options.reading import PredictOptions
 
+_YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
 _INTERRUPTED, _CLOSED_PIPE, _TERMINATED = 130, 141, 143  # as a shell reports those signals
 
 
@@ -33,7 +35,7 @@ app = typer.Typer(
 )
 Data = Annotated[
     list[str],
-    typer.Argument(metavar="DATA...", help="Files, globs, or - for standard input.", show_default=False),
+    typer.Argument(metavar="DATA", help="Files, globs, or - for standard input.", show_default=False),
 ]
 
 
@@ -87,11 +89,9 @@ def compare(data: Data, options: CompareOptions, output: RaceOutput) -> int:
 )
 @expanded
 def predict(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A file from fit --save, or -.", show_default=False)
-    ],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from fit --save, or -.", show_default=False)],
     data: Annotated[
-        list[str] | None, typer.Argument(metavar="[DATA]...", help="Files, globs, or -.", show_default=False)
+        list[str] | None, typer.Argument(metavar="DATA", help="Files, globs, or -.", show_default=False)
     ] = None,
     *,
     options: PredictOptions,
@@ -143,12 +143,14 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts are removed
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
+    sys.stdout = open(1, "w", encoding=sys.stderr.encoding, errors="backslashreplace", closefd=False)  # noqa: SIM115
     status = run()
     try:
         sys.stdout.flush()
     except OSError:  # or Python would complain as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # a last collection would only delay the exit
     sys.exit(status)

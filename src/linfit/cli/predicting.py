@@ -63,6 +63,4 @@ def _tabulate(run: Prediction, sheet: Sheet, target: str) -> None:
 
     with replacing(target) as stream:
         for rows in run.stream(sheet.render):
-            stream.write(
-                terminal.render([sheet.table(rows)], plain=target != "-").encode(errors="backslashreplace")
-            )
+            stream.write(terminal.render([sheet.table(rows)], plain=target != "-").encode(errors="backslashreplace"))

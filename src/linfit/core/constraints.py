@@ -102,9 +102,7 @@ class Region:
             if upper is not None:
                 system = back_substitute(upper, system, transposed=True)
             size = lengths(system[:, :-1])
-            found[binding] = (
-                nnls(system[:, :-1] / size, system[:, -1], maxiter=50 * len(size) + 100)[0] / size
-            )
+            found[binding] = nnls(system[:, :-1] / size, system[:, -1], maxiter=50 * len(size) + 100)[0] / size
         return found
 
     def _on_face(self, upper: Floats, target: Floats, binding: list[int]) -> Floats:

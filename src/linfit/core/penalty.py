@@ -18,9 +18,6 @@ class Penalty:
     standardize: bool = True
     exempt: Mask | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.ridge or self.lasso)
-
     def units(self, mean: Floats, deviation: Floats) -> Floats:
         """Each column's standard deviation, or 1 without standardising, or 0 if it is exempt."""
         units = np.ones_like(mean)

@@ -30,9 +30,9 @@ class _Stack:
         self.height = 0
 
     def push(self, keys: Keys, rows: Floats) -> None:
+        """May overwrite the rows, and keeps no view of them."""
         width = len(keys)
-        if len(rows) > 2 * width + 32:
-            rows = triangle(rows)
+        rows = triangle(rows, overwrite=True) if len(rows) > 2 * width + 32 else rows.copy()
         self.blocks.append((keys, rows))
         self.height += len(rows)
         if self.height > 3 * width + 64:
@@ -61,9 +61,7 @@ class Pool:
     stacks: dict[Hashable, _Stack]
 
     @classmethod
-    def of(
-        cls, keys: Keys, rows: Floats, weights: Floats | None, cells: Sequence[Cell], starts: Integers
-    ) -> "Pool":
+    def of(cls, keys: Keys, rows: Floats, weights: Floats | None, cells: Sequence[Cell], starts: Integers) -> "Pool":
         """Summarise rows that are sorted by cell, with each group's cells together. Overwrites them."""
         counts = np.diff(starts, append=len(rows))
         totals = np.column_stack([counts, counts, np.zeros(len(cells))])
@@ -84,7 +82,7 @@ class Pool:
         edges = [*starts.tolist(), len(rows)]
         for group, first, last in _runs(cells):
             pool.stacks[group] = stack = _Stack()
-            stack.push(keys, rows[edges[first] : edges[last]].copy(order="F"))
+            stack.push(keys, rows[edges[first] : edges[last]])
         return pool
 
     def absorb(self, other: "Pool") -> None:
@@ -108,7 +106,7 @@ class Pool:
         between = (apart * np.sqrt(before * share)[:, None])[~fresh]
         shared = [cell for cell, new in zip(other.cells, fresh.tolist(), strict=True) if not new]
         for group, first, last in _runs(shared):
-            self.stacks[group].push(keys, between[first:last].copy())
+            self.stacks[group].push(keys, between[first:last])
 
     def cells_by_group(self) -> dict[Hashable, list[Cell]]:
         found: dict[Hashable, list[Cell]] = {}

@@ -35,14 +35,14 @@ class Problem:
         singular: bool = False,
     ) -> None:
         self.summary, self.intercept, self.textbook = summary, intercept, textbook
-        self.penalty, self.constraints = penalty or Penalty(), constraints
+        self.penalty, self.constraints = Penalty() if penalty is None else penalty, constraints
         self.singular = singular and not self.penalty.ridge
         width, first = len(summary.mean) - 1, int(intercept)
         self.size = width + first
         self.centre = summary.mean[:-1] if intercept else np.zeros(width)
         self._origin = summary.mean if intercept and not textbook else np.zeros(width + 1)
         moments = summary.about(self._origin) / math.sqrt(summary.weight)
-        units = self.penalty.units_of(summary) if self.penalty else np.zeros(width)
+        units = self.penalty.units_of(summary) if self.penalty.ridge or self.penalty.lasso else np.zeros(width)
         ridge = self.penalty.ridge / summary.weight * units**2
         scale = np.ones(width + 1) if textbook else np.hypot(lengths(moments), np.sqrt(np.append(ridge, 0)))
         scale[scale == 0] = 1
@@ -101,7 +101,8 @@ class Problem:
         if self.smooth:
             return w
         shrink = rate * self.lasso
-        return np.minimum(np.maximum(w - w.clip(-shrink, shrink), self.lower), self.upper)
+        shrunk: Floats = w - w.clip(-shrink, shrink)
+        return np.minimum(np.maximum(shrunk, self.lower), self.upper)
 
     def snap(self, w: Floats) -> Floats:
         """Put coordinates that lie within rounding of a bound exactly on it."""

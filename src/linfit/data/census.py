@@ -36,9 +36,7 @@ class Tally:
         )
         self.levels |= other.levels
         if other.extremes is not None:
-            self.extremes = (
-                other.extremes if self.extremes is None else np.maximum(self.extremes, other.extremes)
-            )
+            self.extremes = other.extremes if self.extremes is None else np.maximum(self.extremes, other.extremes)
 
 
 @dataclass
@@ -86,13 +84,9 @@ class Survey:
             matrix[:, -1] = target[rows]
             starts = starts_of(*(key[rows] for key in keys))
             firsts = starts + rows.start
-            labels = zip(
-                groups[firsts].tolist(), folds[firsts].tolist(), self._indicators(frame, firsts), strict=True
-            )
+            labels = zip(groups[firsts].tolist(), folds[firsts].tolist(), self._indicators(frame, firsts), strict=True)
             cells = [Cell((names[group], fold_names[fold]), indicator) for group, fold, indicator in labels]
-            pool = Pool.of(
-                (*terms, TARGET), matrix, None if weights is None else weights[rows], cells, starts
-            )
+            pool = Pool.of((*terms, TARGET), matrix, None if weights is None else weights[rows], cells, starts)
             census.pool = _joined(census.pool, pool)
         last = int(order.argmax())
         census.total, census.last = (
@@ -121,9 +115,7 @@ class Survey:
     def _count(self, selection: Selection) -> Census:
         codes, names = selection.groups.codes + 1, selection.groups.names
         chosen = (slice(None), selection.rows, selection.incomplete)
-        counts = np.array(
-            [np.bincount(codes[rows], minlength=len(names) + 1)[1:] for rows in chosen]
-        ).T.tolist()
+        counts = np.array([np.bincount(codes[rows], minlength=len(names) + 1)[1:] for rows in chosen]).T.tolist()
         return Census(
             len(codes),
             int(selection.incomplete.sum()),
@@ -176,9 +168,7 @@ class Survey:
             )
             for combination in combinations:
                 levels = iter(combination)
-                choices: list[tuple[str | int, ...]] = [
-                    variables[place].powers or (next(levels),) for place in effect
-                ]
+                choices: list[tuple[str | int, ...]] = [variables[place].powers or (next(levels),) for place in effect]
                 terms += [tuple(zip(effect, parts, strict=True)) for parts in product(*choices)]
         return terms
 

@@ -97,13 +97,9 @@ class Cluster:
                 outcome: _Outcome = self._ask(partial(future.result, timeout=1), TimeoutError)
                 return outcome
             except TimeoutError:
-                idle_since = (
-                    math.inf if self._ask(self._client.nthreads) else min(idle_since, time.monotonic())
-                )
+                idle_since = math.inf if self._ask(self._client.nthreads) else min(idle_since, time.monotonic())
             if time.monotonic() - idle_since > _WORKER_SECONDS:
-                raise DataError(
-                    f"the cluster at {self._address} has no workers. Start some with: dask worker"
-                )
+                raise DataError(f"the cluster at {self._address} has no workers. Start some with: dask worker")
 
     def _ask(self, question: Any, passing: type[Exception] = LinfitError) -> Any:
         try:

@@ -53,9 +53,7 @@ def formats(values: Sequence[str]) -> list[str]:
     if 2 * sum(bool(_ISO_DATE.fullmatch(day)) for day in days) > len(days):
         return [ISO]
     probes = days[:: max(len(days) // 5, 1)]
-    counts = {
-        each: sum(reads(each, day) for day in days) for each in _DAYS if any(reads(each, p) for p in probes)
-    }
+    counts = {each: sum(reads(each, day) for day in days) for each in _DAYS if any(reads(each, p) for p in probes)}
     most = max(counts.values(), default=0)
     best = [each for each, count in counts.items() if count == most and 2 * count > len(days)]
     return best[:1] if best and "%m" not in best[0] else best  # a month's name leaves no doubt

@@ -80,9 +80,7 @@ class Design:
 
     def request(self, numbers: Iterable[str], texts: Iterable[str], size: int) -> Request:
         plain = not self.decoder.thousands
-        kinds = {
-            name: "number" if plain and self.columns[name].kind == "number" else "text" for name in numbers
-        }
+        kinds = {name: "number" if plain and self.columns[name].kind == "number" else "text" for name in numbers}
         return Request(kinds | dict.fromkeys(texts, "level"), size, self.decoder.markers)
 
     def terms(self, levels: Mapping[int, Collection[str]]) -> list[Term]:
@@ -117,9 +115,7 @@ class Design:
 
     def effect_name(self, effect: Effect) -> str:
         variables = [self.variables[place] for place in effect]
-        return ":".join(
-            f"poly({v.name}, {len(v.powers)})" if len(v.powers) > 1 else v.name for v in variables
-        )
+        return ":".join(f"poly({v.name}, {len(v.powers)})" if len(v.powers) > 1 else v.name for v in variables)
 
     def check_width(self, width: int) -> None:
         if width > limits.TERMS:
@@ -130,9 +126,7 @@ class Design:
     def check_levels(self, place: int, count: int) -> None:
         if count > limits.LEVELS:
             name = quoted(self.variables[place].column)
-            raise DataError(
-                f"column {name} has over {limits.LEVELS:,} levels, the limit. Use --exclude or --by."
-            )
+            raise DataError(f"column {name} has over {limits.LEVELS:,} levels, the limit. Use --exclude or --by.")
 
 
 def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:

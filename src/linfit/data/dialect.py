@@ -45,14 +45,10 @@ class _Guess(NamedTuple):
     fit: float  # the share of records that are as wide as the header
 
 
-def find_dialect(
-    name: str, lines: list[str], skipped: int, reading: Reading, hints: Collection[str]
-) -> Dialect:
+def find_dialect(name: str, lines: list[str], skipped: int, reading: Reading, hints: Collection[str]) -> Dialect:
     """`lines` follow the `skipped` ones. `hints` are names that the header is expected to hold."""
     separators: Collection[str] = _SEPARATORS
-    if declared := re.fullmatch(
-        r'"?sep=(.)"?[,;\t]*\s*', lines[0] if lines else "", re.ASCII | re.IGNORECASE
-    ):
+    if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', lines[0] if lines else "", re.ASCII | re.IGNORECASE):
         lines, skipped = lines[1:], skipped + 1
         separators = [declared[1]] if declared[1].isascii() and declared[1] not in '"\r' else separators
     if reading.separator:
@@ -116,9 +112,8 @@ def _guess(separator: str, records: list[_Record], wanted: set[str], fixed: bool
     for place, record in enumerate(records[: 1 if fixed else None] if wanted else []):
         if best[1] and _numbers(record) and fits(record):
             break  # the data has begun
-        if place > index and not best[1] and _numbers(record) and not _numbers(records[index]):
-            if record.filled > 50 or 2 * _numbers(record) >= record.filled or place > 50:
-                continue
+        if place > index and _numbers(record) and not _numbers(records[index]):
+            continue  # a row of data, in which some level happens to be spelled like a column
         options = [record, _uncommented(record)] if _comment(record) else [record]
         for option in options:
             score = (fits(option), len(wanted.intersection(map(folded, option.cells))))
@@ -126,9 +121,7 @@ def _guess(separator: str, records: list[_Record], wanted: set[str], fixed: bool
                 index, best, records[place] = place, score, option
     header, below = records[index], records[index + 1 :]
     agreeing = sum(each.filled <= len(header.cells) and len(each.cells) >= header.filled for each in below)
-    return _Guess(
-        separator, records[:index], header, below, best[1] > 0, agreeing / len(below) if below else 1
-    )
+    return _Guess(separator, records[:index], header, below, best[1] > 0, agreeing / len(below) if below else 1)
 
 
 def _heads(records: list[_Record], place: int) -> bool:
@@ -167,9 +160,7 @@ def _settle(name: str, guess: _Guess, skipped: int, reading: Reading) -> Dialect
                 f"line {line}. Fix it, or say how many lines lie above the header with --skip-rows."
             )
     if guess.above:
-        notes.append(
-            f"{name}: skipped {counted(line - 1, 'line')} above the table; --skip-rows overrides this."
-        )
+        notes.append(f"{name}: skipped {counted(line - 1, 'line')} above the table; --skip-rows overrides this.")
     names = [tidy(cell) or f"Unnamed: {place}" for place, cell in enumerate(header.cells[:width])]
     if reading.no_header:
         names = [str(place + 1) for place in range(width)]
@@ -191,19 +182,13 @@ def _decimal(name: str, separator: str, rows: list[_Record], notes: list[str]) -
         return "."
     cells = [text for row in rows for cell in row.cells if NUMBER.fullmatch(text := cell.strip())]
     commas, points = ([cell for cell in cells if mark in cell] for mark in ",.")
-    sure_commas, sure_points = (
-        sum(not _GROUPED.fullmatch(cell) for cell in each) for each in (commas, points)
-    )
+    sure_commas, sure_points = (sum(not _GROUPED.fullmatch(cell) for cell in each) for each in (commas, points))
     if sure_commas or sure_points or separator != ";":
-        grouped = any(
-            re.search(r"\d,\d{3}[,.]\d", c) and DRESSED_NUMBER.fullmatch(c) for r in rows for c in r.cells
-        )
+        grouped = any(re.search(r"\d,\d{3}[,.]\d", c) and DRESSED_NUMBER.fullmatch(c) for r in rows for c in r.cells)
         return "," if sure_commas > sure_points and not grouped else "."
     if points and not commas:
         notes.append(
-            Caution(
-                f'{name}: read the point in "{points[0]}" as a decimal mark. If it is not, pass --thousands .'
-            )
+            Caution(f'{name}: read the point in "{points[0]}" as a decimal mark. If it is not, pass --thousands .')
         )
         return "."
     return ","

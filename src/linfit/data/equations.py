@@ -47,18 +47,14 @@ def starting_values(given: str | Sequence[float] | Mapping[str, float], names: S
     except ValueError:
         values[:] = math.nan
     if len(values) != len(names) or not np.isfinite(values).all():
-        raise UsageError(
-            f"--init takes zeros, random, NAME=VALUE pairs, or one number for each of {len(names)} terms."
-        )
+        raise UsageError(f"--init takes zeros, random, NAME=VALUE pairs, or one number for each of {len(names)} terms.")
     return values
 
 
 def find_term(name: str, names: Sequence[str]) -> int:
     found = matches(name, names)
     if len(found) != 1:
-        raise DataError(
-            f"the model has no term {quoted(name.strip())}. {suggestion(name, filter(None, names))}"
-        )
+        raise DataError(f"the model has no term {quoted(name.strip())}. {suggestion(name, filter(None, names))}")
     return names.index(found[0])
 
 
@@ -91,9 +87,7 @@ def _tokens(text: str, names: Sequence[str]) -> list[str | float | tuple[int]]:
 
 def _side(text: str, tokens: list[Any], width: int) -> Floats:
     """The weights of a linear sum, then its constant."""
-    shape = "".join(
-        "t" if isinstance(each, tuple) else "n" if isinstance(each, float) else each for each in tokens
-    )
+    shape = "".join("t" if isinstance(each, tuple) else "n" if isinstance(each, float) else each for each in tokens)
     product = r"(n[*/]?)*(t([*/]n)*|n)"
     if not re.fullmatch(rf"[-+]?{product}([-+]{{1,2}}{product})*", shape) or re.search("/t|nn", shape):
         raise _unreadable(text, "each side must be a sum of terms times numbers, as in a + 2*b <= 1")

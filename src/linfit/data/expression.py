@@ -88,9 +88,7 @@ def restore(tree: Any, depth: int = 0) -> Expression:
             return ("column", name)
         case ["number", float(value) | int(value)] if math.isfinite(value):
             return ("number", float(value))
-        case [str(operation), *operands] if depth <= _MOST_DEPTH and (
-            operation in _BY_ARITY.get(len(operands), ())
-        ):
+        case [str(operation), *operands] if depth <= _MOST_DEPTH and (operation in _BY_ARITY.get(len(operands), ())):
             return (operation, *(restore(each, depth + 1) for each in operands))
     raise ValueError("an expression is not valid")
 

@@ -15,9 +15,7 @@ _MOST_PRODUCTS = 20 * limits.TERMS  # that an expansion may try, before equal on
 class Formula:
     def __init__(self, text: str) -> None:
         if len(text) > limits.FORMULA_CHARACTERS:
-            raise UsageError(
-                f"the formula is longer than the limit of {limits.FORMULA_CHARACTERS:,} characters."
-            )
+            raise UsageError(f"the formula is longer than the limit of {limits.FORMULA_CHARACTERS:,} characters.")
         self._text = text
         tokens = list(expression.TOKEN.finditer(text))
         tildes = [place for place, token in enumerate(tokens) if token["mark"] == "~"]
@@ -103,9 +101,7 @@ class Formula:
             raise self._fault(f"^ crosses terms and makes no power; write I({name}^2) or poly({name}, 2)")
         power = before[-1:] == ["**"] and re.fullmatch(r"[1-9]\d?", word)
         if not power and word not in ("+", "-", "*", ":", "/", "**", "(", ")", ".", "0", "1"):
-            raise self._fault(
-                f"{quoted(word)} cannot stand there; put arithmetic in I() and odd names in `backticks`"
-            )
+            raise self._fault(f"{quoted(word)} cannot stand there; put arithmetic in I() and odd names in `backticks`")
         return word
 
     def _called(self, function: str, inside: str, whole: str) -> Variable:
@@ -120,15 +116,11 @@ class Formula:
             )
             if shape is None or not 1 <= int(shape[2]) <= limits.DEGREE:
                 raise self._fault(f"write poly(x, k), with k from 1 to {limits.DEGREE}")
-            variable = Variable(
-                _shown(shape[1]), expression.parse(shape[1]), tuple(range(1, int(shape[2]) + 1))
-            )
+            variable = Variable(_shown(shape[1]), expression.parse(shape[1]), tuple(range(1, int(shape[2]) + 1)))
         else:
             variable = Variable(_shown(whole), expression.parse(whole))
         match variable.expression:
-            case ("^", base, ("number", power)) if variable.powers == (1,) and power in range(
-                2, limits.DEGREE + 1
-            ):
+            case ("^", base, ("number", power)) if variable.powers == (1,) and power in range(2, limits.DEGREE + 1):
                 variable = Variable(variable.name, base, (int(power),))
         if not any(expression.columns_in(variable.expression)):
             raise self._fault(f"{variable.name} holds no column")

@@ -83,14 +83,10 @@ class Frame:
             if bad.any():
                 row = int(np.flatnonzero(bad)[self.lines[bad].argmin()])
                 names = dict.fromkeys(columns_in(variable.expression))
-                held = " and ".join(
-                    f"column {quoted(name)} holds {self.numbers[name][row]:g}" for name in names
-                )
+                held = " and ".join(f"column {quoted(name)} holds {self.numbers[name][row]:g}" for name in names)
                 flaw = "undefined" if np.isnan(values[row]) else "too large"
                 label = variable.label(max(variable.powers))
-                raise RowFault(
-                    self.lines[row], f"{label} is {flaw} where {held}. Remove the row, or change the term."
-                )
+                raise RowFault(self.lines[row], f"{label} is {flaw} where {held}. Remove the row, or change the term.")
         return values
 
     def combinations(self, factors: Effect) -> tuple[Integers, list[tuple[str, ...]]]:
@@ -131,8 +127,7 @@ class Frame:
             values, mine = self._product(powers, rows), list(columns.values())
             if factors:
                 total += (
-                    values * np.append(slopes, 0)[self._columns(factors, columns, rows)]
-                    - centre[mine] @ slopes[mine]
+                    values * np.append(slopes, 0)[self._columns(factors, columns, rows)] - centre[mine] @ slopes[mine]
                 )
             else:
                 total += (values - centre[mine[0]]) * slopes[mine[0]]
@@ -150,9 +145,7 @@ class Frame:
             values = (values - shift) ** power if shift or power > 1 else values
             total = values if total is None else total * values
             if len(powers) > 1 and (huge := np.abs(total) > limits.MAGNITUDE).any():
-                raise RowFault(
-                    self.lines[rows][huge.argmax()], "a product of columns is too large. Rescale them."
-                )
+                raise RowFault(self.lines[rows][huge.argmax()], "a product of columns is too large. Rescale them.")
         return np.ones(len(self.lines[rows])) if total is None else total
 
     def _columns(self, factors: Effect, columns: dict[tuple[str, ...], int], rows: Rows) -> Integers:

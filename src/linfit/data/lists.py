@@ -24,9 +24,7 @@ def split_pairs(flag: str, values: object, known: list[str]) -> list[tuple[str, 
     for value in as_list(values):
         whole = matches(value.rpartition("=")[0], known)
         for number, piece in enumerate([value] if whole else value.split(",")):
-            cuts = [
-                place for place, mark in enumerate(piece) if mark == "=" and matches(piece[:place], known)
-            ]
+            cuts = [place for place, mark in enumerate(piece) if mark == "=" and matches(piece[:place], known)]
             if number and not cuts:
                 found[-1] = (found[-1][0], f"{found[-1][1]},{piece}")
             elif "=" in piece:

@@ -23,13 +23,9 @@ _LEVEL = pa.dictionary(pa.int32(), pa.string())
 _BLANK = b' \t\r\n"\x1a'
 
 
-def parse(
-    key: tuple[int, int], data: bytes, dialect: Dialect, names: Sequence[str], request: Request
-) -> Table:
+def parse(key: tuple[int, int], data: bytes, dialect: Dialect, names: Sequence[str], request: Request) -> Table:
     text = _Text(data, dialect.separator)
-    verbatim = (
-        request.verbatim and text.separator == "," and request.copy == names and dialect.fields == len(names)
-    )
+    verbatim = request.verbatim and text.separator == "," and request.copy == names and dialect.fields == len(names)
     kinds = dict(request.columns) or {names[0]: "text"}
     if request.copy is not None and not verbatim:
         kinds = dict.fromkeys(names, "text")
@@ -106,11 +102,7 @@ class _Text:
         for row in np.flatnonzero(counts != width).tolist():
             end = int(marks[firsts[row] + width - 1] if counts[row] > width else self.edges[row])
             if not self.blank(row, end):
-                remedy = (
-                    "Quote any value that holds the separator."
-                    if counts[row] > width
-                    else "Fix or delete it."
-                )
+                remedy = "Quote any value that holds the separator." if counts[row] > width else "Fix or delete it."
                 found = counted(int(counts[row]), "field")
                 raise RowFault(self.lines[row], f"it has {found}, but the table has {width}. {remedy}")
             pieces += [self.data[done:end], b"\n"]
@@ -170,9 +162,7 @@ def _read(
     data = b" " + text.data if text.data.startswith(b"\xef\xbb\xbf") else text.data  # Arrow would drop it
     table = csv.read_csv(
         pa.BufferReader(data),
-        csv.ReadOptions(
-            use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(fields)))
-        ),
+        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(fields)))),
         csv.ParseOptions(delimiter=text.separator, newlines_in_values=True, ignore_empty_lines=False),
         csv.ConvertOptions(
             check_utf8=False,
@@ -194,9 +184,7 @@ def _blank_rows(text: _Text, columns: list[Any], alone: bool) -> list[int]:
             return []
     rows = [row for row in np.flatnonzero(suspect).tolist() if text.blank(row)]
     if alone:
-        return [
-            row for back, row in enumerate(rows[::-1], 1) if row == len(suspect) - back and _bare(text, row)
-        ]
+        return [row for back, row in enumerate(rows[::-1], 1) if row == len(suspect) - back and _bare(text, row)]
     return rows
 
 

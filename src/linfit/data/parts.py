@@ -25,9 +25,7 @@ def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str]) -> l
         raise UsageError(f"{idle[0]} does not apply to the format of {opened[0][0].name}. Drop it.")
     for part, _ in opened:
         if not 0 < len(part.columns) <= limits.COLUMNS:
-            raise DataError(
-                f"{part.name} has {len(part.columns):,} columns; the limit is 1 to {limits.COLUMNS:,}."
-            )
+            raise DataError(f"{part.name} has {len(part.columns):,} columns; the limit is 1 to {limits.COLUMNS:,}.")
         name, times = Counter(part.columns).most_common(1)[0]
         if times > 1:
             places = " and ".join(str(place) for place, each in enumerate(part.columns, 1) if each == name)
@@ -50,9 +48,7 @@ def _open(given: Any, reading: Reading, hints: Collection[str]) -> tuple[Part, C
 
         text, notes = sheet_as_csv(origin, reading.sheet)
         plain = Reading(**{field.name: getattr(reading, field.name) for field in fields(Reading)})
-        part = TextPart(
-            text, replace(plain, delimiter=",", encoding=None, decimal=".", thousands=None), hints
-        )
+        part = TextPart(text, replace(plain, delimiter=",", encoding=None, decimal=".", thousands=None), hints)
         part.notes += notes
         return part, ("skip_rows", "no_header", "sheet")
     return TextPart(origin, reading, hints), (*_TEXT_ONLY, "skip_rows", "no_header")

@@ -48,9 +48,7 @@ class Planner:
         self.rest = [name for name in source.columns if name not in taken] if self.open else []
         needed = (self.named - set(self.excluded)) | self.targets | set(self.roles.values()) | set(mentioned)
         wanted = needed.union(self.rest)
-        self.glimpses, self.rows = glimpse(
-            source, [name for name in source.columns if name in wanted], needed
-        )
+        self.glimpses, self.rows = glimpse(source, [name for name in source.columns if name in wanted], needed)
 
     def design(self, shifted: bool) -> Design:
         """With `shifted`, polynomials are built about a typical value, where that leaves the model the same."""
@@ -72,8 +70,7 @@ class Planner:
         )
         labels = set(design.texts) - set(design.numbers)
         columns = {
-            name: self.glimpses[name].column(self.source, name in labels)
-            for name in design.numbers + design.texts
+            name: self.glimpses[name].column(self.source, name in labels) for name in design.numbers + design.texts
         }
         design = replace(design, columns=columns)
         self._check(design)
@@ -84,16 +81,12 @@ class Planner:
         target, written = self.settings.target, self.formula.response if self.formula else None
         if written is None:
             if target is None:
-                raise UsageError(
-                    "the formula has nothing left of ~. Write it as in 'y ~ x', or pass --target."
-                )
+                raise UsageError("the formula has nothing left of ~. Write it as in 'y ~ x', or pass --target.")
             name = self.source.find(str(target), adopt=True)
             return Variable(name, ("column", name))
         if target is not None and not matches(target, [written.name]):
             raise UsageError(f"the formula explains {quoted(written.name)}, so drop --target.")
-        return replace(
-            written, expression=renamed(written.expression, lambda name: self.source.find(name, True))
-        )
+        return replace(written, expression=renamed(written.expression, lambda name: self.source.find(name, True)))
 
     def _names(self, values: object, adopt: bool = False) -> list[str]:
         return [self.source.find(name, adopt) for name in split_names(values, self.source.columns)]
@@ -110,9 +103,7 @@ class Planner:
             products, intercept = self.formula.effects(self._settle, rest)
             return products, intercept and not self.settings.no_intercept
         chosen = [
-            self._plain(name)
-            for name in dict.fromkeys([*self.features, *self.degrees])
-            if name not in self.excluded
+            self._plain(name) for name in dict.fromkeys([*self.features, *self.degrees]) if name not in self.excluded
         ]
         return [(each,) for each in dict.fromkeys(rest + chosen)], not self.settings.no_intercept
 
@@ -136,9 +127,7 @@ class Planner:
             if name not in self.named and (reason := self._flaw(self.glimpses[name])):
                 left_out.setdefault(reason, []).append(name)
         for reason, columns in left_out.items():
-            self.notes.append(
-                f"left out {listed(map(quoted, columns))}: {reason}. --features can bring it back."
-            )
+            self.notes.append(f"left out {listed(map(quoted, columns))}: {reason}. --features can bring it back.")
         dropped = {name for columns in left_out.values() for name in columns}
         return [name for name in names if name not in dropped]
 
@@ -165,13 +154,9 @@ class Planner:
                     f"but it is needed as a number.{self._remedy(seen)}"
                 )
         if idle := [name for name in self.forced if name not in design.texts]:
-            raise UsageError(
-                f"--categorical names {quoted(idle[0])}, which is not a feature that can have levels."
-            )
+            raise UsageError(f"--categorical names {quoted(idle[0])}, which is not a feature that can have levels.")
         if idle := [name for name in self.references if name not in design.text_features]:
-            raise UsageError(
-                f"--reference needs {quoted(idle[0])} to be a categorical feature. See --categorical."
-            )
+            raise UsageError(f"--reference needs {quoted(idle[0])} to be a categorical feature. See --categorical.")
         if self.settings.date_format and all(
             c.date_format != self.settings.date_format for c in design.columns.values()
         ):
@@ -181,29 +166,20 @@ class Planner:
         design.check_width(len(design.effects))
 
     def _remedy(self, seen: Glimpse) -> str:
-        return (
-            " If it holds dates, pass --date-format." if any(map(str.isdigit, next(iter(seen.texts)))) else ""
-        )
+        return " If it holds dates, pass --date-format." if any(map(str.isdigit, next(iter(seen.texts)))) else ""
 
     def _remark(self, design: Design) -> None:
         for name in design.numbers:
             column, padded = design.columns[name], self.glimpses[name].padded
             if column.kind == "date":
                 form = "" if column.date_format == dates.ISO else f" written {column.date_format}"
-                self.notes.append(
-                    f"read {quoted(name)} as dates or times{form}, counted in days since 1970-01-01."
-                )
+                self.notes.append(f"read {quoted(name)} as dates or times{form}, counted in days since 1970-01-01.")
             elif padded and name in design.numeric_features:
-                self.notes.append(
-                    f"read {quoted(name)} as numbers; if {padded} is a code, pass --categorical."
-                )
+                self.notes.append(f"read {quoted(name)} as numbers; if {padded} is a code, pass --categorical.")
 
     def _shift(self, design: Design) -> Design:
         crossed = {
-            design.variables[place].expression
-            for effect in design.effects
-            if len(effect) > 1
-            for place in effect
+            design.variables[place].expression for effect in design.effects if len(effect) > 1 for place in effect
         }
         powers: dict[object, Counter[int]] = {}
         for variable in design.variables:
@@ -218,16 +194,12 @@ class Planner:
         ]
         if not whole:
             return design
-        values = typical(
-            self.source, {design.columns[name] for each in whole for name in columns_in(each.expression)}
-        )
+        values = typical(self.source, {design.columns[name] for each in whole for name in columns_in(each.expression)})
         shifts = {}
         for each in whole:
             found = np.sort(evaluate(each.expression, values))
             shifts[each] = float(found[count // 2]) if (count := int(np.isfinite(found).sum())) else 0.0
-        return replace(
-            design, variables=[replace(each, shift=shifts.get(each, 0.0)) for each in design.variables]
-        )
+        return replace(design, variables=[replace(each, shift=shifts.get(each, 0.0)) for each in design.variables])
 
 
 def _degree(text: str) -> int:

@@ -60,9 +60,7 @@ class Quoting:
         return np.array(edges, int)
 
 
-def cut(
-    stream: BinaryIO, position: int, stop: float, size: int, separator: str
-) -> Iterator[tuple[int, bytes]]:
+def cut(stream: BinaryIO, position: int, stop: float, size: int, separator: str) -> Iterator[tuple[int, bytes]]:
     """Chunks of whole records, each with its offset. Chunk i has those that start in [i·size, (i + 1)·size).
 
     That grid does not depend on where reading starts, so threads and clusters see the same chunks.

@@ -25,15 +25,12 @@ def check(source: Source, design: Design, census: Census, forced: set[str]) -> N
         reference = design.references.get(name)
         if reference is not None and reference not in levels:
             raise DataError(
-                f"no used row has the level {quoted(reference)} of {quoted(name)}. {suggestion(reference, sorted(levels))}"
+                f"no used row has the level {quoted(reference)} of {quoted(name)}. "
+                f"{suggestion(reference, sorted(levels))}"
             )
         words = sorted(level for level in levels if not NUMBER.fullmatch(level))
         numbers = len(levels) - len(words)
-        if (
-            design.columns[name].kind == "text"
-            and name not in forced
-            and numbers > max(len(words), _MANY_NUMBERS)
-        ):
+        if design.columns[name].kind == "text" and name not in forced and numbers > max(len(words), _MANY_NUMBERS):
             raise DataError(
                 f"{source.name}: column {quoted(name)} starts with text, but most of its values are numbers. Pass "
                 f"--na {quoted(words[0] if words else '')} if that means missing, or --categorical {quoted(name)}."
@@ -42,23 +39,21 @@ def check(source: Source, design: Design, census: Census, forced: set[str]) -> N
 
 def remarks(source: Source, design: Design, census: Census) -> Iterator[str]:
     if census.incomplete:
-        note = f"dropped {census.incomplete:,} of {counted(census.read, 'row')} for missing values: {_by_column(census)}."
+        note = (
+            f"dropped {census.incomplete:,} of {counted(census.read, 'row')} for missing values: {_by_column(census)}."
+        )
         yield (Caution if 2 * census.incomplete > census.read else str)(note + _not_na(census))
     if weightless := sum(each.read - each.used - each.missing for each in census.tallies.values()):
         yield f"{counted(weightless, 'row')} of weight 0 left out."
     labelled = {design.variables[place].column: levels for place, levels in census.levels.items()}
     for name, levels in (labelled | ({design.by: set(census.tallies)} if design.by else {})).items():
         if alike := _alike(levels):
-            yield Caution(
-                f"{quoted(name)} has levels that look alike but count apart: {'; '.join(alike[:5])}."
-            )
+            yield Caution(f"{quoted(name)} has levels that look alike but count apart: {'; '.join(alike[:5])}.")
     used = sum(each.used for each in census.tallies.values())
     if census.last is not None and used > _LEAST_TOTALLED:
         place, value = census.last
         if value and math.isclose(2 * value, census.total, rel_tol=1e-6):
-            yield Caution(
-                f"{source.where(place)} may be a row of totals: its target is the sum of all the others."
-            )
+            yield Caution(f"{source.where(place)} may be a row of totals: its target is the sum of all the others.")
 
 
 def _by_column(census: Census) -> str:
@@ -76,10 +71,6 @@ def _alike(levels: set[str]) -> list[str]:
     families: dict[object, list[str]] = {}
     for level in sorted(levels):
         stem = re.sub(r"[\s.,;:'’\"_!?()/]|(?<=\w)-(?=\w)", "", folded(level))
-        key = (
-            float(level)
-            if NUMBER.fullmatch(level) and level.isascii() and "," not in level
-            else stem or level
-        )
+        key = float(level) if NUMBER.fullmatch(level) and level.isascii() and "," not in level else stem or level
         families.setdefault(key, []).append(level)
     return [listed(map(quoted, family)) for family in families.values() if len(family) > 1]

@@ -36,9 +36,7 @@ class Selection:
                 message = f"column {quoted(design.weights)} holds {weights[row]:g}, but a weight cannot be negative."
                 raise RowFault(table.lines[row], f"{message} Fix it, or make it 0.")
             used &= weights > 0
-        groups = (
-            Levels(np.zeros(count, np.int32), [ONLY_GROUP]) if design.by is None else frame.levels[design.by]
-        )
+        groups = Levels(np.zeros(count, np.int32), [ONLY_GROUP]) if design.by is None else frame.levels[design.by]
         return cls(frame, absent, incomplete, groups, np.flatnonzero(used))
 
     def sorted(self, *keys: Integers) -> tuple[Frame, Integers]:

@@ -17,6 +17,7 @@ from linfit.options.reading import Reading
 
 CHUNK_BYTES = 2 << 20
 _MOST_THREADS = 8
+_LARGE_BLOCK = 30 << 20
 
 Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # what is being done, and the share that is done or NaN
@@ -71,13 +72,9 @@ class Source:
             raise DataError(f"{quoted(name)} could be {listed(map(quoted, found))}. Spell it exactly.")
         if not found:
             numeric = any(each.lstrip("-").replace(".", "").isdigit() for each in self.columns)
-            hint = (
-                " If there is no header, pass --no-header." if numeric and not self.reading.no_header else ""
-            )
+            hint = " If there is no header, pass --no-header." if numeric and not self.reading.no_header else ""
             hint = " If the line should split, pass --delimiter." if len(self.columns) == 1 else hint
-            raise DataError(
-                f"{self.name} has no column {quoted(name)}. {suggestion(name, self.columns)}{hint}"
-            )
+            raise DataError(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.columns)}{hint}")
         column = found[0]
         if adopt and column not in self._named and column != tidy(name):
             self.columns[self.columns.index(column)] = column = tidy(name)
@@ -120,6 +117,7 @@ class Source:
             return table.line_count, work(table)
 
         threads = self.threads
+        bytes(_LARGE_BLOCK)  # once glibc has freed a block this large, it reuses chunks' memory and stops remapping it
         self.begin_pass()
         with ExitStack() as stack:
             pieces = stack.enter_context(closing(self._pieces(request)))
@@ -197,9 +195,7 @@ class Source:
             extra = [quoted(name) for name, place in zip(part.columns, order, strict=True) if place < 0]
             lacking = [quoted(name) for name, place in exact.items() if place not in order]
             unnamed = any(UNNAMED.fullmatch(name.strip('"')) for name in extra + lacking)
-            words = [
-                f"it {verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
-            ]
+            words = [f"it {verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names]
             raise DataError(
                 f"{part.name} has other columns than {first.name}: {', and '.join(words) or 'names repeat'}"
                 f"{' (a column with no name)' if unnamed else ''}. Make them agree, or pass --each."

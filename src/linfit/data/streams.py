@@ -82,16 +82,12 @@ class Origin:
                 self.spool = Spool(sys.stdin.buffer)
             elif data is None and not _URL.match(name) and not stat.S_ISREG(os.stat(name).st_mode):
                 if os.path.isdir(name):
-                    raise DataError(
-                        f"{name} is a folder. Name its files, as in {os.path.join(name, '*.csv')}."
-                    )
+                    raise DataError(f"{name} is a folder. Name its files, as in {os.path.join(name, '*.csv')}.")
                 self.spool = Spool(open(name, "rb"))  # noqa: SIM115
             with self.raw() as stream:
                 self.magic = stream.read(10)
                 self.size = self.size if self.spool else stream.seek(0, 2)
-        self.compression = next(
-            (k for magic, k in _COMPRESSIONS.items() if re.match(magic, self.magic)), None
-        )
+        self.compression = next((k for magic, k in _COMPRESSIONS.items() if re.match(magic, self.magic)), None)
         self._stamp = self._modified()
 
     def raw(self) -> BinaryIO:

@@ -67,9 +67,7 @@ class Part(Protocol):
     notes: list[str]
     origin: Origin | None
 
-    def pieces(
-        self, number: int, names: Sequence[str], request: Request, span: Span | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         """Chunks in order. `names` is what the table calls each of this part's columns."""
 
     def spans(self, size: int) -> list[Span]: ...

@@ -37,9 +37,7 @@ class TextPart:
         self.first_line = self.dialect.body + 1
         self._body = offset + sum(map(len, head[: self.dialect.body - skipped]))
 
-    def pieces(
-        self, number: int, names: Sequence[str], request: Request, span: Span | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         position, stop, exact = span or Span(0, math.inf)
         with self._bytes.text(self._encoding, self._translate) as (stream, raw):
             if not self._plain:

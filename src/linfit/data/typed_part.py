@@ -26,9 +26,7 @@ class ParquetPart:
             self._fields, self._groups = file.schema_arrow.names, file.num_row_groups
         self.columns = [tidy(name) or f"Unnamed: {place}" for place, name in enumerate(self._fields)]
 
-    def pieces(
-        self, number: int, names: Sequence[str], request: Request, span: Span | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         wanted = list(request.copy or request.columns or names[:1])
         stored = dict(zip(names, self._fields, strict=True))
         fields, rows = [stored[name] for name in wanted], _rows(request, len(names))
@@ -59,9 +57,7 @@ class FramePart:
         self.origin: Origin | None = None
         self.columns = [tidy(str(name)) or f"Unnamed: {place}" for place, name in enumerate(frame.columns)]
 
-    def pieces(
-        self, number: int, names: Sequence[str], request: Request, span: Span | None = None
-    ) -> Iterator[Piece]:
+    def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         wanted, places = request.copy or request.columns or names[:1], {n: i for i, n in enumerate(names)}
         rows, count = _rows(request, len(names)), len(self._frame)
         for index, first in enumerate(range(0, count, rows)):
@@ -104,17 +100,13 @@ def _from_pandas(series: Any) -> arrays.Array:
 def _table(key: tuple[int, int], columns: dict[str, arrays.Array], request: Request) -> Table:
     count = len(next(iter(columns.values())))
     plain = {n: a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for n, a in columns.items()}
-    table = Table(
-        key, {}, np.arange(count), count, cells=[as_text(plain[name]) for name in request.copy or ()]
-    )
+    table = Table(key, {}, np.arange(count), count, cells=[as_text(plain[name]) for name in request.copy or ()])
     for name, kind in request.columns.items():
         array = plain[name]
         numeric = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
         if pa.types.is_duration(array.type):
             day = 86_400 * 1000 ** ("s", "ms", "us", "ns").index(array.type.unit)
-            array = arrays.from_numbers(
-                arrays.floats(array.cast(pa.int64()).cast(pa.float64(), safe=False)) / day
-            )
+            array = arrays.from_numbers(arrays.floats(array.cast(pa.int64()).cast(pa.float64(), safe=False)) / day)
         if kind == "number" and (numeric or array.type == pa.float64()):
             table.columns[name] = array.cast(pa.float64(), safe=False)
         else:

@@ -46,9 +46,7 @@ class Decoder:
 
     @classmethod
     def of(cls, reading: Reading) -> "Decoder":
-        na, not_na = (
-            tuple(tidy(str(text)) for text in as_list(each)) for each in (reading.na, reading.not_na)
-        )
+        na, not_na = (tuple(tidy(str(text)) for text in as_list(each)) for each in (reading.na, reading.not_na))
         return cls(na, not_na, reading.thousands)
 
     @cached_property
@@ -92,7 +90,7 @@ class Decoder:
         for marker in self.na:
             if NUMBER.fullmatch(marker) and column.kind == "number":
                 values = np.where(values == float(marker.replace(",", ".").replace("−", "-")), np.nan, values)
-        if (huge := np.abs(values) > limits.MAGNITUDE).any():
+        if not np.vdot(values, values) <= limits.MAGNITUDE and (huge := np.abs(values) > limits.MAGNITUDE).any():
             if strict:
                 raise RowFault(table.lines[huge.argmax()], _too_large(column.name, values[huge.argmax()]))
             values = np.where(huge, np.nan, values)
@@ -100,11 +98,7 @@ class Decoder:
 
     def _parse(self, texts: arrays.Array, decimal: str) -> Floats:
         if self.thousands:
-            mark = (
-                r"[ \x{a0}\x{202f}\x{2009}]"
-                if self.thousands.isspace()
-                else rf"\x{{{ord(self.thousands):x}}}"
-            )
+            mark = r"[ \x{a0}\x{202f}\x{2009}]" if self.thousands.isspace() else rf"\x{{{ord(self.thousands):x}}}"
             shape = rf"^[-+−]?[1-9]\d{{0,2}}({mark}\d{{2,3}})*{mark}\d{{3}}(\{decimal}\d*)?$"
             grouped = pc.match_substring_regex(texts, shape)
             texts = pc.if_else(grouped, pc.replace_substring_regex(texts, mark, ""), texts)

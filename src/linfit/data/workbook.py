@@ -37,9 +37,7 @@ def sheet_as_csv(origin: Origin, sheet: str | None) -> tuple[Origin, list[str]]:
 
 def _check_size(name: str, stream: Any) -> None:
     if sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist()) > limits.WORKBOOK_BYTES:
-        raise DataError(
-            f"{name} unpacks to over the limit of {limits.WORKBOOK_BYTES >> 30} GB. Save it as CSV."
-        )
+        raise DataError(f"{name} unpacks to over the limit of {limits.WORKBOOK_BYTES >> 30} GB. Save it as CSV.")
     stream.seek(0)
 
 

@@ -50,9 +50,7 @@ class Scorer:
 
     @property
     def numbers(self) -> list[str]:
-        return self.design.numeric_features + (
-            [self.design.weights] if self.weighted and self.design.weights else []
-        )
+        return self.design.numeric_features + ([self.design.weights] if self.weighted and self.design.weights else [])
 
     @property
     def texts(self) -> list[str]:
@@ -66,9 +64,7 @@ class Scorer:
         absent = frame.absent(self.strict)
         incomplete = np.logical_or.reduce([np.zeros(count, bool), *absent.values()])
         seen.counts.update({("missing", name): int(mask.sum()) for name, mask in absent.items()})
-        groups = (
-            Levels(np.zeros(count, np.int32), [ONLY_GROUP]) if design.by is None else frame.levels[design.by]
-        )
+        groups = Levels(np.zeros(count, np.int32), [ONLY_GROUP]) if design.by is None else frame.levels[design.by]
         selection = Selection(frame, absent, incomplete, groups, np.flatnonzero(~incomplete))
         frame, order = selection.sorted()
         scores, places = np.full((count, len(self.names)), np.nan), selection.rows[order]
@@ -76,14 +72,11 @@ class Scorer:
             known = self._known(frame, slice(start, stop), label, seen)
             if known.any():
                 rows = np.flatnonzero(known) + start
-                scores[places[rows]] = self._predict(
-                    frame, slice(start, stop) if known.all() else rows, label, seen
-                )
+                scores[places[rows]] = self._predict(frame, slice(start, stop) if known.all() else rows, label, seen)
         seen.counts["rows", ""], seen.counts["unscored", ""] = count, int(np.isnan(scores[:, 0]).sum())
         if self.targeted:
             columns = {
-                name: design.decoder.numbers(table, design.columns[name], strict=False)
-                for name in design.targets
+                name: design.decoder.numbers(table, design.columns[name], strict=False) for name in design.targets
             }
             target = evaluate(design.response.expression, columns)
             pairs = np.column_stack([np.abs(target - scores[:, 0]), target])
@@ -99,29 +92,19 @@ class Scorer:
     def _booleans(self) -> dict[tuple[str, str], str]:
         """The model's spelling of true and false in each column."""
         variables = self.design.variables
-        pairs = {
-            (variables[place].column, level) for fit in self.fits.values() for place, level in fit.levels
-        }
+        pairs = {(variables[place].column, level) for fit in self.fits.values() for place, level in fit.levels}
         pairs |= {(self.design.by or "", label) for label in self.fits}
-        found = [
-            ((name, level.lower()), level) for name, level in pairs if level.lower() in ("true", "false")
-        ]
+        found = [((name, level.lower()), level) for name, level in pairs if level.lower() in ("true", "false")]
         return {key: level for key, level in found if sum(key == other for other, _ in found) == 1}
 
     def _respelled(self, column: str, levels: Levels) -> Levels:
-        return levels._replace(
-            names=[self._booleans.get((column, name.lower()), name) for name in levels.names]
-        )
+        return levels._replace(names=[self._booleans.get((column, name.lower()), name) for name in levels.names])
 
     def _known(self, frame: Frame, rows: slice, label: str, seen: Observations) -> Mask:
         """The rows whose group and levels the model has met."""
         design, fit = self.design, self.fits.get(label)
         known = np.ones(len(frame.lines[rows]), bool)
-        checks = (
-            {design.by or "": None}
-            if fit is None
-            else {design.variables[p].column: p for p in design.factors}
-        )
+        checks = {design.by or "": None} if fit is None else {design.variables[p].column: p for p in design.factors}
         for column, place in checks.items():
             codes, names, _ = frame.levels[column]
             met = np.array([fit is not None and (place, name) in fit.levels for name in names])[codes[rows]]
@@ -129,9 +112,7 @@ class Scorer:
                 row = int(met.argmin())
                 level = seen.examples.setdefault(column, names[codes[rows][row]])
                 if self.strict:
-                    message = (
-                        f"the model has no fit for the level {quoted(level)} of column {quoted(column)}."
-                    )
+                    message = f"the model has no fit for the level {quoted(level)} of column {quoted(column)}."
                     raise RowFault(frame.lines[rows][row], f"{message} Check its spelling, or fit with it.")
                 seen.counts["unseen", column] += int((~met).sum())
                 known &= met
@@ -159,11 +140,7 @@ class Scorer:
                 x = frame.matrix(layout, index[block]) - fit.centre
                 spread[block] = lengths(fit.factor[0] + x @ fit.factor[1:], axis=1)
         if self.interval == "prediction":
-            weights = (
-                frame.numbers[self.design.weights][rows]
-                if self.weighted and self.design.weights
-                else np.ones(1)
-            )
+            weights = frame.numbers[self.design.weights][rows] if self.weighted and self.design.weights else np.ones(1)
             spread = np.hypot(spread, fit.sigma / np.sqrt(np.where(weights > 0, weights, np.nan)))
         seen.counts["unbounded", ""] += int(np.isnan(spread).sum())
         reach = critical_value(self.level, fit.df) * spread

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -34,10 +35,7 @@ def save(model: FittedModel, path: str) -> None:
             "variables": [asdict(variable) for variable in design.variables],
             "na": design.decoder.na,
             "not_na": design.decoder.not_na,
-            **{
-                name: getattr(design, name)
-                for name in ("effects", "intercept", "references", "weights", "by")
-            },
+            **{name: getattr(design, name) for name in ("effects", "intercept", "references", "weights", "by")},
         },
         "level": model.level,
         "fits": {label: _plain(fit) | {"levels": sorted(fit.levels)} for label, fit in model.fits.items()},
@@ -45,9 +43,7 @@ def save(model: FittedModel, path: str) -> None:
     }
     data = as_json(document).encode()
     if len(data) > limits.MODEL_BYTES:
-        raise DataError(
-            f"the model is larger than the limit of {limits.MODEL_BYTES >> 30} GB, so it was not saved."
-        )
+        raise DataError(f"the model is larger than the limit of {limits.MODEL_BYTES >> 30} GB, so it was not saved.")
     with replacing(path) as stream:
         stream.write(data)
 
@@ -57,7 +53,7 @@ def load(path: str) -> FittedModel:
     if path == "-" and sys.stdin.isatty():
         raise UsageError("- reads the model from standard input, but nothing is piped in.")
     try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
             data = _bounded(stream, name)
     except OSError as error:
         raise DataError(f"cannot read {name}: {error.strerror}.") from None
@@ -67,20 +63,13 @@ def load(path: str) -> FittedModel:
             raise DataError(f"{name} is not a linfit model. Write one with: linfit fit ... --save FILE")
         if _typed(document["version"], int) > VERSION:
             raise DataError(
-                f"{name} is in model format {document['version']}, and this linfit reads up to {VERSION}. Upgrade linfit."
+                f"{name} is in model format {document['version']}, "
+                f"and this linfit reads up to {VERSION}. Upgrade linfit."
             )
         return _model(document)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
-        detail = (
-            "it is empty"
-            if not data.strip()
-            else f"{error} is absent"
-            if isinstance(error, KeyError)
-            else error
-        )
-        raise DataError(
-            f"{name} is damaged, or is not a linfit model ({detail}). Fit and save it again."
-        ) from None
+        detail = "it is empty" if not data.strip() else f"{error} is absent" if isinstance(error, KeyError) else error
+        raise DataError(f"{name} is damaged, or is not a linfit model ({detail}). Fit and save it again.") from None
 
 
 def _bounded(stream: Any, name: str) -> bytes:
@@ -152,9 +141,7 @@ def _fit(saved: dict[str, Any], design: Design) -> Fit:
     for each in saved["relations"]:
         related = _terms(each["terms"], design)
         weights, centre = (_numbers(each[key], (len(related),)) for key in ("weights", "centre"))
-        relations.append(
-            Relation(_typed(each["name"], str), related, weights, centre, float(each["tolerance"]))
-        )
+        relations.append(Relation(_typed(each["name"], str), related, weights, centre, float(each["tolerance"])))
     _require(all(saved[key] is None or saved[key] >= 0 for key in ("sigma", "df")), "a spread is negative")
     return Fit(
         terms,

@@ -24,9 +24,7 @@ LearningRate = Annotated[
 MomentumWeight = Annotated[
     float | None, Flag("Solver", "Momentum β. Default: from the curvature.", float, "X", valid=BELOW_ONE)
 ]
-BatchSize = Annotated[
-    int | None, Flag("Solver", "Rows in each stochastic update.", int, "N", valid=between(1, 10**12))
-]
+BatchSize = Annotated[int | None, Flag("Solver", "Rows in each stochastic update.", int, "N", valid=between(1, 10**12))]
 Schedule = Annotated[
     str | None,
     Flag(
@@ -48,9 +46,7 @@ class Settings(Reading):
         Texts, Flag("Model", "Columns that explain it. Default: all others.", str, "COLS", "-x", many=True)
     ] = None
     exclude: Annotated[Texts, Flag("Model", "Columns to leave out.", metavar="COLS", many=True)] = None
-    categorical: Annotated[
-        Texts, Flag("Model", "Columns whose values are levels.", metavar="COLS", many=True)
-    ] = None
+    categorical: Annotated[Texts, Flag("Model", "Columns whose values are levels.", metavar="COLS", many=True)] = None
     reference: Annotated[
         Texts | Mapping[str, str], Flag("Model", "A column's baseline level.", metavar="COL=LEVEL", many=True)
     ] = None
@@ -71,9 +67,7 @@ class Settings(Reading):
         int | None,
         Flag("Objective", "Cross-validation folds; 10 for cv.", int, "K", valid=between(2, limits.FOLDS)),
     ] = None
-    fold_column: Annotated[str | None, Flag("Objective", "Column naming each row's fold.", metavar="COL")] = (
-        None
-    )
+    fold_column: Annotated[str | None, Flag("Objective", "Column naming each row's fold.", metavar="COL")] = None
     cv_rule: Annotated[
         Literal["min", "1se"] | None,
         Flag("Objective", "Penalty to keep: min (default) or 1se.", metavar="RULE", choices=("min", "1se")),
@@ -87,9 +81,7 @@ class Settings(Reading):
         float | None, Flag("Objective", "Noise sd. Default: by evidence.", float, "X", valid=POSITIVE)
     ] = None
     nonnegative: Annotated[bool, Flag("Objective", "Keep every slope at 0 or above.", bool)] = False
-    constraint: Annotated[Texts, Flag("Objective", "Such as 'a + 2*b <= 1'.", metavar="TEXT", many=True)] = (
-        None
-    )
+    constraint: Annotated[Texts, Flag("Objective", "Such as 'a + 2*b <= 1'.", metavar="TEXT", many=True)] = None
     loss: Annotated[
         Literal["squared", "absolute", "huber", "quantile"],
         Flag(
@@ -113,9 +105,7 @@ class Settings(Reading):
     max_iter: Annotated[
         int | None, Flag("Solver", "Most iterations. Default: by their cost.", int, "N", valid=POSITIVE)
     ] = None
-    tol: Annotated[
-        float | None, Flag("Solver", "Threshold of the stop rule.", float, "X", valid=NOT_NEGATIVE)
-    ] = None
+    tol: Annotated[float | None, Flag("Solver", "Threshold of the stop rule.", float, "X", valid=NOT_NEGATIVE)] = None
     stop: Annotated[
         Literal["gap", "gradient", "step", "loss"],
         Flag(
@@ -137,9 +127,7 @@ class Settings(Reading):
         int, Flag("Solver", "Seed of shuffles, folds and starts.", int, "N", valid=between(0, 2**32 - 1))
     ] = 0
     textbook: Annotated[bool, Flag("Solver", "Run the rule as printed, on raw columns.", bool)] = False
-    memory: Annotated[
-        str | int, Flag("Scale", "Room for encoded rows; the rest go to disk.", metavar="SIZE")
-    ] = "512MB"
+    memory: Annotated[str | int, Flag("Scale", "Room for encoded rows; the rest go to disk.", metavar="SIZE")] = "512MB"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -240,9 +228,7 @@ class CompareOptions(Settings):
     repeat: Annotated[
         int, Flag("Solver", "Runs of each solver, on successive seeds.", int, "N", valid=between(1, 10_000))
     ] = 1
-    max_seconds: Annotated[float, Flag("Solver", "Time allowed to each run.", float, "X", valid=POSITIVE)] = (
-        3.0
-    )
+    max_seconds: Annotated[float, Flag("Solver", "Time allowed to each run.", float, "X", valid=POSITIVE)] = 3.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -29,9 +29,7 @@ class Reading(Checked):
     ] = None
     no_header: Annotated[bool, Flag("Data", "The first row is data; columns are 1, 2, ...", bool)] = False
     sheet: Annotated[str | None, Flag("Data", "Worksheet, by name or number.", metavar="NAME")] = None
-    date_format: Annotated[str | None, Flag("Data", "How dates are written: %d/%m/%Y.", metavar="FORMAT")] = (
-        None
-    )
+    date_format: Annotated[str | None, Flag("Data", "How dates are written: %d/%m/%Y.", metavar="FORMAT")] = None
     na: Annotated[Texts, Flag("Data", "One more marker of missing values.", metavar="TEXT", many=True)] = None
     not_na: Annotated[
         Texts, Flag("Data", "Keep this text (NA) as a level of text columns.", metavar="TEXT", many=True)
@@ -51,9 +49,7 @@ class Reading(Checked):
     def __post_init__(self) -> None:
         super().__post_init__()
         separator = self.separator
-        if separator is not None and (
-            len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'
-        ):
+        if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
             raise UsageError(f"--delimiter takes one ASCII character, tab or space, not {quoted(separator)}.")
         mark = self.thousands
         if mark is not None and (len(mark) != 1 or mark.isalnum() or mark in ("+", "-", self.decimal)):

@@ -44,10 +44,8 @@ def of_fit(record: Record, scenes: Mapping[str, Scene]) -> Chart:
     for label, scene in scenes.items():
         own = record["groups"][label] if "groups" in record else record
         panels = [_data(own, scene, f"{label}: " if "groups" in record else "")]
-        if len(scene.trace) > 1:
-            panels.append(
-                _gaps({own["solver"]["name"]: scene.trace}, "iteration", {own["solver"]["name"]: 1})
-            )
+        if len(scene.trace) > 2:
+            panels.append(_gaps({own["solver"]["name"]: scene.trace}, "iteration", {own["solver"]["name"]: 1}))
         if scene.path:
             panels += _validation(own["cross_validation"], scene.path)
         if "diagnostics" in own:
@@ -73,19 +71,14 @@ def of_race(traces: Mapping[tuple[str, str], Sequence[Point]], landscapes: Mappi
             _gaps(own, "seconds", colours),
         ]
         if (land := landscapes.get(file)) is not None:
-            marks = [
-                Mark("path", path[:, 0], path[:, 1], label, colours[label])
-                for label, path in land.paths.items()
-            ]
+            marks = [Mark("path", path[:, 0], path[:, 1], label, colours[label]) for label, path in land.paths.items()]
             marks.append(Mark("star", land.best[:1], land.best[1:]))
             row.append(Panel("Paths over the loss", land.names[0], land.names[1], marks, landscape=land))
         chart.append(row)
     return chart
 
 
-def _gaps(
-    traces: Mapping[str, Sequence[Point]], axis: str, colours: Mapping[str, int], prefix: str = ""
-) -> Panel:
+def _gaps(traces: Mapping[str, Sequence[Point]], axis: str, colours: Mapping[str, int], prefix: str = "") -> Panel:
     marks = []
     for label, points in traces.items():
         x, gaps = (np.array([getattr(point, key) for point in points[1:]], float) for key in (axis, "gap"))
@@ -105,13 +98,11 @@ def _gaps(
 
 def _data(record: Record, scene: Scene, prefix: str) -> Panel:
     sample, band, target, used = scene.sample, scene.band, record["target"], record["rows"]["used"]
-    share = f" ({len(sample['observed']):,} of {used:,} rows)" * (used > len(sample["observed"]))
+    share = " (a sample)" * (used > len(sample["observed"]))
     if band is None:
         ends = np.array([sample["observed"].min(), sample["observed"].max()])
         marks = [Mark("points", sample["fitted"], sample["observed"]), Mark("guide", ends, ends)]
-        return Panel(
-            f"{prefix}Observed against fitted{share}", f"fitted {target}", f"observed {target}", marks
-        )
+        return Panel(f"{prefix}Observed against fitted{share}", f"fitted {target}", f"observed {target}", marks)
     level = f"{100 * record['model']['level']:g}%"
     reaches = {
         "prediction": band.prediction,
@@ -136,14 +127,11 @@ def _data(record: Record, scene: Scene, prefix: str) -> Panel:
 
 
 def _validation(found: Record, path: Mapping[str, Floats]) -> list[Panel]:
-    grid, mse, error = (
-        np.array([point[key] for point in found["path"]]) for key in ("penalty", "mse", "std_error")
-    )
+    grid, mse, error = (np.array([point[key] for point in found["path"]]) for key in ("penalty", "mse", "std_error"))
 
     def choices(low: float, high: float) -> list[Mark]:
         return [
-            Mark("guide", np.full(2, found[rule]["penalty"]), np.array([low, high]), rule)
-            for rule in ("min", "1se")
+            Mark("guide", np.full(2, found[rule]["penalty"]), np.array([low, high]), rule) for rule in ("min", "1se")
         ]
 
     largest = sorted(path, key=lambda name: -np.abs(path[name]).max())
@@ -182,9 +170,7 @@ def _residuals(sample: Mapping[str, Floats]) -> list[Panel]:
 
     name = "standardised residual"
     return [
-        Panel(
-            "Residuals against fitted", "fitted", "residual", about_zero(fitted, sample["observed"] - fitted)
-        ),
+        Panel("Residuals against fitted", "fitted", "residual", about_zero(fitted, sample["observed"] - fitted)),
         Panel(
             "Normal Q-Q",
             "normal quantile",

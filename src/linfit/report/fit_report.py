@@ -15,9 +15,7 @@ _ERRORS = {"nid": "sandwich (nid)", "huber": "Huber's", "cluster": "clustered"}
 
 def report(record: Record, figure: Figures) -> Document:
     solver = record["solver"]
-    document: Document = [
-        Paragraph(f"{headline(record)}, {counted(record['rows']['used'], 'row')}", "bold cyan")
-    ]
+    document: Document = [Paragraph(f"{headline(record)}, {counted(record['rows']['used'], 'row')}", "bold cyan")]
     if solver["status"] != "converged":
         text = f"NOT CONVERGED ({solver['status']}): these figures are the last iterate's, not the solution."
         document.append(Paragraph(text, "bold red"))
@@ -25,9 +23,7 @@ def report(record: Record, figure: Figures) -> Document:
         document.append(Paragraph(equation, "bold"))
     document.append(_coefficients(record, figure))
     if record["dropped"]:
-        document.append(
-            Paragraph(f"Dropped as dependent or constant: {listed(map(quoted, record['dropped']))}.")
-        )
+        document.append(Paragraph(f"Dropped as dependent or constant: {listed(map(quoted, record['dropped']))}."))
     document += [
         _statistics(record, figure),
         *sections.objective(record, figure),
@@ -46,9 +42,7 @@ def headline(record: Record) -> str:
     }
     kinds = [name for name in ("ridge", "lasso") if penalty.get(name)]
     kind = (
-        "Elastic net"
-        if len(kinds) == 2
-        else "".join(kinds).capitalize() or ("Bayesian" if "bayes" in record else "")
+        "Elastic net" if len(kinds) == 2 else "".join(kinds).capitalize() or ("Bayesian" if "bayes" in record else "")
     )
     kind = names.get(model["loss"]) or kind or "Least squares"
     weights = f", weighted by {model['weights']}" if model["weights"] else ""
@@ -125,12 +119,13 @@ def _convergence(solver: Record, figure: Figures) -> Document:
     ]
     unit = "Epoch" if solver["stochastic"] else "Iteration"
     header = [unit, "SSE", "Log-likelihood", "Gap", "Gradient", "Step", "Rate"]
-    summary = f"{solver['name']}: {solver['status']} after {counted(solver['iterations'], unit.lower())} in {figure.rough(solver['seconds'])} s."
-    if solver["observed_rate"] is not None:
+    summary = (
+        f"{solver['name']}: {solver['status']} after {counted(solver['iterations'], unit.lower())} "
+        f"in {figure.rough(solver['seconds'])} s."
+    )
+    if solver["observed_rate"] is not None and solver["iterations"] > 2:
         theory = (
-            ""
-            if solver["predicted_rate"] is None
-            else f"; theory predicts {sections.rate(solver['predicted_rate'])}"
+            "" if solver["predicted_rate"] is None else f"; theory predicts {sections.rate(solver['predicted_rate'])}"
         )
         summary += f" Each multiplied the gap by {sections.rate(solver['observed_rate'])}{theory}."
     return [Table("Convergence", header, rows, labels=0), Paragraph(summary)]

@@ -27,7 +27,7 @@ _STYLE = {
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.formatter.useoffset": False,
-    "legend.frameon": False,
+    "legend.edgecolor": "white",
     "legend.fontsize": 9,
 }
 
@@ -36,9 +36,7 @@ def check(path: str) -> str:
     """The file's format. Refuses, before any work, what could not be drawn."""
     kind = os.path.splitext(path)[1].lower().removeprefix(".")
     if kind not in _FORMATS:
-        raise UsageError(
-            f"--plot takes a name ending in .png, .svg or .pdf, or - for the terminal, not {path}."
-        )
+        raise UsageError(f"--plot takes a name ending in .png, .svg or .pdf, or - for the terminal, not {path}.")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     require("matplotlib", "plot", "--plot FILE")
     return kind
@@ -95,6 +93,11 @@ def _draw(axes: Any, panel: Panel) -> dict[str, Any]:
         axes.set_axisbelow(True)
     drawn = [(mark, _mark(axes, mark)) for mark in panel.marks]
     if land is not None:
+        for mark, line in drawn[:-1]:  # the more ink a path takes, the fainter and further back it is
+            ink = np.nansum(np.hypot(np.diff(mark.x) / np.ptp(land.x), np.diff(mark.y) / np.ptp(land.y)).clip(0, 2))
+            line.set(
+                alpha=float(np.clip(4 / (ink + 1), 0.15, 0.9)), zorder=2 + 1 / (1 + ink), lw=1.2 if ink < 20 else 0.4
+            )
         axes.set(xlim=land.x[[0, -1]], ylim=land.y[[0, -1]])
     return {printable(mark.label): handle for mark, handle in drawn if mark.label and mark.kind != "guide"}
 

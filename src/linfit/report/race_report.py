@@ -1,6 +1,6 @@
 """The report of a race, and the list of solvers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from linfit.core.trace import MILESTONES, Point
 from linfit.errors import counted
@@ -19,12 +19,8 @@ def report(record: Record, traces: Traces, figure: Figures) -> Document:
         runs = [run for run in record["runs"] if run["file"] == problem["file"]]
         ran = [run for run in runs if run["status"] != "skipped"]
         penalty = "".join(f", {name} {figure(value)}" for name, value in problem["penalty"].items() if value)
-        size = (
-            f"{counted(problem['rows']['used'], 'row')}, {'raw' if problem['textbook'] else 'scaled'} columns"
-        )
-        document += [
-            Paragraph(f"Race on {problem['file']}: {problem['target']}, {size}{penalty}", "bold cyan")
-        ]
+        size = f"{counted(problem['rows']['used'], 'row')}, {'raw' if problem['textbook'] else 'scaled'} columns"
+        document += [Paragraph(f"Race on {problem['file']}: {problem['target']}, {size}{penalty}", "bold cyan")]
         document += [_results(runs, problem["loss"], figure), *_repeats(ran, figure)]
         if "ranking" not in record and ran:
             document += [_coefficients(ran, figure), *_convergence(ran, traces, figure)]
@@ -50,9 +46,7 @@ def catalogue(solvers: list[Record]) -> Document:
         title = each["name"] + "".join(f" (also {alias})" for alias in each["aliases"])
         pairs = [("rule", each["rule"]), *((key, ", ".join(each[key])) for key in ("options", "accepts"))]
         document.append(
-            Figures(6).facts(
-                title, *((key, text or None) for key, text in pairs), ("broken", each.get("error"))
-            )
+            Figures(6).facts(title, *((key, text or None) for key, text in pairs), ("broken", each.get("error")))
         )
     return [
         *document,
@@ -61,51 +55,28 @@ def catalogue(solvers: list[Record]) -> Document:
 
 
 def _results(runs: list[Record], loss: str, figure: Figures) -> Table:
-    rows = [
-        [
-            run["solver"],
-            run["status"],
-            figure(run["iterations"]),
-            figure(run["passes"]),
-            figure(run["seconds"], 2),
-        ]
-        + [
-            figure(run["loss"]),
-            figure(run["log_likelihood"]),
-            figure(run["gap"], 1),
-            figure(run["coefficient_error"], 1),
-        ]
-        for run in runs
-    ]
-    header = [
-        "Solver",
-        "Status",
-        "Iter.",
-        "Passes",
-        "Seconds",
-        "SSE" if loss == "squared" else "Loss",
-        "Log-lik.",
-        "Gap",
-        "Error",
-    ]
-    return Table(None, header, rows, labels=2)
+    digits = {"iterations": None, "passes": None, "seconds": 2, "loss": None, "log_likelihood": None}
+    digits |= {"gap": 1, "coefficient_error": 1}
+    rows = [[run["solver"], run["status"], *(figure(run[key], own) for key, own in digits.items())] for run in runs]
+    measures = ["Iter.", "Passes", "Seconds", "SSE" if loss == "squared" else "Loss", "Log-lik.", "Gap", "Error"]
+    return Table(None, ["Solver", "Status", *measures], rows, labels=2)
 
 
 def _repeats(runs: list[Record], figure: Figures) -> Document:
+    def spread(found: Record, form: Callable[[float], str]) -> str:
+        return f"{form(found['median'])} ({form(found['min'])} to {form(found['max'])})"
+
     rows = [
-        [run["solver"], f"{found['converged']} of {found['count']}"]
-        + [
-            f"{figure(round(found['iterations']['median']))} ({found['iterations']['min']:,} to {found['iterations']['max']:,})"
+        [
+            run["solver"],
+            f"{found['converged']} of {found['count']}",
+            spread(found["iterations"], lambda count: figure(round(count))),
+            spread(found["seconds"], lambda seconds: figure(seconds, 2)),
         ]
-        + ["{} ({} to {})".format(*(figure(found["seconds"][key], 2) for key in ("median", "min", "max")))]
         for run in runs
         if (found := run.get("repeats"))
     ]
-    return (
-        [Table("Over seeds: median (range)", ["Solver", "Converged", "Iterations", "Seconds"], rows)]
-        if rows
-        else []
-    )
+    return [Table("Over seeds: median (range)", ["Solver", "Converged", "Iterations", "Seconds"], rows)] if rows else []
 
 
 def _coefficients(runs: list[Record], figure: Figures) -> Table:
@@ -113,9 +84,7 @@ def _coefficients(runs: list[Record], figure: Figures) -> Table:
     names = list(runs[0]["coefficients"])
     table = [[run["solver"], *(figure(run["coefficients"][name]) for name in names)] for run in runs]
     header, *rows = (
-        [["Solver", *names], *table]
-        if len(names) <= len(runs)
-        else zip(["Term", *names], *table, strict=True)
+        [["Solver", *names], *table] if len(names) <= len(runs) else zip(["Term", *names], *table, strict=True)
     )
     return Table("Coefficients", header, rows)
 
@@ -132,9 +101,7 @@ def _convergence(runs: list[Record], traces: Traces, figure: Figures) -> Documen
         [10**power for power in range(_MOST_MARKS)],
     )
     marks = [
-        mark
-        for mark in next((each for each in ladders if each[-1] * 2 > longest), ladders[-1])
-        if mark <= longest
+        mark for mark in next((each for each in ladders if each[-1] * 2 > longest), ladders[-1]) if mark <= longest
     ]
 
     def gap(points: Sequence[Point], mark: int) -> str:
@@ -158,20 +125,17 @@ def _explanations(runs: list[Record]) -> Document:
     stories: dict[str, list[str]] = {}
     for run in runs:
         if run["status"] != "converged" or run.get("explanation"):
-            opening = (
-                "slow" if run["status"] == "converged" else f"{run['status']}: {run['reason'].rstrip('.')}"
-            )
+            opening = "slow" if run["status"] == "converged" else f"{run['status']}: {run['reason'].rstrip('.')}"
             stories.setdefault(f"({opening}). {run.get('explanation') or ''}", []).append(run["solver"])
     return [Paragraph(f"{', '.join(labels)} {story}", "yellow") for story, labels in stories.items()]
 
 
 def _timing(record: Record, figure: Figures) -> Paragraph:
     reading = sum(problem["reading_seconds"] for problem in record["problems"])
-    setup, referee = (
-        sum(run.get(key, 0.0) for run in record["runs"]) for key in ("setup_seconds", "referee_seconds")
-    )
+    setup, referee = (sum(run.get(key, 0.0) for run in record["runs"]) for key in ("setup_seconds", "referee_seconds"))
     return Paragraph(
-        f"Seconds are each solver's own work. Left out: reading {figure(reading, 2)} s, compiling {figure(setup, 2)} s, "
+        f"Seconds are each solver's own work. Left out: reading {figure(reading, 2)} s, "
+        f"compiling {figure(setup, 2)} s, "
         f"refereeing {figure(referee, 2)} s. Full-batch solvers iterate on a summary made in one pass; stochastic ones "
         "read the rows in every epoch. Gap is the loss above the least, as a share of it. Error is the largest in any "
         "coefficient.",

@@ -38,11 +38,7 @@ class Sheet:
         """Bytes of CSV, or else rows of values."""
         if self.format != "csv":
             return list(zip(*(column.to_pylist() for column in table.cells), *scores.T.tolist(), strict=True))
-        copied = (
-            [_quoted(column, self.escape) for column in table.cells]
-            if table.records is None
-            else [table.records]
-        )
+        copied = [_quoted(column, self.escape) for column in table.cells] if table.records is None else [table.records]
         return _lines(copied + [_numbers(column, self.digits) for column in scores.T])
 
     def write_part(self, folder: str, table: Table, scores: Floats) -> None:
@@ -69,9 +65,7 @@ class Sheet:
     def _opening(self) -> bytes:
         if self.format in ("csv", "json"):
             return self.header if self.format == "csv" else b"["
-        return (typeset.markdown_head if self.format == "markdown" else typeset.latex_head)(
-            self.table([])
-        ).encode()
+        return (typeset.markdown_head if self.format == "markdown" else typeset.latex_head)(self.table([])).encode()
 
     def _body(self, chunk: Any, started: bool) -> bytes:
         if self.format == "csv":
@@ -90,26 +84,20 @@ def write_residuals(path: str, chunks: Iterable[tuple[str, Integers, Floats]]) -
         stream.write(",".join(["file", "line", *RESIDUAL_COLUMNS]).encode() + b"\n")
         for name, lines, values in chunks:
             file = _quoted(arrays.from_texts([name]), escape=True)[0]
-            stream.write(
-                _lines([file, _numbers(lines, None), *(_numbers(column, None) for column in values.T)])
-            )
+            stream.write(_lines([file, _numbers(lines, None), *(_numbers(column, None) for column in values.T)]))
 
 
 def _numbers(values: Any, digits: int | None) -> arrays.Array:
     """The shortest text that reads back exactly; null for NaN."""
     values = np.where(np.isfinite(values), values, np.nan) if values.dtype.kind == "f" else values
     if digits:
-        return arrays.from_texts(
-            [f"{value:.{digits}g}" if value == value else "" for value in values.tolist()]
-        )
+        return arrays.from_texts([f"{value:.{digits}g}" if value == value else "" for value in values.tolist()])
     return arrays.from_numbers(values).cast(pa.string())
 
 
 def _quoted(cells: arrays.Array, escape: bool) -> arrays.Array:
     def wrapped(before: str, texts: arrays.Array, after: str) -> arrays.Array:
-        return pc.binary_join_element_wise(
-            arrays.scalar(before), texts, arrays.scalar(after), arrays.scalar("")
-        )
+        return pc.binary_join_element_wise(arrays.scalar(before), texts, arrays.scalar(after), arrays.scalar(""))
 
     if escape:
         risky = pc.and_not(

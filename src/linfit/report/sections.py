@@ -28,17 +28,13 @@ def rate(value: float | None) -> str:
 def curvature(shape: Record, figure: Figures, detailed: bool) -> Document:
     if math.isnan(shape["largest_eigenvalue"]):
         return []
-    meaning = (
-        "one minimum" if shape["convexity"] == "strictly convex" else "dependent columns leave many minima"
-    )
+    meaning = "one minimum" if shape["convexity"] == "strictly convex" else "dependent columns leave many minima"
     verdict, scaled = f"{shape['convexity']} ({meaning})", shape["scaled"]
     if not detailed:
         numbers = f"{figure.rough(shape['condition_number'])} raw, {figure.rough(scaled['condition_number'])} scaled"
         return [Paragraph(f"The loss is {verdict}. Condition number: {numbers}.", "dim")]
     keys = ("largest_eigenvalue", "least_eigenvalue", "condition_number", "stable_learning_rate")
-    rows = [
-        [name, *(figure(each[key]) for key in keys)] for name, each in (("raw", shape), ("scaled", scaled))
-    ]
+    rows = [[name, *(figure(each[key]) for key in keys)] for name, each in (("raw", shape), ("scaled", scaled))]
     header = ["Columns", "Largest eigenvalue", "Least eigenvalue", "Condition", "gd is stable below"]
     return [Table(f"Curvature: {verdict}", header, rows)]
 
@@ -58,9 +54,7 @@ def objective(record: Record, figure: Figures) -> Blocks:
         if penalty["glmnet"]:
             yield figure.facts(None, ("scikit-learn", penalty["scikit_learn"]), ("glmnet", penalty["glmnet"]))
     if bayes := record.get("bayes"):
-        chosen = {
-            name: " (by evidence)" * (name in bayes["by_evidence"]) for name in ("prior_sd", "noise_sd")
-        }
+        chosen = {name: " (by evidence)" * (name in bayes["by_evidence"]) for name in ("prior_sd", "noise_sd")}
         yield figure.facts(
             f"Prior, on {'standardised' if bayes['standardize'] else 'raw'} slopes",
             (f"Prior sd τ{chosen['prior_sd']}", bayes["prior_sd"]),
@@ -72,10 +66,7 @@ def objective(record: Record, figure: Figures) -> Blocks:
     if validation := record.get("cross_validation"):
         yield _validation(validation, figure)
     if constraints := record.get("constraints"):
-        rows = [
-            [each["text"], "yes" if each["active"] else "no", figure(each["multiplier"])]
-            for each in constraints
-        ]
+        rows = [[each["text"], "yes" if each["active"] else "no", figure(each["multiplier"])] for each in constraints]
         yield Table("Constraints", ["Constraint", "Binds", "Multiplier"], rows, labels=2)
 
 
@@ -97,9 +88,7 @@ def checks(record: Record, figure: Figures) -> Blocks:
         rows = [[name, figure(value), figure.p(p)] for name, (value, p) in zip(names, values, strict=True)]
         yield Table("Diagnostics", ["Check", "Value", "p"], rows)
         if found["vif"]:
-            yield Table(
-                None, ["Term", "VIF"], [[name, figure(value)] for name, value in found["vif"].items()]
-            )
+            yield Table(None, ["Term", "VIF"], [[name, figure(value)] for name, value in found["vif"].items()])
         several = len({row["file"] for row in found["influential"]}) > 1
         rows = [
             [f"{row['file']} " * several + f"line {row['line']}"]
@@ -107,9 +96,7 @@ def checks(record: Record, figure: Figures) -> Blocks:
             for row in found["influential"]
         ]
         yield Table(None, ["Most influential", "Residual", "Leverage", "Cook's distance"], rows)
-        yield from (
-            Paragraph(f"{_CHECKS[check]}: {words}.", "yellow") for check, words in found["findings"].items()
-        )
+        yield from (Paragraph(f"{_CHECKS[check]}: {words}.", "yellow") for check, words in found["findings"].items())
 
 
 def _validation(found: Record, figure: Figures) -> Table | Facts:
@@ -126,6 +113,4 @@ def _validation(found: Record, figure: Figures) -> Table | Facts:
         + [figure(found[rule][key]) for key in ("penalty", "rmse", "mse", "std_error", "nonzero")]
         for rule in ("min", "1se")
     ]
-    return Table(
-        title, ["Rule", found["parameter"].capitalize(), "RMSE", "MSE", "Std. error", "Non-zero"], rows
-    )
+    return Table(title, ["Rule", found["parameter"].capitalize(), "RMSE", "MSE", "Std. error", "Non-zero"], rows)

@@ -37,17 +37,13 @@ def _lines(panel: Panel, width: int) -> Iterator[Text]:
     ]
     land = panel.landscape
     (left, right), (low, high) = (
-        _limits(
-            np.concatenate([curve[axis] for curve in curves]) if land is None else (land.x, land.y)[axis - 1]
-        )
+        _limits(np.concatenate([curve[axis] for curve in curves]) if land is None else (land.x, land.y)[axis - 1])
         for axis in (1, 2)
     )
-    canvas = plotille.Canvas(width, _HEIGHT, xmin=0, ymin=0, xmax=1.001, ymax=1.001, color_mode="byte")
+    canvas = plotille.Canvas(width, _HEIGHT, xmin=0, ymin=0, xmax=1 + 0.5 / width, ymax=1 + 0.25 / _HEIGHT, mode="byte")
     if land is not None:
         rings = np.floor(np.log(np.maximum(land.gap, 1e-3 * land.gap.max())) / 1.2)
-        for row, column in np.argwhere(
-            (np.diff(rings, axis=0)[:, 1:] != 0) | (np.diff(rings, axis=1)[1:] != 0)
-        )[::4]:
+        for row, column in np.argwhere((np.diff(rings, axis=0)[:, 1:] != 0) | (np.diff(rings, axis=1)[1:] != 0))[::4]:
             canvas.point(column / len(land.x), row / len(land.y), color=240)
     legend, tags = Text(), list[tuple[Any, ...]]()
     for mark, x, y in curves:
@@ -57,12 +53,10 @@ def _lines(panel: Panel, width: int) -> Iterator[Text]:
         _trace(canvas, points, mark.kind in ("points", "band") or len(points) == 1, colour)
         if mark.label and points and mark.kind != "band":
             tag = _TAGS[len(tags) % len(_TAGS)]
-            tags.append(
-                (*points[0 if mark.kind == "guide" else min(1, len(points) - 1) if land else -1], tag, colour)
-            )
+            tags.append((*points[0 if mark.kind == "guide" else min(1, len(points) - 1) if land else -1], tag, colour))
             legend.append(f"{tag}\u00a0{printable(mark.label)}  ", f"color({colour})")
     for x_at, y_at, tag, colour in tags:
-        canvas.text(x_at, y_at, tag, color=colour)
+        canvas.text(min(x_at, 1 - 1 / width), min(y_at, 1 - 0.5 / _HEIGHT), tag, color=colour)
     yield Text(f"\n{printable(panel.title)}", "bold cyan")
     yield Text(printable(panel.y_label), "dim")
     for row, dots in enumerate(canvas.plot().splitlines()):

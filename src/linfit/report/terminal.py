@@ -34,9 +34,7 @@ def render(document: Document, plain: bool = False) -> str:
 
 
 def wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(
-        printable(text), min(width, _WIDEST_TEXT), break_long_words=False, break_on_hyphens=False
-    )
+    return textwrap.wrap(printable(text), min(width, _WIDEST_TEXT), break_long_words=False, break_on_hyphens=False)
 
 
 def _table(table: Table, width: int) -> Iterator[Line]:

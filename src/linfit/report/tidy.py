@@ -20,9 +20,7 @@ _RUN_FIELDS = (
 
 
 def guarded(text: str) -> str:
-    return (
-        f"'{text}" if re.match(FORMULA_START, text) and not re.match(SIGNED_NUMBER, text, re.ASCII) else text
-    )
+    return f"'{text}" if re.match(FORMULA_START, text) and not re.match(SIGNED_NUMBER, text, re.ASCII) else text
 
 
 def as_csv(rows: Iterable[Sequence[Any]], digits: int | None = None) -> str:
@@ -48,9 +46,7 @@ def terms(record: Record) -> Iterable[Sequence[Any]]:
 def runs(record: Record) -> Iterable[Sequence[Any]]:
     """One row for each run, ending in its coefficients."""
     names = list(dict.fromkeys(name for run in record["runs"] for name in run["coefficients"]))
-    spreads = [
-        (name, end) for name in ("iterations", "seconds") for end in ("min", "max") if record["repeat"] > 1
-    ]
+    spreads = [(name, end) for name in ("iterations", "seconds") for end in ("min", "max") if record["repeat"] > 1]
     yield [*_RUN_FIELDS, *map("_".join, spreads), *(f"coefficient[{name}]" for name in names)]
     for run in record["runs"]:
         ranges = [run["repeats"][name][end] if "repeats" in run else None for name, end in spreads]

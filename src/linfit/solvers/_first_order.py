@@ -64,11 +64,7 @@ class FirstOrder(Solver):
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
         plan = self.plan(problem, self.smoothness(problem))
-        return (
-            self._epochs(problem, plan, start, random)
-            if self.stochastic
-            else self._whole(problem, plan, start)
-        )
+        return self._epochs(problem, plan, start, random) if self.stochastic else self._whole(problem, plan, start)
 
     def _whole(self, problem: Problem, plan: Plan, w: Floats) -> Iterator[Step]:
         state, constants = np.zeros((2, len(w))), np.array(plan.constants, float)
@@ -89,9 +85,7 @@ class FirstOrder(Solver):
         for done in count():
             rate, total, before = decayed(plan.rate, progress, done), np.zeros(len(w)), updates
             for rows, order in problem.rows.epoch(random):
-                updates = visit(
-                    rows, order, batch, tuned, problem.ridge, w, state, rate, constants, updates, total
-                )
+                updates = visit(rows, order, batch, tuned, problem.ridge, w, state, rate, constants, updates, total)
             share = (_AVERAGING + 1) / (done + _AVERAGING + 1)
             average = average + share * (total / (updates - before) - average)
             yield Step(average if tuned else w.copy(), rate, passes=1)

@@ -22,9 +22,7 @@ def built_in() -> dict[str, type[Solver]]:
         if not file.name.startswith("_"):
             module = import_module(f"linfit.solvers.{file.name}")
             found[file.name] = next(
-                kind
-                for kind in vars(module).values()
-                if _is_solver(kind) and kind.__module__ == module.__name__
+                kind for kind in vars(module).values() if _is_solver(kind) and kind.__module__ == module.__name__
             )
     return dict(sorted(found.items(), key=lambda item: item[1].rank))
 
@@ -53,9 +51,7 @@ def find(name: str) -> tuple[str, type[Solver]]:
     except Exception as error:
         raise LinfitError(f"the plug-in solver {name} ({point.value}) failed to load: {error!r}.") from error
     if not _is_solver(loaded):
-        raise LinfitError(
-            f"the plug-in solver {name} ({point.value}) is not a linfit.solvers.Solver subclass."
-        )
+        raise LinfitError(f"the plug-in solver {name} ({point.value}) is not a linfit.solvers.Solver subclass.")
     return name, loaded
 
 

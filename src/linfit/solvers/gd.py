@@ -32,10 +32,7 @@ class GradientDescent(Solver):
         progress = min(rate * problem.spectrum.least, 1) if self.schedule == "decay" else 0
         for done in count():
             gradient = problem.gradient(w)
-            if self.schedule == "line-search":
-                step = _search(problem, w, gradient)
-            else:
-                step = decayed(rate, progress, done)
+            step = _search(problem, w, gradient) if self.schedule == "line-search" else decayed(rate, progress, done)
             w = problem.proximal(w - step * gradient, step)
             yield Step(w, step)
 
@@ -52,9 +49,7 @@ class GradientDescent(Solver):
     def _rate(self, problem: Problem) -> float:
         """2/(L + μ) shrinks the steepest and the flattest direction alike; a proximal step takes 1/L."""
         spectrum = problem.spectrum
-        return self.learning_rate or 2 / (
-            spectrum.largest + (spectrum.least if problem.smooth else spectrum.largest)
-        )
+        return self.learning_rate or 2 / (spectrum.largest + (spectrum.least if problem.smooth else spectrum.largest))
 
 
 def _search(problem: Problem, w: Floats, gradient: Floats) -> float:

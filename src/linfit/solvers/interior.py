@@ -69,9 +69,7 @@ class _CentralPath:
         left = (a + primal * da) @ (below + dual * d_below) + (s - primal * da) @ (above + dual * d_above)
         now = self.complementarity
         goal = now * (left / (2 * len(a)) / now) ** 3
-        dv, da, d_below, d_above, primal, dual = direction(
-            (goal - da * d_below) / a, (goal + da * d_above) / s
-        )
+        dv, da, d_below, d_above, primal, dual = direction((goal - da * d_below) / a, (goal + da * d_above) / s)
         self.a, self.s, self.v = a + primal * da, s - primal * da, self.v + dual * dv
         self.below, self.above = below + dual * d_below, above + dual * d_above
         return dual

@@ -16,9 +16,7 @@ Test = Callable[[Sequence[int], Sequence[int]], tuple[int, float]]
 def type_two(effects: Effects, test: Test, variance: float, df_residual: float) -> Iterator[dict[str, float]]:
     """`test` gives the degrees of freedom and χ² of some columns, leaving out those of their relatives."""
     for effect, columns in effects.items():
-        df, chi = test(
-            columns, [column for other, more in effects.items() if effect < other for column in more]
-        )
+        df, chi = test(columns, [column for other, more in effects.items() if effect < other for column in more])
         f = chi / df if df else math.nan
         yield {"df": df, "sum_sq": chi * variance, "f": f, "p_value": f_tail(f, df, df_residual)}
 
@@ -33,9 +31,7 @@ def by_refitting(summary: Summary, intercept: bool, variance: float) -> Test:
     def without(columns: set[int]) -> tuple[int, float]:
         part = summary.columns([each for each in range(len(summary.mean) - 1) if each not in columns])
         dropped = {each.column for each in dependences(part, intercept)}
-        problem = Problem(
-            part.columns([each for each in range(len(part.mean) - 1) if each not in dropped]), intercept
-        )
+        problem = Problem(part.columns([each for each in range(len(part.mean) - 1) if each not in dropped]), intercept)
         return problem.size, 2 * problem.least_smooth_value * problem.sse_unit
 
     def test(tested: Sequence[int], given: Sequence[int]) -> tuple[int, float]:

@@ -44,9 +44,7 @@ class Basis:
             return summary
         change = np.eye(len(summary.mean) + 1)
         change[:-1, :-1] = replace(self, centre=0 * self.centre)._expansion(1).high
-        return replace(
-            summary, mean=np.append(1, summary.mean) @ change[:, 1:], factor=summary.factor @ change[1:, 1:]
-        )
+        return replace(summary, mean=np.append(1, summary.mean) @ change[:, 1:], factor=summary.factor @ change[1:, 1:])
 
     def _expansion(self, sign: int) -> Pair:
         """The binomial theorem for (x + sign·s)ᵏ in exact arithmetic, with the centre taken out."""
@@ -57,9 +55,7 @@ class Basis:
             for power, column in columns.items():
                 for lower in range(power):
                     place = (rows[lower], column + 1)
-                    exact = comb(power, lower) * Fraction(sign * shift) ** (power - lower) + Fraction(
-                        high[place]
-                    )
+                    exact = comb(power, lower) * Fraction(sign * shift) ** (power - lower) + Fraction(high[place])
                     high[place] = float(exact)
                     low[place] = float(exact - Fraction(high[place]))
         return Pair(high, low)

@@ -56,9 +56,7 @@ def maximise(
         logs = np.array([2 * (math.log(noise_sd) - math.log(prior_sd))])
     else:
         marks = np.log(squares[squares > 1e-24 * squares[0]]).tolist()
-        marks += (
-            [] if prior_sd is None else [math.log(float(target @ target) / freedom) - 2 * math.log(prior_sd)]
-        )
+        marks += [] if prior_sd is None else [math.log(float(target @ target) / freedom) - 2 * math.log(prior_sd)]
         logs = np.linspace(min(marks) - _REACH, max(marks) + _REACH / 2, 500)
         scores = at(logs)[0]
         near = scores >= scores.max() - 1e-9

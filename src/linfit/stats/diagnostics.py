@@ -65,9 +65,7 @@ class Diagnosis:
         return Sums(np.array(powers), float((np.diff(e) ** 2).sum()), (e[0], e[-1]), summary, rows)
 
     def merge(self, first: Sums, second: Sums) -> Sums:
-        rows = sorted(
-            first.rows + second.rows, key=lambda row: -np.nan_to_num(row.cooks_distance, nan=np.inf)
-        )
+        rows = sorted(first.rows + second.rows, key=lambda row: -np.nan_to_num(row.cooks_distance, nan=np.inf))
         return Sums(
             first.powers + second.powers,
             first.steps + second.steps + (second.ends[0] - first.ends[1]) ** 2,
@@ -110,8 +108,7 @@ def findings(figures: dict[str, Any], count: int, rmse: float) -> dict[str, str]
         and "the noise varies with the features; consider --se hc3",
         "jarque_bera": figures["jarque_bera"]["p_value"] < _SIGNIFICANT
         and "the residuals are not normal; distrust prediction intervals",
-        "loo_rmse": figures["loo_rmse"] > _OVERFITTED * rmse
-        and "new rows fit much worse; consider --ridge cv",
+        "loo_rmse": figures["loo_rmse"] > _OVERFITTED * rmse and "new rows fit much worse; consider --ridge cv",
         "influential": any(not row["cooks_distance"] <= _INFLUENTIAL for row in rows)
         and "a single row moves the fit; check it, or consider --loss huber",
     }

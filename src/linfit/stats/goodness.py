@@ -29,11 +29,7 @@ def statistics(
     count, total = summary.count, total_squares(summary, intercept)
     df, df_model = count - parameters, parameters - intercept
     variance = sse / df if df > 0 else math.nan
-    f = (
-        max(total - sse, 0) / df_model / variance
-        if testable and df_model and variance and total > 0
-        else math.nan
-    )
+    f = max(total - sse, 0) / df_model / variance if testable and df_model and variance and total > 0 else math.nan
     return {
         "sse": sse,
         "log_likelihood": log_likelihood,

@@ -32,9 +32,7 @@ def coefficient_table(
             table[3] = 2 * special.stdtr(df, -np.abs(table[2]))
         reach = critical_value(level, df) * errors
         table[4], table[5] = values - reach, values + reach
-    return {
-        name: dict(zip(FIELDS, row, strict=True)) for name, row in zip(names, table.T.tolist(), strict=True)
-    }
+    return {name: dict(zip(FIELDS, row, strict=True)) for name, row in zip(names, table.T.tolist(), strict=True)}
 
 
 def wald(values: Floats, factor: Floats, tested: Sequence[int], given: Sequence[int] = ()) -> float:

@@ -33,9 +33,7 @@ class Split:
         left, apart = self.weight - weight, mean - self.mean
         remaining = self.scatter - scatter - np.outer(apart, apart) * (weight * self.weight / left)
         floor = _NO_VARIANCE * self.scatter.diagonal()
-        return replace(
-            self, weight=left, mean=self.mean - apart * (weight / left), scatter=remaining, floor=floor
-        )
+        return replace(self, weight=left, mean=self.mean - apart * (weight / left), scatter=remaining, floor=floor)
 
     @cached_property
     def _scaled(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -88,9 +86,7 @@ class Split:
         variance = self.scatter[-1, -1] / self.weight + (not self.intercept) * self.mean[-1] ** 2
         for step, strength in enumerate(grid.tolist()):
             penalty = (
-                replace(self.penalty, lasso=strength)
-                if name == "lasso"
-                else replace(self.penalty, ridge=strength)
+                replace(self.penalty, lasso=strength) if name == "lasso" else replace(self.penalty, ridge=strength)
             )
             w = path[step]
             if step:
@@ -98,8 +94,6 @@ class Split:
                 w[:] = np.where(ahead * path[step - 1] > 0, ahead, 0)
             w.clip(lower, upper, out=w)
             ridge, lasso = penalty.ridge / self.weight * units**2, penalty.lasso * units
-            sweeps = sweep(
-                gram, w, gram @ w - pull, ridge, lasso, lower, upper, _GAIN * variance, _MOST_SWEEPS
-            )
+            sweeps = sweep(gram, w, gram @ w - pull, ridge, lasso, lower, upper, _GAIN * variance, _MOST_SWEEPS)
             settled &= sweeps < _MOST_SWEEPS
         return path.T, settled

@@ -40,15 +40,11 @@ class Refinement:
         estimate, ones = self.estimate, np.ones(len(block.y))
         assert estimate.unit is not None and block.x_low is not None
         high, low = twofold.exact_sum(block.x, -estimate.centre)
-        rows = Pair(
-            np.column_stack([ones, high, block.y]), np.column_stack([0 * ones, low + block.x_low, 0 * ones])
-        )
+        rows = Pair(np.column_stack([ones, high, block.y]), np.column_stack([0 * ones, low + block.x_low, 0 * ones]))
         change = np.zeros((len(estimate.line) + 1, estimate.unit.shape[1] + 1))
         change[:-1, :-1], change[:-1, -1], change[-1, -1] = estimate.unit, -estimate.line, 1
         both = twofold.matmul(rows, Pair.of(change))  # [W r]
-        weighted = twofold.multiply(
-            Pair(both.high[:, -1:], both.low[:, -1:]), Pair.of(block.weights[:, None])
-        )
+        weighted = twofold.multiply(Pair(both.high[:, -1:], both.low[:, -1:]), Pair.of(block.weights[:, None]))
         return Sums((both.high.T * block.weights) @ both.high, twofold.matmul(both.transposed, weighted))
 
     def merge(self, first: Sums, second: Sums) -> Sums:

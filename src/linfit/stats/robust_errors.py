@@ -33,9 +33,7 @@ def quantile(problem: RobustProblem, solve_at: Callable[[float], Floats]) -> Flo
     while not width < tau < 1 - width:
         width /= 2
     spacing = problem.times(problem.whiten(solve_at(tau + width) - solve_at(tau - width)))
-    hessian = problem.gram(
-        np.where(spacing > _LEAST_SPACING, 2 * width / np.maximum(spacing, _LEAST_SPACING), 0)
-    )
+    hessian = problem.gram(np.where(spacing > _LEAST_SPACING, 2 * width / np.maximum(spacing, _LEAST_SPACING), 0))
     if np.linalg.matrix_rank(hessian) < problem.size:
         return None
     return _of_line(problem, np.linalg.solve(hessian, square_root(tau * (1 - tau) * problem.plain_gram)))

@@ -24,9 +24,7 @@ class Sampling:
         priority = np.random.default_rng([*block.chunk, int(block.lines[0])]).random(len(residual))
         standardized = residual * np.sqrt(block.weights / slack(leverage)) / (self.estimate.sigma or np.nan)
         feature = block.y if self.feature is None else block.x[:, self.feature]
-        return _lowest(
-            np.column_stack([priority, feature, block.y, block.y - residual, standardized, leverage])
-        )
+        return _lowest(np.column_stack([priority, feature, block.y, block.y - residual, standardized, leverage]))
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return _lowest(np.vstack([first, second]))

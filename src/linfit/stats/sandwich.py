@@ -79,9 +79,5 @@ class Clustered:
         estimate.factor = estimate.unit @ triangle(np.array(list(sums.values()))).T * math.sqrt(inflation)
         estimate.df = clusters - 1
         if clusters < _FEW_CLUSTERS:
-            return [
-                Caution(
-                    f"only {clusters} clusters: with under {_FEW_CLUSTERS}, clustered errors run too small."
-                )
-            ]
+            return [Caution(f"only {clusters} clusters: with under {_FEW_CLUSTERS}, clustered errors run too small.")]
         return []

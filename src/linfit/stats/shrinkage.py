@@ -52,8 +52,6 @@ def _equivalents(problem: Problem) -> dict[str, str | None]:
         call = f"make_pipeline(StandardScaler({'' if problem.intercept else 'with_mean=False'}), {call})"
     rows = summary.factor if problem.intercept else summary.about(0 * summary.mean)
     total = lasso + ridge * float(lengths(rows)[-1]) / math.sqrt(summary.weight)
-    rest = ("" if penalty.standardize else ", standardize=FALSE") + (
-        "" if problem.intercept else ", intercept=FALSE"
-    )
+    rest = ("" if penalty.standardize else ", standardize=FALSE") + ("" if problem.intercept else ", intercept=FALSE")
     share = lasso / total if total else 0
     return {"scikit_learn": call, "glmnet": f"glmnet(x, y, alpha={share:.10g}, lambda={total:.10g}{rest})"}

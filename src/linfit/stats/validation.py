@@ -38,11 +38,7 @@ class Curve:
     def choice(self, rule: str) -> int:
         """The least error, or the largest penalty within one standard error of it."""
         best = int(self.mean.argmin())
-        return (
-            best
-            if rule == "min"
-            else int((self.mean <= self.mean[best] + self.standard_error[best]).argmax())
-        )
+        return best if rule == "min" else int((self.mean <= self.mean[best] + self.standard_error[best]).argmax())
 
 
 def tune(problem: Problem, folds: Sequence[Summary], name: str, threads: int) -> Curve:
@@ -51,9 +47,7 @@ def tune(problem: Problem, folds: Sequence[Summary], name: str, threads: int) ->
     unit = problem.jacobian.diagonal(first - 1)[first:]
     bounds = (problem.lower[first:] * unit, problem.upper[first:] * unit)
     scatter = summary.factor.T @ summary.factor
-    whole = Split(
-        summary.weight, summary.mean, scatter, 0 * summary.mean, problem.intercept, problem.penalty, bounds
-    )
+    whole = Split(summary.weight, summary.mean, scatter, 0 * summary.mean, problem.intercept, problem.penalty, bounds)
     grid = whole.grid(name)
 
     def held_out(fold: Summary | None) -> tuple[Floats, bool]:

@@ -34,7 +34,8 @@ def explain(problem: Problem, names: Sequence[str], entry: Entry, solution: Solu
         remedies.append("--schedule decay")
     elif rate and stable and not stable / 10 < rate < 0.95 * stable:
         causes.append(
-            f"The learning rate {rate:g} is {'far below' if rate < stable / 2 else 'near'} the stable limit {stable:.3g}."
+            f"The learning rate {rate:g} is {'far below' if rate < stable / 2 else 'near'} "
+            f"the stable limit {stable:.3g}."
         )
     remedies += ["dropping --textbook, so that columns are centred and scaled"] * problem.textbook
     remedies += ["dropping --learning-rate"] * bool(rate)

@@ -74,9 +74,7 @@ class Model:
 
         settings = PredictOptions(**options)
         if settings.scheduler:
-            raise UsageError(
-                "predict returns a DataFrame, so it runs locally. On a cluster, use linfit predict."
-            )
+            raise UsageError("predict returns a DataFrame, so it runs locally. On a cluster, use linfit predict.")
         with predicting(self._usable(), _inputs(data), settings, copy="none") as run:
             scores = np.vstack([np.zeros((0, len(run.names))), *run.stream(lambda _, scores: scores)])
             _warn(run.notes(), 3)

@@ -89,12 +89,16 @@ class Attempt:
             state = "diverged" if solution.status == "diverged" else f"did not converge ({solution.reason})"
             distance = f" Its loss is above the least by at most {solution.gap:.2g} of that."
             why = advice.explain(self.problem, case.labels, self.entry, solution)
-            text = f"{name} {state} at iteration {solution.iterations:,}.{distance * (solution.status != 'diverged')} {why}"
+            text = (
+                f"{name} {state} at iteration "
+                f"{solution.iterations:,}.{distance * (solution.status != 'diverged')} {why}"
+            )
             case.notes.append(Caution(text))
         elif solution.gap > _LOOSE_GAP and not self.entry.solver.direct:
             case.notes.append(
                 Caution(
-                    f"{name} met its stop rule, but its gap is still {solution.gap:.2g}. Use --stop gap with a lower --tol."
+                    f"{name} met its stop rule, but its gap is still {solution.gap:.2g}. "
+                    "Use --stop gap with a lower --tol."
                 )
             )
         elif solution.iterations > advice.SLOW_ITERATIONS:
@@ -106,7 +110,8 @@ class Attempt:
                 names = listed(quoted(case.names[j]) for j in np.flatnonzero(inflation > _NEARLY_DEPENDENT))
                 case.notes.append(
                     Caution(
-                        f"{names}: nearly dependent on other terms (variance inflated up to {inflation.max():.2g} times), "
+                        f"{names}: nearly dependent on other terms (variance inflated "
+                        f"up to {inflation.max():.2g} times), "
                         "so single coefficients mean little. Predictions within the data are still sound."
                     )
                 )

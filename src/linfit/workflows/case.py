@@ -43,9 +43,7 @@ class Case:
         self.full, exempt = Summary.merged(folds), self._exempt()
         self.dependences = dependences(self.full, design.intercept)
         self.removed = (
-            removable(self.full, design.intercept, exempt, self.dependences)
-            if self.shrunk
-            else self.dependences
+            removable(self.full, design.intercept, exempt, self.dependences) if self.shrunk else self.dependences
         )
         gone = {each.column for each in self.removed}
         self.kept = [column for column in range(len(self.all_terms)) if column not in gone]
@@ -60,12 +58,8 @@ class Case:
         self.dropped = [self.all_names[each.column] for each in self.removed]
         self._remark(levels)
         self.constraints = self._constraints()
-        ridge, lasso = (
-            0.0 if (value := settings.strength(name)) == "cv" else value for name in ("ridge", "lasso")
-        )
-        self.penalty = Penalty(
-            ridge, lasso, not settings.no_standardize, None if exempt is None else exempt[self.kept]
-        )
+        ridge, lasso = (0.0 if (value := settings.strength(name)) == "cv" else value for name in ("ridge", "lasso"))
+        self.penalty = Penalty(ridge, lasso, not settings.no_standardize, None if exempt is None else exempt[self.kept])
         self.basis = self._basis(self.terms, self.summary)
 
     @property
@@ -108,9 +102,7 @@ class Case:
             tolerance = float(np.abs(weights) @ (1e-5 * deviation + 1e3 * DEPENDENT * np.abs(mean)))
             terms = [self.all_terms[column] for column in columns]
             found.append(
-                Relation(
-                    self.all_names[each.column], terms, weights, mean * self.study.design.intercept, tolerance
-                )
+                Relation(self.all_names[each.column], terms, weights, mean * self.study.design.intercept, tolerance)
             )
         return found
 
@@ -133,14 +125,9 @@ class Case:
         for name in split_names(given, columns + self.all_names):
             found = matches(name, columns) or matches(name, self.all_names)
             if not found:
-                raise DataError(
-                    f"--unpenalized: no feature is called {quoted(name)}. {suggestion(name, columns)}"
-                )
+                raise DataError(f"--unpenalized: no feature is called {quoted(name)}. {suggestion(name, columns)}")
             exempt |= np.array(
-                [
-                    owner == {found[0]} or term == found[0]
-                    for owner, term in zip(owners, self.all_names, strict=True)
-                ],
+                [owner == {found[0]} or term == found[0] for owner, term in zip(owners, self.all_names, strict=True)],
                 bool,
             )
         return exempt
@@ -154,15 +141,9 @@ class Case:
         found = [equations.constraint(text, names) for text in texts]
         if settings.nonnegative:
             varying = self.kept + [each.column for each in self.removed if each.others]
-            found += [
-                Constraint(f"{names[j + 1]} >= 0", np.eye(1, width, j + 1)[0], ">=", 0.0) for j in varying
-            ]
+            found += [Constraint(f"{names[j + 1]} >= 0", np.eye(1, width, j + 1)[0], ">=", 0.0) for j in varying]
         for each in self.removed:
-            touched = [
-                constraint
-                for constraint in found
-                if constraint.weights[1:][[each.column, *each.others]].any()
-            ]
+            touched = [constraint for constraint in found if constraint.weights[1:][[each.column, *each.others]].any()]
             if touched:
                 raise DataError(
                     f"{quoted(touched[0].text)} has no single meaning, because {self._why(each)}. "
@@ -187,22 +168,16 @@ class Case:
                 )
             )
         else:
-            self.notes += [
-                Caution(f"dropped a term: {self._why(each)}.") for each in self.removed[:_MOST_NOTES]
-            ]
+            self.notes += [Caution(f"dropped a term: {self._why(each)}.") for each in self.removed[:_MOST_NOTES]]
             if more := self.dropped[_MOST_NOTES:]:
                 self.notes.append(Caution(f"also dropped, as dependent: {listed(map(quoted, more))}."))
         for place, found in levels.items():
             variable = design.variables[place]
             if len(found) == 1 and not any(place == part[0] for term in self.all_terms for part in term):
                 self.dropped.append(variable.name)
-                self.notes.append(
-                    f"dropped a term: {quoted(variable.name)} is constant ({quoted(found[0])})."
-                )
+                self.notes.append(f"dropped a term: {quoted(variable.name)} is constant ({quoted(found[0])}).")
             elif design.references.get(variable.column, found[0]) not in found:
-                self.notes.append(
-                    f"the reference of {quoted(variable.name)} is absent, so it is {quoted(min(found))}."
-                )
+                self.notes.append(f"the reference of {quoted(variable.name)} is absent, so it is {quoted(min(found))}.")
 
 
 def row_counts(study: Study, label: str) -> dict[str, int]:
@@ -211,9 +186,7 @@ def row_counts(study: Study, label: str) -> dict[str, int]:
     return counts | {"zero_weight": tally.read - tally.used - tally.missing}
 
 
-def removable(
-    summary: Summary, intercept: bool, exempt: Mask | None, found: list[Dependence]
-) -> list[Dependence]:
+def removable(summary: Summary, intercept: bool, exempt: Mask | None, found: list[Dependence]) -> list[Dependence]:
     """Under a penalty, only constant columns and dependences among unpenalised ones leave the fit open."""
     sizes = np.abs(summary.mean[:-1])
     constant = (summary.deviation[:-1] <= DEPENDENT * sizes) & (intercept | (sizes == 0))
@@ -221,9 +194,7 @@ def removable(
     if found and exempt is not None:
         free = np.flatnonzero(exempt).tolist()
         for each in dependences(summary.columns(free), intercept):
-            removed[free[each.column]] = Dependence(
-                free[each.column], [free[j] for j in each.others], each.weights
-            )
+            removed[free[each.column]] = Dependence(free[each.column], [free[j] for j in each.others], each.weights)
     return [removed[column] for column in sorted(removed)]
 
 

@@ -15,9 +15,7 @@ def catalogue() -> list[Record]:
         try:
             kind = registry.find(name)[1]
         except LinfitError as error:
-            found.append(
-                {"name": name, "aliases": [], "rule": "", "options": [], "accepts": [], "error": str(error)}
-            )
+            found.append({"name": name, "aliases": [], "rule": "", "options": [], "accepts": [], "error": str(error)})
             continue
         options, accepts = (
             [each.name for each in fields(kind)],

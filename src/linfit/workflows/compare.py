@@ -107,9 +107,7 @@ def _race(
             try:
                 if reason is not None or isinstance(entry, str):
                     raise LinfitError(reason)
-                solutions = [
-                    _run(case, problem, entry, options, options.seed + turn) for turn in range(options.repeat)
-                ]
+                solutions = [_run(case, problem, entry, options, options.seed + turn) for turn in range(options.repeat)]
             except LinfitError as error:
                 if isinstance(error, UsageError | DataError):
                     raise
@@ -141,9 +139,7 @@ def _race(
 
 
 def _run(case: Case, problem: Problem, entry: Entry, options: CompareOptions, seed: int) -> Solution:
-    return solving.run(
-        case, problem, entry, solving.starting_point(case, problem, seed), seed, options.max_seconds
-    )
+    return solving.run(case, problem, entry, solving.starting_point(case, problem, seed), seed, options.max_seconds)
 
 
 def _describe(
@@ -169,12 +165,9 @@ def _describe(
         "explanation": advice.explain(problem, case.labels, entry, solution) if slow else None,
     }
     if len(solutions) > 1:
-        measures = {
-            name: [getattr(each, name) for each in solutions] for name in ("iterations", "seconds", "gap")
-        }
+        measures = {name: [getattr(each, name) for each in solutions] for name in ("iterations", "seconds", "gap")}
         record["repeats"] = {"count": len(solutions), "converged": len(solutions) - len(failed)} | {
-            name: {"min": min(found), "median": median(found), "max": max(found)}
-            for name, found in measures.items()
+            name: {"min": min(found), "median": median(found), "max": max(found)} for name, found in measures.items()
         }
     return solution, record
 

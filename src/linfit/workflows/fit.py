@@ -50,9 +50,7 @@ def fit(
     entry = _entry(options)
     notes = solving.check_flags(options, [entry])
     sandwich = options.cluster or options.se not in (None, "classical")
-    revisited = bool(
-        entry.needs_rows(options.loss) or sandwich or options.diagnostics or pictures or residuals
-    )
+    revisited = bool(entry.needs_rows(options.loss) or sandwich or options.diagnostics or pictures or residuals)
     with opened(inputs, options, revisited, progress) as study:
         attempts, failures = _attempts(study, entry)
         if entry.needs_rows(options.loss):
@@ -75,15 +73,12 @@ def fit(
     else:
         target = study.design.response.name
         records |= {
-            label: recording.skipped(target, row_counts(study, label), str(why))
-            for label, why in failures.items()
+            label: recording.skipped(target, row_counts(study, label), str(why)) for label, why in failures.items()
         }
         record = _grouped(study.design.by, dict(sorted(records.items())), notes)
     fits = {label: each.fit() for label, each in attempts.items() if each.solution.status != "diverged"}
     model = FittedModel(study.design, fits, options.level, record) if len(fits) == len(attempts) else None
-    return Outcome(
-        record, model, {label: each.solution.trace.points for label, each in attempts.items()}, drawn
-    )
+    return Outcome(record, model, {label: each.solution.trace.points for label, each in attempts.items()}, drawn)
 
 
 def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, pictures: bool) -> Outcome:
@@ -102,11 +97,7 @@ def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, 
         whole.scenes |= dict.fromkeys([label], outcome.scenes[ONLY_GROUP]) if outcome.scenes else {}
     if len(errors) == len(inputs):
         raise errors[0]
-    notes = (
-        [f"--plot draws only the first {MOST_SCENES} files."]
-        if pictures and len(inputs) > MOST_SCENES
-        else []
-    )
+    notes = [f"--plot draws only the first {MOST_SCENES} files."] if pictures and len(inputs) > MOST_SCENES else []
     whole.record, whole.unread = _grouped("file", records, notes), bool(errors)
     return whole
 
@@ -132,11 +123,7 @@ def _attempts(study: Study, entry: solving.Entry) -> tuple[dict[str, Attempt], d
             failures[label] = error
     if not attempts:
         label, first = next(iter(failures.items()))
-        raise (
-            first
-            if study.design.by is None
-            else DataError(f"no group can be fitted. In {quoted(label)}: {first}")
-        )
+        raise (first if study.design.by is None else DataError(f"no group can be fitted. In {quoted(label)}: {first}"))
     return attempts, failures
 
 
@@ -146,7 +133,5 @@ def _grouped(by: str, records: dict[str, Record], notes: list[str]) -> Record:
     named.sort(key=lambda note: not isinstance(note, Caution))
     notes = notes + named[:_MOST_GROUP_NOTES]
     if more := named[_MOST_GROUP_NOTES:]:
-        notes.append(
-            type(more[0])(f"{len(more):,} more notes on single groups are in the output of --format json.")
-        )
+        notes.append(type(more[0])(f"{len(more):,} more notes on single groups are in the output of --format json."))
     return {"by": by, "notes": notes, "groups": records}

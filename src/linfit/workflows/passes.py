@@ -79,27 +79,19 @@ def diagnose(study: Study, attempts: Attempts) -> None:
             | {"residual": row.residual, "leverage": row.leverage, "cooks_distance": row.cooks_distance}
             for row in sums.rows
         ]
-        record["findings"] = diagnostics.findings(
-            record, summary.count, (estimate.sse / summary.weight) ** 0.5
-        )
+        record["findings"] = diagnostics.findings(record, summary.count, (estimate.sse / summary.weight) ** 0.5)
         case.sections["diagnostics"] = record
 
 
 def residuals(study: Study, attempts: Attempts) -> Iterator[tuple[str, Integers, Floats]]:
     """For each chunk: its file, its rows' lines, and `RESIDUAL_COLUMNS`, which are NaN in unused rows."""
-    layouts = {
-        label: Layout(each.case.terms)
-        for label, each in attempts.items()
-        if each.solution.status != "diverged"
-    }
+    layouts = {label: Layout(each.case.terms) for label, each in attempts.items() if each.solution.status != "diverged"}
 
     def compute(table: Table) -> tuple[tuple[int, int], Integers, Floats]:
         values = np.full((len(table.lines), len(RESIDUAL_COLUMNS)), np.nan)
         for label, block, rows in blocks(study.design, layouts, table):
             residual, leverage, cooks = attempts[label].estimate.influence(block)
-            values[rows] = np.column_stack(
-                [attempts[label].estimate.fitted(block.x), residual, leverage, cooks]
-            )
+            values[rows] = np.column_stack([attempts[label].estimate.fitted(block.x), residual, leverage, cooks])
         return table.key, table.lines, values
 
     for key, lines, values in study.source.stream(study.request, compute, "residuals"):

@@ -53,17 +53,13 @@ def predicting(
 def point(model: FittedModel, values: list[str], options: PredictOptions) -> tuple[Origin, PredictOptions]:
     """--at as a table of one row, with the options that read it."""
     design = model.design
-    needed = list(
-        dict.fromkeys([*design.numeric_features, *design.text_features, *([design.by] if design.by else [])])
-    )
+    needed = list(dict.fromkeys([*design.numeric_features, *design.text_features, *([design.by] if design.by else [])]))
     known, row = list(dict.fromkeys(needed + design.numbers)), {}
     for name, value in split_pairs("--at", values, known):
         if not (found := matches(name, known)):
             raise DataError(f"--at: the model has no column {quoted(name)}. {suggestion(name, needed)}")
         if found[0] in row:
-            raise UsageError(
-                f"--at gives {quoted(found[0])} twice, but it scores one point. Put several in a file."
-            )
+            raise UsageError(f"--at gives {quoted(found[0])} twice, but it scores one point. Put several in a file.")
         row[found[0]] = value
     if lacking := [name for name in needed if name not in row]:
         raise DataError(f"--at needs a value for {listed(map(quoted, lacking))} too.")
@@ -106,18 +102,14 @@ class Prediction:
 
         weighted = options.interval == "prediction" and has(design.weights)
         targeted, strict = all(map(has, design.targets)), options.missing == "error"
-        scorer = Scorer(
-            design, model.fits, options.interval, options.level or model.level, strict, targeted, weighted
-        )
+        scorer = Scorer(design, model.fits, options.interval, options.level or model.level, strict, targeted, weighted)
         numbers = scorer.numbers + design.targets * targeted
         for name in numbers + scorer.texts:
             source.find(name, adopt=True)
         self._scorer = replace(scorer, design=self._adapted(design, scorer.numbers, options))
         source.keep_pipes(0)
         request = self._scorer.design.request(numbers, scorer.texts, CHUNK_BYTES)
-        self._request = replace(
-            request, copy=list(source.columns) if self.inputs else None, verbatim=copy == "lines"
-        )
+        self._request = replace(request, copy=list(source.columns) if self.inputs else None, verbatim=copy == "lines")
         self.names = distinct(scorer.names, self.inputs)
 
     def stream(self, render: Render[Output]) -> Iterator[Output]:
@@ -134,18 +126,14 @@ class Prediction:
     def distribute(self, render: Render[None]) -> None:
         """Run `render` on the cluster's workers."""
         request = replace(self._request, size=_PART_CHUNKS * CHUNK_BYTES)
-        self._seen = (
-            self._source.reduce(_Writing(request, self._scorer, render), "predicting") or Observations()
-        )
+        self._seen = self._source.reduce(_Writing(request, self._scorer, render), "predicting") or Observations()
 
     def notes(self) -> Iterator[str]:
         """Once all rows are scored."""
         scorer, counts, design = self._scorer, self._seen.counts, self._scorer.design
 
         def by_cause(kind: str) -> str:
-            return listed(
-                f"{quoted(name)} ({count:,})" for (what, name), count in counts.items() if what == kind
-            )
+            return listed(f"{quoted(name)} ({count:,})" for (what, name), count in counts.items() if what == kind)
 
         yield from () if self._source.name == POINT else self._source.notes
         if self.names != scorer.names:
@@ -153,12 +141,13 @@ class Prediction:
         if design.response.expression[0] != "column":
             yield f"predictions are on the scale of {design.response.name}, not of {listed(design.targets)}."
         if counts["unscored", ""]:
-            unseen = listed(
-                f"{quoted(level)} in {quoted(name)}" for name, level in self._seen.examples.items()
-            )
+            unseen = listed(f"{quoted(level)} in {quoted(name)}" for name, level in self._seen.examples.items())
             causes = [f"missing values in {by_cause('missing')}"] * bool(by_cause("missing"))
             causes += [f"unseen levels in {by_cause('unseen')}, such as {unseen}"] * bool(unseen)
-            note = f"no prediction for {counts['unscored', '']:,} of {counted(counts['rows', ''], 'row')}: {'; '.join(causes)}."
+            note = (
+                f"no prediction for {counts['unscored', '']:,} of {counted(counts['rows', ''], 'row')}: "
+                f"{'; '.join(causes)}."
+            )
             yield Caution(note) if unseen else note
         if outside := counts["extrapolated", ""]:
             yield f"{counted(outside, 'row')} outside the training range of {by_cause('outside')}."
@@ -167,7 +156,9 @@ class Prediction:
                 f"some rows break the dependence for which a term was dropped, so distrust them: {unrelated}."
             )
         if unbounded := counts["unbounded", ""]:
-            yield f"no interval for {counted(unbounded, 'row')}, whose fit has no errors or whose weight is not positive."
+            yield (
+                f"no interval for {counted(unbounded, 'row')}, whose fit has no errors or whose weight is not positive."
+            )
         if scorer.interval == "prediction" and design.weights is not None:
             source = f"each row's weight in {quoted(design.weights)}" if scorer.weighted else "a weight of 1"
             yield (str if scorer.weighted else Caution)(f"prediction intervals are for {source}.")
@@ -175,7 +166,10 @@ class Prediction:
             mae, (spread, variation) = float(errors.mean[0]), errors.deviation.tolist()
             rmse = math.hypot(mae, spread)
             fit = f", R² {1 - (rmse / variation) ** 2:.6g}" if variation else ""
-            yield f"against {design.response.name} on {counted(errors.count, 'row')}: RMSE {rmse:.6g}, MAE {mae:.6g}{fit}."
+            yield (
+                f"against {design.response.name} on {counted(errors.count, 'row')}: "
+                f"RMSE {rmse:.6g}, MAE {mae:.6g}{fit}."
+            )
 
     def _adapted(self, design: Design, numbers: list[str], options: PredictOptions) -> Design:
         """The model's kinds and markers, with this file's spelling of dates and digit groups."""
@@ -186,9 +180,7 @@ class Prediction:
         for name, seen in (glimpse(self._source, dated, ())[0] if dated else {}).items():
             if options.date_format:
                 columns[name] = replace(columns[name], date_format=options.date_format)
-            elif (
-                seen.formats and columns[name].date_format not in seen.formats and seen.formats != [dates.ISO]
-            ):
+            elif seen.formats and columns[name].date_format not in seen.formats and seen.formats != [dates.ISO]:
                 columns[name] = seen.column(self._source)
         decoder = Decoder(design.decoder.na + own.na, design.decoder.not_na + own.not_na, own.thousands)
         return replace(design, columns=columns, decoder=decoder)

@@ -112,9 +112,7 @@ def _statistics(attempt: Attempt, slopes: Floats, factor: Floats | None, sandwic
     if math.isnan(total):
         case.notes.append(Caution("the target is constant, so there is nothing to explain."))
     elif parameters == case.summary.count:
-        case.notes.append(
-            Caution("no degrees of freedom are left, so errors, tests and intervals are undefined.")
-        )
+        case.notes.append(Caution("no degrees of freedom are left, so errors, tests and intervals are undefined."))
     elif attempt.ordinary and estimate.sse <= _PERFECT * total:
         case.notes.append(
             Caution("the fit is perfect to rounding. Check that no feature was computed from the target.")
@@ -128,10 +126,6 @@ def _anova(attempt: Attempt, slopes: Floats, factor: Floats, sandwich: bool) -> 
     effects: dict[frozenset[int], list[int]] = {frozenset(effect): [] for effect in design.effects}
     for column, term in enumerate(case.all_terms if refit else case.terms):
         effects[frozenset(place for place, _ in term)].append(column)
-    test = (
-        anova.by_refitting(case.full, design.intercept, variance)
-        if refit
-        else anova.by_covariance(slopes, factor)
-    )
+    test = anova.by_refitting(case.full, design.intercept, variance) if refit else anova.by_covariance(slopes, factor)
     rows = anova.type_two(effects, test, math.nan if sandwich else variance, attempt.estimate.df)
     return dict(zip(distinct(map(design.effect_name, design.effects)), rows, strict=True))

@@ -54,9 +54,7 @@ def scenes(study: Study, attempts: Mapping[str, Attempt], level: float) -> dict[
     if len(attempts) > MOST_SCENES:
         study.notes.append(f"--plot draws only the first {MOST_SCENES} of {len(attempts):,} groups.")
     shown = dict(list(attempts.items())[:MOST_SCENES])
-    passes = {
-        label: (each.case.terms, Sampling(each.estimate, _feature(each))) for label, each in shown.items()
-    }
+    passes = {label: (each.case.terms, Sampling(each.estimate, _feature(each))) for label, each in shown.items()}
     found = {}
     for label, rows in study.revisit(passes, "sampling").items():
         attempt, feature, sample = (
@@ -76,9 +74,7 @@ def scenes(study: Study, attempts: Mapping[str, Attempt], level: float) -> dict[
                 for name, row, unit in zip(case.names, attempt.curve.slopes, units, strict=True)
                 if unit
             }
-        found[label] = Scene(
-            sample, band, [] if attempt.entry.solver.direct else attempt.solution.trace.points, path
-        )
+        found[label] = Scene(sample, band, [] if attempt.entry.solver.direct else attempt.solution.trace.points, path)
     return {label: found[label] for label in shown}
 
 
@@ -104,21 +100,18 @@ def _band(attempt: Attempt, name: str, values: Floats, shift: float, level: floa
     return Band(name, grid + shift, estimate.fitted(x), reach * spread, reach * np.hypot(spread, sigma))
 
 
-def landscape(
-    problem: Problem, names: Sequence[str], best: Floats, paths: Mapping[str, Floats]
-) -> Landscape | None:
+def landscape(problem: Problem, names: Sequence[str], best: Floats, paths: Mapping[str, Floats]) -> Landscape | None:
     """For two coefficients, or for two slopes with the intercept at its best, in the solvers' coordinates."""
-    if (
-        problem.loss != "squared"
-        or not paths
-        or not (problem.size == 2 or (problem.size == 3 and problem.intercept))
-    ):
+    if problem.loss != "squared" or not paths or not (problem.size == 2 or (problem.size == 3 and problem.intercept)):
         return None
-    points = np.vstack([best, *(path[np.isfinite(path).all(axis=1)] for path in paths.values())])[:, -2:]
-    reach = max(float(np.abs(points[1] - best[-2:]).max()), 1e-6)
-    points = points[np.abs(points - best[-2:]).max(axis=1) <= 3 * reach]
-    low, high = points.min(axis=0), points.max(axis=0)
-    margin = np.maximum(0.25 * (high - low), 0.25 * reach * (1 if not problem.textbook else 1e-3))
+    # The frame holds the start, the minimum and the typical path. One that swings wildly may leave it.
+    ends = np.array([next(iter(paths.values()))[0], best])[:, -2:]
+    extents = [np.vstack([ends, path[np.isfinite(path).all(axis=1), -2:]]) for path in paths.values()]
+    low = np.quantile([each.min(axis=0) for each in extents], 0.3, axis=0, method="higher")
+    high = np.quantile([each.max(axis=0) for each in extents], 0.7, axis=0, method="lower")
+    natural = np.abs(ends[0] - ends[1]) @ (sizes := lengths(problem.matrix)[-2:]) / sizes
+    low, high = np.maximum(low, ends.min(axis=0) - 3 * natural), np.minimum(high, ends.max(axis=0) + 3 * natural)
+    margin = np.maximum(0.3 * (high - low), 0.1 * natural + 1e-9)
     x, y = np.linspace(low - margin, high + margin, _GRID).T
     grid = np.zeros((_GRID, _GRID, problem.size))
     grid[..., -2], grid[..., -1] = np.meshgrid(x, y)

@@ -52,9 +52,7 @@ class Entry:
 def able(needs: frozenset[str]) -> list[str]:
     names = registry.accepting(needs)
     if not names:
-        raise UsageError(
-            "no solver takes a lasso with constraints on several terms. Use --ridge, or simple bounds."
-        )
+        raise UsageError("no solver takes a lasso with constraints on several terms. Use --ridge, or simple bounds.")
     return names
 
 
@@ -75,16 +73,10 @@ def enter(specification: str, settings: Settings) -> Entry:
 def check_flags(settings: Settings, entries: list[Entry]) -> list[str]:
     """Refuse a solver's option that none of these has. Return notes on other flags that change nothing."""
     for option in _SHARED:
-        if settings.given(option) and not any(
-            option in registry.options_of(type(each.solver)) for each in entries
-        ):
-            others = [
-                name for name, kind in registry.built_in().items() if option in registry.options_of(kind)
-            ]
+        if settings.given(option) and not any(option in registry.options_of(type(each.solver)) for each in entries):
+            others = [name for name, kind in registry.built_in().items() if option in registry.options_of(kind)]
             names = listed(dict.fromkeys(each.name for each in entries))
-            raise UsageError(
-                f"{spelled(option)} is no option of {names}. It is one of {listed(others)}; see --solver."
-            )
+            raise UsageError(f"{spelled(option)} is no option of {names}. It is one of {listed(others)}; see --solver.")
     random = (
         settings.fold_count
         or settings.init == "random"
@@ -102,7 +94,8 @@ def check_flags(settings: Settings, entries: list[Entry]) -> list[str]:
 
 def starting_point(case: Case, problem: Problem, seed: int, warm: Floats | None = None) -> Floats:
     """Zero, unless --init or a `warm` line says otherwise. Zero on scaled columns is the target's mean."""
-    init, w = case.study.settings.init, np.zeros(problem.size)
+    init = case.study.settings.init
+    w: Floats = np.zeros(problem.size)
     if init is None:
         w = w if warm is None else problem.point(warm)
     elif isinstance(init, str) and init in ("zeros", "random"):
@@ -123,9 +116,7 @@ def run(
         progress(f"{entry.name}: iteration {iteration:,}, gap {gap:.1e}", math.nan)
 
     try:
-        return drive(
-            problem, entry.solver, Stopping() if entry.solver.direct else stopping, start, seed, watch
-        )
+        return drive(problem, entry.solver, Stopping() if entry.solver.direct else stopping, start, seed, watch)
     except Exception as error:
         if entry.name in registry.built_in() or isinstance(error, LinfitError):
             raise

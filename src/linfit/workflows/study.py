@@ -28,9 +28,7 @@ _MOST_CHUNKS = 8
 
 
 @contextmanager
-def opened(
-    inputs: list[Any], settings: Settings, revisited: bool, progress: Progress | None
-) -> Iterator["Study"]:
+def opened(inputs: list[Any], settings: Settings, revisited: bool, progress: Progress | None) -> Iterator["Study"]:
     """`revisited` says that the rows will surely be needed again."""
     shelf = Shelf(settings.memory_bytes)
     try:
@@ -60,12 +58,8 @@ class Study:
         chunks = max(len(self.source.columns) * _BYTES_PER_COLUMN // CHUNK_BYTES + 1, 4 if design.by else 1)
         self.request = design.request(design.numbers, design.texts, CHUNK_BYTES * min(chunks, _MOST_CHUNKS))
         alone = [place for place in design.factors if (place,) in design.effects]
-        absorbed = max(
-            alone, key=lambda place: planner.glimpses[design.variables[place].column].variety, default=None
-        )
-        job = Survey(
-            design, self.request, absorbed, settings.fold_count, settings.seed, settings.missing == "error"
-        )
+        absorbed = max(alone, key=lambda place: planner.glimpses[design.variables[place].column].variety, default=None)
+        job = Survey(design, self.request, absorbed, settings.fold_count, settings.seed, settings.missing == "error")
         census = self.source.reduce(job, "reading")
         if census is None:
             raise DataError(f"{self.source.name} has a header but no rows.")
@@ -91,9 +85,7 @@ class Study:
         if not passes:
             return {}
         layouts = {label: Layout(terms) for label, (terms, _) in passes.items()}
-        job = Revisit(
-            self.design, self.request, layouts, {label: each for label, (_, each) in passes.items()}, exact
-        )
+        job = Revisit(self.design, self.request, layouts, {label: each for label, (_, each) in passes.items()}, exact)
         return self.source.reduce(job, what) or {}
 
     def load_rows(self, problems: Mapping[str, tuple[Sequence[Term], Problem]]) -> None:
@@ -106,8 +98,7 @@ class Study:
 
         def encode(table: Table) -> list[tuple[str, Floats]]:
             return [
-                (label, problems[label][1].encode(block))
-                for label, block, _ in blocks(self.design, layouts, table)
+                (label, problems[label][1].encode(block)) for label, block, _ in blocks(self.design, layouts, table)
             ]
 
         for encoded in self.source.stream(self.request, encode, "loading rows"):
@@ -116,7 +107,5 @@ class Study:
         for _, problem in problems.values():
             problem.rows.seal()
         if self.settings.scheduler:
-            self.notes.append(
-                "this solver needs the rows themselves, so it runs locally; Dask made only the summary."
-            )
+            self.notes.append("this solver needs the rows themselves, so it runs locally; Dask made only the summary.")
         self.seconds += perf_counter() - began

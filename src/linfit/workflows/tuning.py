@@ -20,12 +20,11 @@ from linfit.workflows.case import Case, removable
 def settle(case: Case) -> validation.Curve | None:
     """Fix the case's penalty, and record how it was chosen."""
     settings = case.study.settings
-    if settings.fold_count or settings.fold_column:
-        if case.tally.used < (settings.folds or 2) or len(case.folds) < 2:
-            rows, folds = counted(case.tally.used, "row"), counted(settings.folds or len(case.folds), "fold")
-            raise DataError(
-                f"cannot cross-validate {rows} in {folds}: it takes at least 2 folds, each with a row."
-            )
+    if (settings.fold_count or settings.fold_column) and (
+        case.tally.used < (settings.folds or 2) or len(case.folds) < 2
+    ):
+        rows, folds = counted(case.tally.used, "row"), counted(settings.folds or len(case.folds), "fold")
+        raise DataError(f"cannot cross-validate {rows} in {folds}: it takes at least 2 folds, each with a row.")
     if settings.bayes:
         _by_evidence(case)
     if settings.tuned:
@@ -85,9 +84,7 @@ def _by_validation(case: Case, name: str) -> validation.Curve:
     ]
     chosen = points[curve.choice(rule)]
     strength = chosen["penalty"]
-    case.penalty = (
-        replace(case.penalty, lasso=strength) if name == "lasso" else replace(case.penalty, ridge=strength)
-    )
+    case.penalty = replace(case.penalty, lasso=strength) if name == "lasso" else replace(case.penalty, ridge=strength)
     case.sections["cross_validation"] = {
         "folds": len(case.folds),
         **{key: chosen[key] for key in ("mse", "std_error", "rmse")},
@@ -107,10 +104,7 @@ def _refit(case: Case, summary: Summary) -> tuple[Floats, Floats]:
     """The same objective on a training split, where more columns may be dependent."""
     intercept, penalty = case.study.design.intercept, case.penalty
     found = dependences(summary, intercept)
-    gone = {
-        each.column
-        for each in (removable(summary, intercept, penalty.exempt, found) if case.shrunk else found)
-    }
+    gone = {each.column for each in (removable(summary, intercept, penalty.exempt, found) if case.shrunk else found)}
     kept = [column for column in range(len(case.terms)) if column not in gone]
     places, part = [0, *(column + 1 for column in kept)], summary.columns(kept)
     penalty = replace(penalty, exempt=None if penalty.exempt is None else penalty.exempt[kept])
