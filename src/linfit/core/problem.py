@@ -102,7 +102,7 @@ class Problem:
             return w
         shrink = rate * self.lasso
         shrunk: Floats = w - w.clip(-shrink, shrink)
-        return np.minimum(np.maximum(shrunk, self.lower), self.upper)
+        return shrunk.clip(self.lower, self.upper, out=shrunk)
 
     def snap(self, w: Floats) -> Floats:
         """Put coordinates that lie within rounding of a bound exactly on it."""

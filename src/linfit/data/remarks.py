@@ -18,7 +18,7 @@ def check(source: Source, design: Design, census: Census, forced: set[str]) -> N
     """Refuse data that cannot be fitted, or that was misjudged from its first rows."""
     if census.pool is None:
         cause = f"values are missing in {_by_column(census)}" if census.missing else "every weight is 0"
-        remedy = " Leave such a column out with --exclude." if census.missing else ""
+        remedy = " Leave such a column out with --exclude." if set(census.missing) - set(design.targets) else ""
         raise DataError(f"{source.name} has no usable rows: {cause}.{remedy}{_not_na(census)}")
     for place, levels in census.levels.items():
         name = design.variables[place].column
@@ -70,7 +70,7 @@ def _alike(levels: set[str]) -> list[str]:
     """Levels that differ only in case, spacing or punctuation. Signs, as in A+ and A-, tell levels apart."""
     families: dict[object, list[str]] = {}
     for level in sorted(levels):
-        stem = re.sub(r"[\s.,;:'’\"_!?()/]|(?<=\w)-(?=\w)", "", folded(level))
+        stem = re.sub(r"[\s.,;:'’\"_!?()/\0\xad\u200b-\u200f\ufeff]|(?<=\w)-(?=\w)", "", folded(level))
         key = float(level) if NUMBER.fullmatch(level) and level.isascii() and "," not in level else stem or level
         families.setdefault(key, []).append(level)
     return [listed(map(quoted, family)) for family in families.values() if len(family) > 1]

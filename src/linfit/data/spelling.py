@@ -20,7 +20,7 @@ DRESSED_NUMBER = re.compile(
 
 def tidy(text: str) -> str:
     """A name or level without surrounding space, in Unicode's composed form."""
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.strip().rstrip("\0"))
 
 
 def folded(name: str) -> str:
