@@ -15,6 +15,7 @@ from linfit.workflows.study import Study
 
 MOST_SCENES = 6
 _GRID = 120
+_WILD = 2.5  # times the distance from the start to the minimum
 
 
 @dataclass(frozen=True)
@@ -104,14 +105,12 @@ def landscape(problem: Problem, names: Sequence[str], best: Floats, paths: Mappi
     """For two coefficients, or for two slopes with the intercept at its best, in the solvers' coordinates."""
     if problem.loss != "squared" or not paths or not (problem.size == 2 or (problem.size == 3 and problem.intercept)):
         return None
-    # The frame holds the start, the minimum and the typical path. One that swings wildly may leave it.
-    ends = np.array([next(iter(paths.values()))[0], best])[:, -2:]
-    extents = [np.vstack([ends, path[np.isfinite(path).all(axis=1), -2:]]) for path in paths.values()]
-    low = np.quantile([each.min(axis=0) for each in extents], 0.3, axis=0, method="higher")
-    high = np.quantile([each.max(axis=0) for each in extents], 0.7, axis=0, method="lower")
-    natural = np.abs(ends[0] - ends[1]) @ (sizes := lengths(problem.matrix)[-2:]) / sizes
-    low, high = np.maximum(low, ends.min(axis=0) - 3 * natural), np.minimum(high, ends.max(axis=0) + 3 * natural)
-    margin = np.maximum(0.3 * (high - low), 0.1 * natural + 1e-9)
+    # The frame holds the start, the minimum and every path that does not swing wildly.
+    ends, sizes = np.array([next(iter(paths.values()))[0], best])[:, -2:], lengths(problem.matrix)[-2:]
+    natural = np.abs(ends[0] - ends[1]) @ sizes / sizes + 1e-9
+    tame = [path[:, -2:] for path in paths.values() if (np.abs(path[:, -2:] - ends[1]) <= _WILD * natural).all()]
+    low, high = np.vstack([ends, *tame]).min(axis=0), np.vstack([ends, *tame]).max(axis=0)
+    margin = np.maximum(0.2 * (high - low), 0.1 * natural)
     x, y = np.linspace(low - margin, high + margin, _GRID).T
     grid = np.zeros((_GRID, _GRID, problem.size))
     grid[..., -2], grid[..., -1] = np.meshgrid(x, y)

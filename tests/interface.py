@@ -1,0 +1,82 @@
+"""List the names that programs rely on. Run this file to add new ones to released/interface.txt."""
+
+import contextlib
+import dataclasses
+import io
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import typer.main
+
+import linfit
+import linfit.solvers
+from linfit.cli.main import app, run
+from linfit.core.summary import Summary
+from linfit.options.fitting import CompareOptions, FitOptions
+from linfit.options.flag import flags_of
+from linfit.options.reading import PredictOptions
+from linfit.solvers import _registry as registry
+
+SNAPSHOT = Path(__file__).parent / "released" / "interface.txt"
+DATA = shlex.quote(str(Path(__file__).parent.parent / "sample_data" / "penguins.csv")) + " -t body_mass_g -x sex,year"
+COMMANDS = [
+    f"fit {DATA} -s gd --anova --diagnostics --cluster island --folds 3",
+    f"fit {DATA} --lasso cv --nonnegative",
+    f"fit {DATA} --bayes",
+    f"fit {DATA} --loss huber",
+    f"fit {DATA} --by species",
+    f"compare {DATA} -s qr -s gd --each --repeat 2",
+    "solvers",
+]
+OF_PROBLEM = ("size", "value", "gradient", "curvature_along", "proximal", "spectrum", "matrix", "target")
+
+
+def printed(line):
+    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as stream:
+        assert run([*shlex.split(line), "--quiet"]) == 0
+        return stream.buffer.getvalue().decode()
+
+
+def paths(value, path):
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield f"{path}.{key}"
+            yield from paths(each, f"{path}.{key}") if key != "groups" else ()
+    elif isinstance(value, list):
+        for each in value:
+            yield from paths(each, f"{path}[]")
+
+
+def names():
+    for name, command in typer.main.get_command(app).commands.items():
+        yield from (f"flag {name} {flag}" for each in command.params for flag in each.opts if flag.startswith("-"))
+    for line in COMMANDS:
+        command = line.split()[0]
+        yield from paths(json.loads(printed(f"{line} --format json")), f"json {command} ")
+        yield from (f"csv {command} {key}" for key in printed(f"{line} --format csv").splitlines()[0].split(","))
+    for flag in ("--trace", "--residuals"):
+        yield from (f"csv {flag} {key}" for key in printed(f"fit {DATA} {flag} -").splitlines()[0].split(","))
+    for function, options in (("fit", FitOptions), ("compare", CompareOptions), ("predict", PredictOptions)):
+        for field in dataclasses.fields(options):
+            yield f"keyword {function} {field.name}={field.default!r}{'' if field.kw_only else ' positional'}"
+            yield from (f"choice {function} {field.name} {each}" for each in flags_of(options)[field.name].choices)
+    for name, kind in registry.built_in().items():
+        words = [*kind.aliases, *registry.options_of(kind), *kind.accepts]
+        yield from (f"solver {name} {word}" for word in words)
+    for module in (linfit, linfit.solvers):
+        yield from (f"python {module.__name__}.{name}" for name in module.__all__ if hasattr(module, name))
+    frame = shlex.split(DATA)[0]
+    made = [linfit.fit(frame, "year", features="sex"), linfit.compare(frame, "year", features="sex", solver="qr")]
+    for kind, thing in (("Model", made[0]), ("Race", made[1]), ("Solver", linfit.solvers.Solver)):
+        yield from (f"python {kind}.{name}" for name in dir(thing) if not name.startswith("_"))
+    yield from (f"python Step {place} {name}" for place, name in enumerate(linfit.solvers.Step._fields))
+    problem = linfit.solvers.Problem(Summary.of(np.eye(3)))
+    yield from (f"python Problem.{name}" for name in OF_PROBLEM if hasattr(problem, name))
+    yield from (f"status {kind.__name__} {kind.exit_status}" for kind in (linfit.DataError, linfit.UsageError))
+
+
+if __name__ == "__main__":
+    known = SNAPSHOT.read_text().splitlines() if SNAPSHOT.exists() else []
+    SNAPSHOT.write_text("".join(f"{name}\n" for name in sorted({*known, *names()})))
