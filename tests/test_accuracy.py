@@ -95,3 +95,14 @@ def test_large_data_is_refined_only_if_its_conditioning_calls_for_it(cli, scale,
     a, b, y = np.random.default_rng(0).normal(size=(3, 80_000))
     pd.DataFrame({"a": a, "b": a + scale * b, "y": y}).to_parquet("d.parquet")
     assert cli.fit("d.parquet -t y")["solver"]["refined"] is passes
+
+
+@pytest.mark.parametrize("formula", ["poly(x, 5) * g", "poly(x, 5) + g - 1"])
+def test_a_quintic_in_calendar_year_beside_a_factor(cli, formula):
+    x, g, y = np.arange(1981, 2021), np.arange(40) % 2, np.random.default_rng(5).normal(size=40)
+    pd.DataFrame({"x": x, "g": np.array(["u", "v"])[g], "y": y}).to_csv("d.csv", index=False)
+    powers = [[year**k for k in range(1, 6)] for year in x.tolist()]
+    rows = [[*row, v, *(v * each for each in row if "*" in formula)] for row, v in zip(powers, g.tolist(), strict=True)]
+    found, expected = column(cli.fit(f"d.csv -f 'y ~ {formula}'")), exact(rows, y)[0]
+    expected = expected if "*" in formula else np.array([*expected[1:6], expected[0], expected[0] + expected[6]])
+    assert found == approx(expected.astype(float), rel=1e-13, abs=0)

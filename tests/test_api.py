@@ -37,6 +37,11 @@ def test_dates_and_durations_count_in_days():
         assert linfit.fit(frame, "y", features=name).coefficients[name] == approx(np.polyfit(days, frame.y, 1)[0])
 
 
+def test_options_may_be_numpy_values(cli):
+    given = linfit.fit("humidity.csv", "H", ridge=np.float64(2), features=np.array(["T"]))
+    assert given.coefficients == linfit.fit("humidity.csv", "H", ridge=2).coefficients
+
+
 def test_a_race(cli):
     race = linfit.compare("humidity.csv", "H", solver=["qr", "gd:learning_rate=50"])
     assert [run["status"] for run in race.runs] == ["converged", "diverged"]

@@ -29,8 +29,8 @@ def test_failures_are_rows_with_reasons_in_the_order_asked(cli):
 def test_observed_rates_match_theory_and_slowness_blames_the_columns(cli):
     gd, momentum = runs(cli, "ill_conditioned.csv -t price -s gd -s momentum")
     r = pd.read_csv("ill_conditioned.csv").corr().area.rooms  # the scaled eigenvalues are 1 ± r
-    assert gd["predicted_rate"] == approx(r**2)
-    assert gd["observed_rate"] == approx(r**2, rel=1e-6)
+    assert gd["predicted_rate"] == approx((1 - gd["learning_rate"] * (1 - r)) ** 2)
+    assert gd["observed_rate"] == approx(gd["predicted_rate"], rel=1e-6)
     assert momentum["observed_rate"] == approx(momentum["predicted_rate"], rel=0.02)
     assert '"area"' in gd["explanation"]
     assert '"rooms"' in gd["explanation"]

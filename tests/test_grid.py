@@ -89,7 +89,7 @@ def test_pairings(cli, table, chosen):
         rows = table[table.h == label] if label else table
         assert scored[rows.index].tolist() == approx(check_optimal(own, rows, chosen))
     form = ("table", "csv", "markdown", "latex")[CASES.index(chosen) % 4]
-    assert f"{abs(column(own)[-2]):.4g}" in cli(f"{line} --format {form} --digits 4", stdin=data).out
+    assert f"{abs(column(own)[-2]):.4g}".partition("e")[0] in cli(f"{line} --format {form} --digits 4", stdin=data).out
 
 
 FLAG_VALUES = {

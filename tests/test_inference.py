@@ -110,3 +110,11 @@ def test_each_file_is_fitted_alone(cli):
     Path("bad.csv").write_text("T,H\n1,2\n2,4,1\n")
     groups = cli.fit("humidity.csv few.csv bad.csv -t H --each", status=1)["groups"]
     assert [by_term(groups[name]).get("T") for name in groups] == approx([0.7715561, 2, None])
+
+
+def test_a_group_with_another_reference_level_is_pointed_out(cli, table):
+    table[(table.h == "no") | (table.g != "north")].to_csv("d.csv", index=False)
+    assert (
+        'h "yes": g[north] is absent, so the reference level here is "south"'
+        in cli("fit d.csv -t y -x g --by h -q").err
+    )

@@ -122,6 +122,9 @@ def test_typed_files(cli, chunked, seed, suffix):
         ("  x   y\n 1   2\n 2   3\n10   5\n", ""),
         ("x y\n1,0 2,0\n2,0 3,0\n10,0 5,0\n", ""),
         ("x  town name  y\n1  New York   2\n2  Le Havre   3\n10 \tRio  5\n", ""),
+        ('"x" "y"\n"1" 1 2\n"2" 2 3\n"3" 10 5\n', ""),
+        ("x,\ty\n1,\t2\n2,\t3\n10,\t5\n", ""),
+        ("flag,x,y\nY,NA,NA\nN,1,2\nY,2,3\nN,10,5\n", "-x x"),
         ("# x y\n1 2\n2 3\n10 5\n", ""),
         ("Station,12\nHeight,340\n\nx,y\n1,2\n2,3\n10,5\n", ""),
         ("x,y\r\r\n1,2\r\r\n2,3\r\r\n10,5\r\r\n", ""),
@@ -143,6 +146,7 @@ def test_other_habits(cli, text, options):
         (b'x,y\n"1,000",2\n"2,000.0",3\n"10,000",5\n', "-t y --thousands ,"),
         (b"x;y\n1.000;2\n2.000,0;3\n10.000;5\n", "-t y --thousands ."),
         ("x,y\n1\u00a0000,2\n2 000,3\n10\u202f000,5\n".encode(), "-t y --thousands ' '"),
+        (b"#f00,1000,2\na,2000,3\nb,10000,5\n", "-t 3 -x 2 --no-header"),
         (b"1000,2\n2000,3\n10000,5\n", "-t 2 --no-header"),
         ("°C,y\n1000,2\n2000,3\n10000,5\n".encode("cp1252"), "-t y --encoding cp1252"),
         ("°C\ty\r\n1000\t2\r\n2000\t3\r\n10000\t5\r\n".encode("utf-16"), "-t y --encoding utf-16"),
@@ -157,12 +161,19 @@ def test_flags_settle_what_is_ambiguous(cli, data, options):
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"),
         *("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S+00:00", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S"),
+        *(
+            "%Y-%m-%d %H:%M:%S.%f UTC",
+            "%Y-%m-%d %H:%M:%S,%f",
+            "%Y%m%dT%H%M%SZ",
+            "%a %b %d %H:%M:%S %Y",
+            "%d%b%Y:%H:%M:%S",
+        ),
     ],
 )
 def test_dates_count_in_days_even_if_only_the_last_shows_their_order(cli, chunked, pattern):
     chunked(20)
     moments = pd.to_datetime(["2024-01-02 03:00", "2024-03-04 18:30", "2024-05-06 00:00", "2024-07-28 12:00"])
-    moments = moments if ":" in pattern else moments.normalize()
+    moments = moments if "%M" in pattern else moments.normalize()
     pd.DataFrame({"day": moments.strftime(pattern), "y": [1, 3, 2, 6]}).to_csv("d.csv", index=False)
     days = (moments - pd.Timestamp(0)) / pd.Timedelta(days=1)
     assert column(cli.fit("d.csv -t y")) == approx(np.polyfit(days, [1, 3, 2, 6], 1)[::-1])
@@ -182,3 +193,8 @@ def test_a_sheet_is_chosen_by_name_or_number(cli):
     slopes = [column(cli.fit(f"d.xlsx -t y {more}"))[1] for more in ("", "--sheet second", "--sheet 2")]
     assert slopes == approx([1, 2, 2])
     assert '"second"' in cli.error("fit d.xlsx -t y --sheet secnd")
+
+
+def test_numbers_stored_as_text_in_a_workbook_follow_the_flags(cli):
+    pd.DataFrame({"x": ["1.000", 2000.0, "10.000,0"], "y": [2.5, 3.5, 5.5]}).to_excel("d.xlsx", index=False)
+    assert column(cli.fit("d.xlsx -t y --thousands .")) == approx(np.polyfit([1e3, 2e3, 1e4], [2.5, 3.5, 5.5], 1)[::-1])

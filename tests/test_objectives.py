@@ -218,3 +218,31 @@ def test_quantile_errors_are_the_sandwich_of_two_neighbouring_fits(cli, table):
 )
 def test_what_makes_no_sense_is_refused(cli, table, options, status, words):
     assert words in cli.error(f"fit {LINE} {options}", status=status)
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute", "quantile --quantile 0.8"])
+def test_a_robust_fit_does_not_care_how_gross_an_outlier_is(cli, table, loss):
+    records = []
+    for outlier in (1e3, 1e15):
+        table.assign(y=table.y.mask(table.index == 7, outlier)).to_csv("o.csv", index=False)
+        records.append(cli.fit(f"o.csv -t y -x a,b --loss {loss}"))
+    for key in ("estimate", "std_error"):
+        assert column(records[1], key) == approx(column(records[0], key), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["lasso", "ridge"])
+def test_cross_validation_survives_a_dominant_row_and_mixed_units(cli, table, name):
+    table.assign(a=table.a.mask(table.index == 7, 1e9), c=table.c * 1e4).to_csv("o.csv", index=False)
+    line = "o.csv -t y -x a,b,c --fold-column fold --no-standardize"
+    last = cli.fit(f"{line} --{name} cv")["cross_validation"]["path"][-1]
+    assert last["mse"] == approx(cli.fit(f"{line} --{name} {last['penalty']}")["cross_validation"]["mse"], rel=1e-5)
+    assert name == "lasso" or last["penalty"] < 1e-3 * len(table) * table.b.var()
+
+
+def test_a_fixed_intercept_has_no_test(cli, table):
+    row = cli.fit(f"{LINE} --constraint Intercept=1")["coefficients"]["Intercept"]
+    assert (row["estimate"], row["std_error"], row["p_value"]) == (approx(1), 0, None)
+
+
+def test_a_ridge_too_weak_for_dependent_columns_is_warned_of(cli, table):
+    assert "too weak" in cli("fit t.csv -f 'y ~ a + I(2 * a)' --ridge 1e-18").err

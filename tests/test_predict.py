@@ -105,3 +105,15 @@ def test_no_damage_to_a_model_gives_a_traceback(cli, table):
         Path("bad.json").write_text(json.dumps(document))
         refused += cli("predict bad.json t.csv --interval prediction", status=None).status == 1
     assert refused > 200
+
+
+def test_a_model_remembers_what_should_be_warned_of(cli):
+    text = "x,z,y\n1.000,1,3\n2.500,4,5\n3.000,2,8\n4.000,7,9\n"
+    cli("fit - -t y --thousands . -s gd --max-iter 1 --save m.json", stdin=text, status=3)
+    warnings = cli("predict m.json - -q", stdin=text).err
+    assert "did not converge" in warnings
+    assert "--thousands '.'" in warnings
+
+
+def test_the_header_is_copied_as_it_is_written(cli, model):
+    assert cli("predict m.json -", stdin=",a,g\n0,50,west\n").out.startswith(",a,g,prediction\n")

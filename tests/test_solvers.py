@@ -121,7 +121,7 @@ def test_a_run_stops_at_the_first_gradient_below_the_tolerance(cli, norm, order)
 
 
 def test_a_loose_stop_rule_is_not_mistaken_for_the_optimum(cli):
-    assert "gap is still" in cli("fit humidity.csv -t H -s gd --textbook --stop loss --tol 1e-3 -q").err
+    assert "met its stop rule, but" in cli("fit humidity.csv -t H -s gd --textbook --stop loss --tol 1e-3 -q").err
 
 
 @pytest.mark.parametrize("start", ["20,0.5,0.01", "Intercept=20,T=0.5,T^2=0.01"])
@@ -197,3 +197,11 @@ def test_a_plug_in_is_found_and_a_broken_one_fails_only_when_chosen(cli, tmp_pat
     statuses = {run["solver"]: run["status"] for run in cli("compare humidity.csv -t H --format json").json["runs"]}
     assert (statuses["exact"], statuses["broken"]) == ("converged", "skipped")
     assert "failed to load" in cli.error("fit humidity.csv -t H -s broken")
+
+
+@pytest.mark.parametrize("options", ["-s sgd", "-s gd", "--loss huber"])
+def test_an_exact_fit_gets_no_tests_made_of_the_solvers_own_error(cli, options):
+    rows = "".join(f"{a},{a * a},{1 + 2 * a}\n" for a in range(12))
+    record = cli.fit(f"- -t y {options}", stdin=f"a,b,y\n{rows}")
+    assert column(record) == approx([1, 2, 0], abs=1e-4)
+    assert np.isnan(column(record, "p_value")).all()

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,10 +16,14 @@ _COLOURS = {"note": "2", "warning": "33", "error": "31"}
 
 
 def say(kind: str, text: str) -> None:
-    """Always one line, so that logs can be searched."""
+    """One line, so that logs can be searched, except on a terminal."""
     coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     label = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m" if coloured else f"{kind}:"
-    print(label, printable(text), file=sys.stderr)
+    lines = [f"{kind}: {printable(text)}"]
+    if sys.stderr.isatty():
+        width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+        lines = textwrap.wrap(lines[0], width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    print(label + "\n".join(lines).removeprefix(f"{kind}:"), file=sys.stderr)
 
 
 def tell(notes: Iterable[str], quiet: bool) -> None:

@@ -43,7 +43,9 @@ def run_predict(path: str, data: list[str], options: PredictOptions, output: Pre
         progress_bar(not (output.quiet or shown)) as progress,
         predicting(model, inputs, options, copy, progress) as run,
     ):
-        sheet = Sheet(form, run.inputs, run.names, output.digits, output.escape_formulas)
+        sheet = Sheet(
+            form, run.titles if form == "csv" else run.inputs, run.names, output.digits, output.escape_formulas
+        )
         if options.scheduler:
             with filling(target) as folder:
                 run.distribute(partial(sheet.write_part, folder))

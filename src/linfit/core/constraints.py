@@ -9,6 +9,7 @@ import numpy as np
 from linfit.core.linalg import EPSILON, Floats, back_substitute, lengths, triangle
 from linfit.errors import DataError, listed, quoted
 
+_SPILL = 1e-4  # times SLACK: the share of the largest coordinate that rounding may move to the others
 SLACK = 1e-9  # a constraint binds, or counts as met, within this share of the sizes of its two sides
 
 
@@ -54,7 +55,8 @@ class Region:
 
     def slack(self, w: Floats) -> Floats:
         """How far inside each row w lies, relative to the numbers involved."""
-        size = lengths(self.rows, axis=1) * (np.abs(w).max(initial=0) + 1e-3) + np.abs(self.floors)
+        rounding = _SPILL * lengths(self.rows, axis=1) * (np.abs(w).max(initial=0) + 1e-3)
+        size = np.abs(self.rows) @ np.abs(w) + np.abs(self.floors) + rounding
         result: Floats = (self.rows @ w - self.floors) / size
         return result
 

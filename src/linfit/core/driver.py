@@ -19,6 +19,7 @@ from linfit.core.trace import Point, Trace
 # is divergence.
 _DIVERGED = 1e12
 _PATIENCE = 2000
+_LUCK = 100  # a noisy run can pass close to the minimum early, and take this many times as long to do better
 _REPORT_SECONDS = 0.1
 
 Watcher = Callable[[int, int, float], None]  # iteration, budget, gap
@@ -99,7 +100,8 @@ class _Run:
 
     def _status(self, previous: Verdict, now: float) -> tuple[str, str | None]:
         verdict, iteration = self.verdict, self.solution.iterations
-        if not verdict.value <= _DIVERGED * self.condition * max(self.first_value, 1.0):
+        descending = self.problem.loss == "squared" and not self.solver.direct
+        if not verdict.value < (_DIVERGED * self.condition * max(self.first_value, 1.0) if descending else math.inf):
             return "diverged", "its loss grew without bound"
         if self._measure(previous) <= self.tolerance:
             return "converged", None
@@ -117,7 +119,8 @@ class _Run:
                 min(verdict.value, self.best_value),
             )
             self.improved = iteration
-        patience = max(_PATIENCE, self.improved, 20 * math.sqrt(self.condition))
+        luck = _LUCK if self.solver.stochastic else 1
+        patience = max(_PATIENCE, luck * self.improved, 20 * math.sqrt(self.condition) * luck)
         climbing = not self.solver.stochastic and verdict.value > max(previous.value, self.first_value)
         if iteration - self.improved > patience and not climbing:
             return "stalled", "its loss stopped falling"

@@ -38,7 +38,9 @@ def back_substitute(upper: Floats, right: Floats, transposed: bool = False) -> F
 
 def lengths(matrix: Floats, axis: int = 0) -> Floats:
     """Euclidean lengths of the columns (axis 0) or rows (axis 1)."""
-    result: Floats = np.sqrt((matrix * matrix).sum(axis))
+    result: Floats = np.sqrt(np.einsum("ij,ij->i" if axis else "ij,ij->j", matrix, matrix))
+    if not 1e-150 < result.min(initial=1) <= result.max(initial=1) < 1e150:  # the squares may have left the range
+        result = np.hypot.reduce(matrix, axis, initial=0)
     return result
 
 

@@ -23,7 +23,7 @@ class Problem:
     """
 
     loss = "squared"
-    rows: RowStore  # filled before a solver that reads rows starts
+    rows: RowStore  # taken before a solver that reads rows starts
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Problem:
         width, first = len(summary.mean) - 1, int(intercept)
         self.size = width + first
         self.centre = summary.mean[:-1] if intercept else np.zeros(width)
-        self._origin = summary.mean if intercept and not textbook else np.zeros(width + 1)
+        self._origin = summary.mean.copy() if intercept and not textbook else np.zeros(width + 1)
         moments = summary.about(self._origin) / math.sqrt(summary.weight)
         units = self.penalty.units_of(summary) if self.penalty.ridge or self.penalty.lasso else np.zeros(width)
         ridge = self.penalty.ridge / summary.weight * units**2
@@ -58,6 +58,10 @@ class Problem:
         for constraint in constraints:
             self._bound(constraint)
         self.smooth = not (constraints or self.penalty.lasso)
+
+    def take_rows(self, rows: RowStore) -> None:
+        """Keep all of the data's rows, as `encode` wrote them."""
+        self.rows = rows
 
     @property
     def needs(self) -> frozenset[str]:
@@ -165,6 +169,11 @@ class Problem:
     def sse_unit(self) -> float:
         """SSE = sse_unit·|matrix·w − target|²."""
         return self.summary.weight * self._unit**2
+
+    @property
+    def least_sse(self) -> float:
+        """Of a problem with no penalty or constraint."""
+        return 2 * self.least_smooth_value * self.sse_unit
 
     def sse(self, w: Floats) -> float:
         residual = self.residual(w)

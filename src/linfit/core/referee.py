@@ -12,6 +12,7 @@ from linfit.core.robust import HUBER_K, RobustProblem
 from linfit.core.solver import Step
 
 FLOOR = 1e-10  # an exact fit has f* = 0, so gaps are relative to at least this share of f with no slopes
+_OUTLYING = 100  # times the typical residual
 _ROUNDING = 4 * EPSILON
 
 
@@ -27,7 +28,7 @@ class Referee:
         summary = problem.summary
         spread = float(lengths(summary.factor)[-1]) if problem.intercept else 0.0
         baseline = spread**2 / problem.sse_unit or float(problem.target @ problem.target) or 1.0
-        self._floor = FLOOR * baseline / 2
+        self._floor = FLOOR * (1.0 if isinstance(problem, RobustProblem) else baseline) / 2
         self._norms = lengths(problem.stacked[:, :-1])
         # Without its lasso or constraints the problem has a lower minimum, which bounds f* from below.
         unrelated = problem.singular or isinstance(problem, RobustProblem)
@@ -38,18 +39,17 @@ class Referee:
         problem, w = self._problem, step.w
         noise = _ROUNDING * float(self._norms @ np.abs(w))
         if isinstance(problem, RobustProblem):
-            value, excess = self._robust(problem, step)
-            if problem.loss != "huber":
-                return Verdict(value, excess / max(value - excess, math.sqrt(self._floor)), excess <= noise)
-        elif problem.smooth and not problem.singular:
+            value, tamed, excess = self._robust(problem, step)
+            power = 2 if problem.loss == "huber" else 1
+            return Verdict(value, excess / max(tamed - excess, self._floor ** (power / 2)), excess <= noise**power)
+        if problem.smooth and not problem.singular:
             upper, target = problem.triangular
             distance = upper @ w - target
             excess = 0.5 * float(distance @ distance)
             least = self._relaxed
             return Verdict(least + excess, excess / max(least, self._floor), excess <= noise * noise)
-        else:
-            value = problem.value(w)
-            excess = self._by_duality(w, noise) if problem.singular else self._by_curvature(w)
+        value = problem.value(w)
+        excess = self._by_duality(w, noise) if problem.singular else self._by_curvature(w)
         least = max(value - excess, self._floor, self._relaxed)
         return Verdict(value, excess / least, excess <= noise * noise)
 
@@ -87,9 +87,15 @@ class Referee:
         left = residual - shrink * dual
         return 0.5 * float(left @ left) + float(np.maximum(mismatch, 0).sum())
 
-    def _robust(self, problem: RobustProblem, step: Step) -> tuple[float, float]:
-        """The loss and its duality gap, at a dual point projected onto Xᵀd = 0 and shrunk into its box."""
+    def _robust(self, problem: RobustProblem, step: Step) -> tuple[float, float, float]:
+        """The loss; and with outliers drawn in, the loss again and its duality gap.
+
+        Drawing them in leaves the minimiser where it is, and stops one of them from hiding all other rows'
+        share of the gap. The dual point is projected onto Xᵀd = 0 and shrunk into its box.
+        """
         misfit = problem.misfit(step.w)
+        whole, reach = problem.mean_loss(misfit), _OUTLYING * max(problem.scale(misfit), 1 / _OUTLYING)
+        misfit = misfit.clip(-reach, reach)
         value, huber = problem.mean_loss(misfit), problem.loss == "huber"
         dual = problem.score(misfit) if huber or step.dual is None else step.dual
         dual = dual - problem.times(np.linalg.solve(problem.plain_gram, problem.transposed_times(dual)))
@@ -97,4 +103,4 @@ class Referee:
         low = -high if huber else high - 1
         dual = dual / max(1.0, dual.max() / high, dual.min() / low)
         bound = float(dual @ (misfit - dual / 2 if huber else misfit)) / len(misfit)
-        return value, min(max(value - bound, 0.0), value)
+        return whole, value, min(max(value - bound, 0.0), value)

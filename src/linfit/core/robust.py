@@ -8,12 +8,12 @@ import numpy as np
 
 from linfit.core.linalg import Floats
 from linfit.core.problem import Problem
-from linfit.core.rows import Block
+from linfit.core.rows import Block, RowStore
 from linfit.core.summary import Summary
 
 HUBER_K = 1.345
 _NORMAL_MAD = 0.6745
-_LEAST_SCALE = 1e-13  # of the typical |y|; the MAD is zero once half of the rows fit exactly
+_LEAST_SCALE = 1e-13  # of the typical spread of y; the MAD is zero once half of the rows fit exactly
 
 
 class RobustProblem(Problem):
@@ -34,20 +34,27 @@ class RobustProblem(Problem):
         return self._unit * float((self.summary.weight / self.summary.count) ** self._power)
 
     def encode(self, block: Block) -> Floats:
+        """The target stays as it is until `take_rows` has seen all of it."""
         rows = super().encode(block)
-        rows[:, :-2] = rows[:, :-2] @ self.inverse_factor
-        rows[:, :-1] *= rows[:, -1:] ** self._power
+        rows[:, -1] **= self._power
+        rows[:, :-2], rows[:, -2] = rows[:, :-2] @ self.inverse_factor * rows[:, -1:], block.y
         return rows
+
+    def take_rows(self, rows: RowStore) -> None:
+        """Centre and scale the target by medians. One gross outlier would swamp its mean and deviation."""
+        self.rows = rows
+        y, weights = np.concatenate([each[:, -2:].copy() for each in rows.segments()]).T
+        self._origin[-1] = np.median(y) if self.intercept else 0.0
+        distances = np.abs(y - self._origin[-1])
+        self._unit = float(np.median(distances[distances > 0])) if distances.any() else 1.0
+        self.response: Floats = (y - self._origin[-1]) / self._unit * weights
+        self.target = self.summary.about(self._origin)[:, -1] / math.sqrt(self.sse_unit)
 
     def whiten(self, w: Floats) -> Floats:
         return self.triangular[0] @ w
 
     def unwhiten(self, v: Floats) -> Floats:
         return self.inverse_factor @ v
-
-    @cached_property
-    def response(self) -> Floats:
-        return np.concatenate([rows[:, -2].copy() for rows in self.rows.segments()])
 
     def times(self, v: Floats) -> Floats:
         """Xv."""

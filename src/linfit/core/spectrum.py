@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.core.linalg import Floats
 
+_PADDING = 0.1
 _NULL = 1e-12  # singular values below this share of the largest belong to flat directions
 _RESOLVED = 1e-6  # an eigenvalue of UᵀU above this share of the largest has ten good digits
 
@@ -36,6 +37,11 @@ class Spectrum:
     @property
     def condition(self) -> float:
         return self.largest / self.least if self.least else math.inf
+
+    @property
+    def padded(self) -> "Spectrum":
+        """With L a tenth further from μ. Steps tuned for it are 5% slower, and do not ring across a valley."""
+        return Spectrum(self.largest + _PADDING * (self.largest - self.least), self.least)
 
     @property
     def plain_rate(self) -> float:

@@ -38,6 +38,7 @@ def _sweeps(
                 continue
             pull = gram[j, j] * w[j] - gradient[j]
             shrunk = pull - min(max(pull, -lasso[j]), lasso[j])
+            shrunk *= abs(shrunk) > 1e-13 * lasso[j]  # a tie, as between equal columns, is an exact zero
             moved = min(max(shrunk / curvature, lower[j]), upper[j])
             change = moved - w[j]
             if change != 0:

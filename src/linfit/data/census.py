@@ -50,7 +50,7 @@ class Census:
     tallies: dict[str, Tally]
     pool: Pool | None = None
     levels: dict[int, set[str]] = field(default_factory=dict)
-    total: float = 0.0  # of the target
+    total: float = 0.0  # of the target's column
     last: tuple[Place, float] | None = None  # the last used row, with its target
 
 
@@ -67,6 +67,7 @@ class Survey:
         design = self.design
         selection = Selection.of(design, table, self.refuse_missing)
         census = self._count(selection)
+        census.total = float(np.nansum(selection.everything.numbers[design.targets[0]]))
         if not len(selection.rows):
             return census
         folds, fold_names = self._folds(selection, table.key)
@@ -88,11 +89,8 @@ class Survey:
             cells = [Cell((names[group], fold_names[fold]), indicator) for group, fold, indicator in labels]
             pool = Pool.of((*terms, TARGET), matrix, None if weights is None else weights[rows], cells, starts)
             census.pool = _joined(census.pool, pool)
-        last = int(order.argmax())
-        census.total, census.last = (
-            float(target.sum()),
-            (Place(table.key, int(frame.lines[last])), float(target[last])),
-        )
+        written, last = everything.numbers[design.targets[0]], selection.rows[-1]
+        census.last = (Place(table.key, int(table.lines[last])), float(written[last]))
         return census
 
     def merge(self, first: Census, second: Census) -> Census:

@@ -5,28 +5,31 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_low
 from typing import NamedTuple
 
 from linfit import limits
-from linfit.data.spelling import DRESSED_NUMBER, NUMBER, folded, tidy
+from linfit.data.decimals import decimal_mark
+from linfit.data.spelling import NUMBER, folded
 from linfit.errors import Caution, DataError, counted
 from linfit.options.reading import Reading
 
 WIDE_SPACE = "  "  # columns aligned by two or more spaces, whose cells may hold single ones
 _SEPARATORS = ("\t", ";", "|", ",", " ", WIDE_SPACE)  # of two that both fit, the earlier is meant
 _SPACED = {" ": re.compile(r'"(?:[^"]|"")*"|[^ \t]+'), WIDE_SPACE: re.compile(r"[^ \t]+(?: [^ \t]+)*")}
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MOSTLY = 0.6
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    names: list[str]
+    titles: list[str]  # as they are written
     fields: int  # in a typical record: more than there are names if lines end in a separator
     body: int  # lines before the first record
     decimal: str
     notes: list[str]
+    sheet: bool = False  # whether a record counts as one line, whatever it holds
 
 
 class _Record(NamedTuple):
@@ -55,7 +58,7 @@ def find_dialect(name: str, lines: list[str], skipped: int, reading: Reading, hi
         separators = (" ", WIDE_SPACE) if reading.separator == " " else [reading.separator]
     text = "".join(lines)
     plausible = [each for each in separators if each in text or each == ","] or list(separators)
-    wanted = set() if reading.no_header else {folded(hint) for hint in hints}
+    wanted = None if reading.no_header else {folded(hint): hint for hint in hints}
     fixed = reading.skip_rows is not None
     guesses: list[_Guess] = []
     for separator in plausible:
@@ -97,7 +100,7 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-def _guess(separator: str, records: list[_Record], wanted: set[str], fixed: bool) -> _Guess | None:
+def _guess(separator: str, records: list[_Record], wanted: dict[str, str] | None, fixed: bool) -> _Guess | None:
     if not records:
         return None
     last = records[-50:]
@@ -107,8 +110,12 @@ def _guess(separator: str, records: list[_Record], wanted: set[str], fixed: bool
     def fits(record: _Record) -> bool:
         return width <= len(record.cells) and record.filled <= fields and 2 * _count(record) > width
 
-    index = next((i for i, each in enumerate(records) if fits(each) and not _comment(each)), 0)
-    index, best = 0 if fixed else index, (False, 0)
+    def starts(record: _Record) -> bool:
+        """With no header, a row of full width that holds a number is data, however it looks."""
+        data = wanted is None and width <= len(record.cells) and _numbers(record) and record.cells[0][:2].strip() != "#"
+        return bool(data) or (fits(record) and not _comment(record))
+
+    index, best = 0 if fixed else next((i for i, each in enumerate(records) if starts(each)), 0), (False, 0, 0)
     for place, record in enumerate(records[: 1 if fixed else None] if wanted else []):
         if best[1] and _numbers(record) and fits(record):
             break  # the data has begun
@@ -116,11 +123,18 @@ def _guess(separator: str, records: list[_Record], wanted: set[str], fixed: bool
             continue  # a row of data, in which some level happens to be spelled like a column
         options = [record, _uncommented(record)] if _comment(record) else [record]
         for option in options:
-            score = (fits(option), len(wanted.intersection(map(folded, option.cells))))
+            found = {cell.strip(): name for cell in option.cells if wanted and (name := wanted.get(folded(cell)))}
+            score = (fits(option), len(set(found.values())), sum(cell == name for cell, name in found.items()))
             if score[1] and (score > best or (score == best and option is record and _heads(records, place))):
                 index, best, records[place] = place, score, option
     header, below = records[index], records[index + 1 :]
     agreeing = sum(each.filled <= len(header.cells) and len(each.cells) >= header.filled for each in below)
+    if (
+        separator == "\t"
+        and header.filled > 1
+        and all(cell.endswith(",") for cell in header.cells[: header.filled - 1])
+    ):
+        return None  # the tabs only pad commas
     return _Guess(separator, records[:index], header, below, best[1] > 0, agreeing / len(below) if below else 1)
 
 
@@ -149,46 +163,53 @@ def _uncommented(record: _Record) -> _Record:
 
 
 def _settle(name: str, guess: _Guess, skipped: int, reading: Reading) -> Dialect:
-    header, notes = guess.header, list[str]()
+    header, notes, separator = guess.header, list[str](), guess.separator
     line = skipped + header.first + 1
     rows = [header, *guess.below] if reading.no_header else guess.below
-    width = max([header.filled, *(min(each.filled, len(header.cells)) for each in rows)])
+    # A blank title makes a column only if most rows fill it. Otherwise a value there has slipped sideways.
+    usual = median_low([each.filled for each in rows] or [0])
+    titles = header.cells[: max(header.filled, usual)]
+    if reading.no_header:
+        titles = [str(place + 1) for place in range(max(min(each.filled, len(header.cells)) for each in rows))]
+    elif separator != "," and usual == len(header.cells) + 1 and _row_names(rows, separator):
+        titles = ["", *titles]
     for record in guess.above:
-        if _numbers(record) == _count(record) and (record.filled > 1 or width == 1 or reading.no_header):
+        if _numbers(record) == _count(record) and (record.filled > 1 or len(titles) == 1 or reading.no_header):
             raise DataError(
                 f"{name} line {skipped + record.first + 1} looks like data, but the table seems to start on "
                 f"line {line}. Fix it, or say how many lines lie above the header with --skip-rows."
             )
     if guess.above:
         notes.append(f"{name}: skipped {counted(line - 1, 'line')} above the table; --skip-rows overrides this.")
-    names = [tidy(cell) or f"Unnamed: {place}" for place, cell in enumerate(header.cells[:width])]
-    if reading.no_header:
-        names = [str(place + 1) for place in range(width)]
-    elif _numbers(header) == _count(header):
-        message = f"{name} line {line} holds only numbers, so the file may have no header."
-        if not guess.named or not all(map(str.isdigit, names)) or len(set(names)) < width:
-            raise DataError(f"{message} Pass --no-header, and name the columns 1, 2, ...")
-        notes.append(Caution(f"{message} It was read as names; if it is data, pass --no-header."))
-    fields = Counter(len(each.cells) for each in rows).most_common(1)[0][0] if rows else width
-    decimal = reading.decimal or {".": ",", ",": "."}.get(reading.thousands or "")
-    decimal = decimal or _decimal(name, guess.separator, rows, notes)
+    if not reading.no_header:
+        notes += _doubts(f"{name} line {line}", guess)
+    fields = Counter(len(each.cells) for each in rows).most_common(1)[0][0] if rows else 0
+    decimal, note = reading.decimal_mark, None
+    if decimal is None:
+        decimal, note = decimal_mark(separator, [each.cells for each in rows])
+    if decimal == separator == "," and len(titles) == 1 and not reading.separator:
+        separator, fields = ";", 1
+    notes += [type(note)(f"{name}: {note}")] if note else []
     body = skipped + (header.first if reading.no_header else header.end)
-    return Dialect(guess.separator, names, max(fields, width), body, decimal, notes)
+    return Dialect(separator, titles, max(fields, len(titles)), body, decimal, notes)
 
 
-def _decimal(name: str, separator: str, rows: list[_Record], notes: list[str]) -> str:
-    """The mark that more numbers show beyond doubt. 1,250 and 1.250 could both be digit groups."""
-    if separator != ";" and not any("," in cell for row in rows for cell in row.cells):
-        return "."
-    cells = [text for row in rows for cell in row.cells if NUMBER.fullmatch(text := cell.strip())]
-    commas, points = ([cell for cell in cells if mark in cell] for mark in ",.")
-    sure_commas, sure_points = (sum(not _GROUPED.fullmatch(cell) for cell in each) for each in (commas, points))
-    if sure_commas or sure_points or separator != ";":
-        grouped = any(re.search(r"\d,\d{3}[,.]\d", c) and DRESSED_NUMBER.fullmatch(c) for r in rows for c in r.cells)
-        return "," if sure_commas > sure_points and not grouped else "."
-    if points and not commas:
-        notes.append(
-            Caution(f'{name}: read the point in "{points[0]}" as a decimal mark. If it is not, pass --thousands .')
-        )
-        return "."
-    return ","
+def _row_names(rows: list[_Record], separator: str) -> bool:
+    """Whether the first cells label the rows, as when R or pandas leaves their title out."""
+    firsts = [each.cells[0] for each in rows]
+    if all(each.isascii() and each.isdigit() for each in firsts):
+        return len(rows) > 1 and all((len(a), a) < (len(b), b) for a, b in pairwise(firsts))
+    return separator not in _SPACED and len(set(firsts)) == len(rows) > 1 and not any(map(NUMBER.fullmatch, firsts))
+
+
+def _doubts(where: str, guess: _Guess) -> list[str]:
+    """About a header that holds numbers, unless they could well be years."""
+    numbers = [text for cell in guess.header.cells if NUMBER.fullmatch(text := cell.strip())]
+    if len(numbers) == _count(guess.header):
+        if not guess.named or not all(map(str.isdigit, numbers)) or len(set(numbers)) < len(numbers):
+            raise DataError(
+                f"{where} holds only numbers, so it may be no header. Pass --no-header, and name the columns 1, 2, ..."
+            )
+    elif all(re.fullmatch(r"[12]\d{3}", each) for each in numbers):
+        return []
+    return [Caution(f"{where} was read as names, but holds numbers. If it is data, pass --no-header.")]

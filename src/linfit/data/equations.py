@@ -23,7 +23,7 @@ def constraint(text: str, names: Sequence[str]) -> Constraint:
     tokens = _tokens(text, names)
     senses = [place for place, token in enumerate(tokens) if token in _SENSES]
     if len(senses) != 1:
-        raise _unreadable(text, "it needs exactly one of <=, >= and =")
+        raise _unreadable(text, "it needs exactly one of <=, >= and =; give each end of a range its own --constraint")
     left, right = (_side(text, side, len(names)) for side in (tokens[: senses[0]], tokens[senses[0] + 1 :]))
     both = left - right
     if not both[:-1].any() or not np.isfinite(both).all():

@@ -43,7 +43,8 @@ def parse(text: str) -> Expression:
             if token["name"] not in (*FUNCTIONS, "I"):
                 raise UsageError(
                     f"a formula cannot use {quoted(token['name'])} there. Its functions are {listed(FUNCTIONS)}; "
-                    "I() holds arithmetic; C() and poly() make whole terms. Put odd column names in `backticks`."
+                    "I() holds arithmetic; C(), for levels, and poly() make whole terms. "
+                    "Put odd column names in `backticks`."
                 )
             words.append(f"{token['name']}(")
         elif name := token["ticked"] or token["name"]:

@@ -25,6 +25,7 @@ _BLANK = b' \t\r\n"\x1a'
 
 def parse(key: tuple[int, int], data: bytes, dialect: Dialect, names: Sequence[str], request: Request) -> Table:
     text = _Text(data, dialect.separator)
+    text.check_dittos(dialect.fields)
     verbatim = request.verbatim and text.separator == "," and request.copy == names and dialect.fields == len(names)
     kinds = dict(request.columns) or {names[0]: "text"}
     if request.copy is not None and not verbatim:
@@ -36,8 +37,9 @@ def parse(key: tuple[int, int], data: bytes, dialect: Dialect, names: Sequence[s
         kinds = {name: "text" if kind == "number" else kind for name, kind in kinds.items()}
         columns = _read(text, len(names), dialect.decimal, names, kinds, ())
     count = len(next(iter(columns.values())))
-    lines = text.lines if len(text.quoting.edges) else np.arange(count)
-    table = Table(key, columns, lines, text.line_count if len(text.quoting.edges) else count, dialect.decimal)
+    tall = len(text.quoting.edges) and not dialect.sheet  # only a quoted record can span lines
+    lines = text.lines if tall else np.arange(count)
+    table = Table(key, columns, lines, text.line_count if tall else count, dialect.decimal)
     if request.copy is not None and verbatim:
         table.records = pc.ascii_rtrim(arrays.from_slices(text.data, text.edges), "\r\n")
     blank = _blank_rows(text, list(columns.values()), len(names) == 1)
@@ -102,12 +104,25 @@ class _Text:
         for row in np.flatnonzero(counts != width).tolist():
             end = int(marks[firsts[row] + width - 1] if counts[row] > width else self.edges[row])
             if not self.blank(row, end):
-                remedy = "Quote any value that holds the separator." if counts[row] > width else "Fix or delete it."
+                remedy = "Fix or delete it" + ", or quote the value that holds a separator" * int(counts[row] > width)
                 found = counted(int(counts[row]), "field")
-                raise RowFault(self.lines[row], f"it has {found}, but the table has {width}. {remedy}")
+                raise RowFault(self.lines[row], f"it has {found}, but the table has {width}. {remedy}.")
             pieces += [self.data[done:end], b"\n"]
             done = int(self.edges[row + 1])
         return _Text(b"".join([*pieces, self.data[done:]]), self.separator) if pieces else self
+
+    def check_dittos(self, fields: int) -> None:
+        """Two cells that hold only a quote would enclose whole rows."""
+        edges, codes, separator = self.quoting.edges, self.quoting.codes, self.separator.encode()
+        if not len(edges):
+            return
+        border = np.zeros(256, bool)
+        border[list(b"\r\n" + separator)] = True
+        opens, closes = edges[::2], edges[1::2]
+        for start, end in edges.reshape(-1, 2)[border[codes[opens + 1]] & border[codes[closes - 1]]].tolist():
+            if 0 < self.data.count(separator, start, end) == (fields - 1) * self.data.count(b"\n", start, end):
+                message = 'a cell holds only a quote ("). If it is a ditto mark, write the value out.'
+                raise RowFault(self.data.count(b"\n", 0, start), message)
 
     def _take(self, data: bytes) -> None:
         self.data, self.quoting = data, Quoting(data, self.separator)

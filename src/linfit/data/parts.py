@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import fields, replace
 from typing import Any
 
 from linfit import limits
@@ -13,8 +12,7 @@ from linfit.data.typed_part import FramePart, ParquetPart
 from linfit.errors import DataError, UsageError, quoted
 from linfit.options.reading import Reading
 
-_TEXT_ONLY = ("delimiter", "encoding", "decimal")
-_FORMAT_OPTIONS = (*_TEXT_ONLY, "skip_rows", "no_header", "sheet")
+_FORMAT_OPTIONS = ("delimiter", "encoding", "skip_rows", "no_header", "sheet")
 
 
 def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str]) -> list[Part]:
@@ -38,17 +36,18 @@ def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str]) -> l
 
 def _open(given: Any, reading: Reading, hints: Collection[str]) -> tuple[Part, Collection[str]]:
     """A part, and the format options that it heeds."""
+    decimal = reading.decimal_mark or "."  # for numbers that are stored as text
     if not isinstance(given, str | Origin):
-        return FramePart(given), ()
+        return FramePart(given, decimal), ()
     origin = Origin(given) if isinstance(given, str) else given
     if origin.magic.startswith(b"PAR1\x15"):
-        return ParquetPart(origin), ()
+        return ParquetPart(origin, decimal), ()
     if origin.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from linfit.data.workbook import sheet_as_csv
 
-        text, notes = sheet_as_csv(origin, reading.sheet)
-        plain = Reading(**{field.name: getattr(reading, field.name) for field in fields(Reading)})
-        part = TextPart(text, replace(plain, delimiter=",", encoding=None, decimal=".", thousands=None), hints)
+        text, notes = sheet_as_csv(origin, reading.sheet, decimal)
+        plain = Reading(delimiter=",", decimal=decimal, skip_rows=reading.skip_rows, no_header=reading.no_header)
+        part = TextPart(text, plain, hints, sheet=True)
         part.notes += notes
         return part, ("skip_rows", "no_header", "sheet")
-    return TextPart(origin, reading, hints), (*_TEXT_ONLY, "skip_rows", "no_header")
+    return TextPart(origin, reading, hints), ("delimiter", "encoding", "skip_rows", "no_header")

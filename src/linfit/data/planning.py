@@ -1,5 +1,6 @@
 """Turn the user's options and the first rows of the data into a design."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -15,10 +16,11 @@ from linfit.data.sample import Glimpse, glimpse, typical
 from linfit.data.source import Source
 from linfit.data.spelling import UNNAMED, matches, tidy
 from linfit.data.values import Decoder
-from linfit.errors import DataError, UsageError, listed, quoted
+from linfit.errors import Caution, DataError, UsageError, listed, quoted
 from linfit.options.fitting import Settings
 from linfit.options.flag import as_list
 
+_COUNTER = re.compile(r"(?i)index|id|row[ ._]?(names?|id|no|num|number)?|level_0")
 _ROLES = {"weights": "weights", "by": "by", "cluster": "cluster", "fold": "fold_column"}
 
 
@@ -75,7 +77,7 @@ class Planner:
         design = replace(design, columns=columns)
         self._check(design)
         self._remark(design)
-        return self._shift(design) if shifted and intercept else design
+        return self._shift(design) if shifted and (intercept or design.factors) else design
 
     def _response(self) -> Variable:
         target, written = self.settings.target, self.formula.response if self.formula else None
@@ -173,25 +175,31 @@ class Planner:
             column, padded = design.columns[name], self.glimpses[name].padded
             if column.kind == "date":
                 form = "" if column.date_format == dates.ISO else f" written {column.date_format}"
-                self.notes.append(f"read {quoted(name)} as dates or times{form}, counted in days since 1970-01-01.")
+                note = f"read {quoted(name)} as dates or times{form}, counted in days since 1970-01-01."
+                guessed = "%y" in column.date_format and not self.settings.date_format
+                self.notes.append(Caution(f"{note} Two-digit years count as 1969 to 2068.") if guessed else note)
+            elif _COUNTER.fullmatch(name) and name in self.rest and name not in self.named:
+                self.notes.append(
+                    Caution(f"{quoted(name)} is used as a feature. If it only numbers the rows, --exclude it.")
+                )
             elif padded and name in design.numeric_features:
                 self.notes.append(f"read {quoted(name)} as numbers; if {padded} is a code, pass --categorical.")
 
     def _shift(self, design: Design) -> Design:
-        crossed = {
-            design.variables[place].expression for effect in design.effects if len(effect) > 1 for place in effect
-        }
         powers: dict[object, Counter[int]] = {}
         for variable in design.variables:
             powers.setdefault(variable.expression, Counter()).update(variable.powers)
         whole = [
             each
             for each in design.variables
-            if len(seen := powers[each.expression]) > 1
-            and seen.total() == len(seen) == max(seen)
-            and each.powers
-            and each.expression not in crossed
+            if each.powers and 1 < len(seen := powers[each.expression]) == seen.total() == max(seen)
         ]
+        products = [
+            [design.variables[place] for place in effect if design.variables[place] in whole]
+            for effect in design.effects
+        ]
+        crossed = {each.expression for product in products if len(product) > 1 for each in product}
+        whole = [each for each in whole if each.expression not in crossed]
         if not whole:
             return design
         values = typical(self.source, {design.columns[name] for each in whole for name in columns_in(each.expression)})

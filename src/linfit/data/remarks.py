@@ -11,7 +11,9 @@ from linfit.data.spelling import NUMBER, folded
 from linfit.errors import Caution, DataError, counted, listed, quoted, suggestion
 
 _LEAST_TOTALLED = 4
+_ROUNDED_TOTAL = 2e-3
 _MANY_NUMBERS = 10
+_QUANTITY = re.compile(r"[-+]?[\d.,]+ [^\d ]{1,8}|[A-Z]{3} [\d.,]+")
 
 
 def check(source: Source, design: Design, census: Census, forced: set[str]) -> None:
@@ -47,12 +49,14 @@ def remarks(source: Source, design: Design, census: Census) -> Iterator[str]:
         yield f"{counted(weightless, 'row')} of weight 0 left out."
     labelled = {design.variables[place].column: levels for place, levels in census.levels.items()}
     for name, levels in (labelled | ({design.by: set(census.tallies)} if design.by else {})).items():
+        if len(levels) > 2 and name != design.by and all(map(_QUANTITY.fullmatch, levels)):
+            yield f"read {quoted(name)} as levels. To use {quoted(min(levels))} as a number, remove its unit."
         if alike := _alike(levels):
             yield Caution(f"{quoted(name)} has levels that look alike but count apart: {'; '.join(alike[:5])}.")
     used = sum(each.used for each in census.tallies.values())
     if census.last is not None and used > _LEAST_TOTALLED:
         place, value = census.last
-        if value and math.isclose(2 * value, census.total, rel_tol=1e-6):
+        if value and math.isclose(2 * value, census.total, rel_tol=_ROUNDED_TOTAL):
             yield Caution(f"{source.where(place)} may be a row of totals: its target is the sum of all the others.")
 
 

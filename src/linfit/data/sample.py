@@ -49,7 +49,7 @@ class Glimpse:
     @property
     def numeric(self) -> bool:
         """Most cells or most distinct values are numbers, perhaps with marks or one unit."""
-        first = list(self.texts.items())[:_MOST_READ]
+        first = [item for item in list(self.texts.items())[:_MOST_READ] if item[0].strip(".-–?*")]
         counts = [count for text, count in first if NUMBER.fullmatch(text) or DRESSED_NUMBER.fullmatch(text)]
         units = Counter(unit[1] for text, _ in first if (unit := _WITH_UNIT.fullmatch(text)))
         if 2 * (self.plain + sum(counts)) > self.plain + sum(count for _, count in first):

@@ -16,6 +16,7 @@ from linfit.errors import Caution, DataError, listed, quoted, suggestion
 from linfit.options.reading import Reading
 
 CHUNK_BYTES = 2 << 20
+POINT = "--at"  # the name of a table of one row that came from the command line
 _MOST_THREADS = 8
 _LARGE_BLOCK = 30 << 20
 
@@ -174,7 +175,7 @@ class Source:
 
     def where(self, place: Place) -> str:
         name, line = self.line(place)
-        return f"{name} {self.parts[place.chunk[0]].unit} {line}"
+        return name if name == POINT else f"{name} {self.parts[place.chunk[0]].unit} {line}"
 
     def located(self, key: tuple[int, int], fault: RowFault) -> DataError:
         """The error for a fault in the chunk that follows those counted so far."""

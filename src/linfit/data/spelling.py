@@ -14,13 +14,18 @@ UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 # A number with digit groups, a currency, a percent sign or an accountant's brackets; or an infinity.
 DRESSED_NUMBER = re.compile(
-    r"[-+−(<>~]? ?[$€£¥₹]?\s?[-+−]?[.,]?\d[\d.,'’\s_]{0,40}([eEdD][-+]?\d+)?[%$€£¥₹]?[-)]?|[-+]?(?i:inf|infinity)"
+    r"[-+−(<>~]? ?([A-Z]{0,2}[$€£¥₹])?\s?[-+−]?[.,]?\d[\d.,'’\s_]{0,40}([eEdD][-+]?\d+)?[%$€£¥₹]?[-)]?"
+    r"|[-+]?(?i:inf|infinity)"
 )
 
 
 def tidy(text: str) -> str:
     """A name or level without surrounding space, in Unicode's composed form."""
     return unicodedata.normalize("NFC", text.strip().rstrip("\0"))
+
+
+def column_names(titles: Iterable[str]) -> list[str]:
+    return [tidy(title) or f"Unnamed: {place}" for place, title in enumerate(titles)]
 
 
 def folded(name: str) -> str:

@@ -63,6 +63,7 @@ class Part(Protocol):
     name: str
     unit: str  # "line" or "row"
     first_line: int
+    titles: list[str]  # as they are written
     columns: list[str]
     notes: list[str]
     origin: Origin | None

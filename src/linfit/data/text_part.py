@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from linfit import limits
 from linfit.data.dialect import find_dialect
 from linfit.data.parsing import NOT_UTF8, TOO_LONG, parse
 from linfit.data.records import cut
+from linfit.data.spelling import column_names
 from linfit.data.streams import Origin
 from linfit.data.table import Piece, Request, Span
 from linfit.errors import DataError
@@ -20,9 +22,7 @@ _BOM = "\ufeff"
 
 
 class TextPart:
-    unit = "line"
-
-    def __init__(self, origin: Origin, reading: Reading, hints: Collection[str]) -> None:
+    def __init__(self, origin: Origin, reading: Reading, hints: Collection[str], sheet: bool = False) -> None:
         self.name, self._bytes, self._encoding = origin.name, origin, reading.encoding
         self.origin: Origin | None = origin
         with origin.text(self._encoding, translate=False) as (stream, _):
@@ -32,8 +32,9 @@ class TextPart:
         lines = [self._decoded(line, skipped + number) for number, line in enumerate(head, 1)]
         if lines and lines[0].startswith(_BOM):
             offset, head[0], lines[0] = offset + 3, head[0][3:], lines[0][1:]
-        self.dialect = find_dialect(self.name, lines, skipped, reading, hints)
-        self.columns, self.notes = self.dialect.names, self.dialect.notes
+        self.dialect = replace(find_dialect(self.name, lines, skipped, reading, hints), sheet=sheet)
+        self.titles, self.notes = self.dialect.titles, self.dialect.notes
+        self.columns, self.unit = column_names(self.titles), "row" if sheet else "line"
         self.first_line = self.dialect.body + 1
         self._body = offset + sum(map(len, head[: self.dialect.body - skipped]))
 

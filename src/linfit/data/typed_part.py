@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.data import arrays
-from linfit.data.spelling import tidy
+from linfit.data.spelling import column_names
 from linfit.data.streams import Origin, failing
 from linfit.data.table import Piece, Request, Span, Table
 
@@ -19,23 +19,24 @@ _GROUP_STRIDE = 1 << 24  # chunk numbers set aside for each row group
 class ParquetPart:
     unit, first_line = "row", 1
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: Origin, decimal: str) -> None:
+        self._decimal = decimal
         self.name, self._bytes, self.notes = origin.name, origin, list[str]()
         self.origin: Origin | None = origin
         with failing(self.name), self._open() as file:
-            self._fields, self._groups = file.schema_arrow.names, file.num_row_groups
-        self.columns = [tidy(name) or f"Unnamed: {place}" for place, name in enumerate(self._fields)]
+            self.titles, self._groups = file.schema_arrow.names, file.num_row_groups
+        self.columns = column_names(self.titles)
 
     def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         wanted = list(request.copy or request.columns or names[:1])
-        stored = dict(zip(names, self._fields, strict=True))
+        stored = dict(zip(names, self.titles, strict=True))
         fields, rows = [stored[name] for name in wanted], _rows(request, len(names))
         with failing(self.name), self._open() as file:
             for group in range(self._groups) if span is None else [span.begin]:
                 for index, batch in enumerate(file.iter_batches(rows, [group], fields, use_threads=False)):
                     key = (number, group * _GROUP_STRIDE + index)
                     columns = {name: batch.column(stored[name]) for name in wanted}
-                    load = partial(_table, key, columns, request)
+                    load = partial(_table, key, columns, request, self._decimal)
                     yield Piece(key, group, group + 1, (group + 1) / self._groups, load)
 
     def spans(self, size: int) -> list[Span]:
@@ -52,10 +53,12 @@ class FramePart:
 
     name, unit, first_line = "the DataFrame", "row", 1
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: Any, decimal: str) -> None:
+        self._decimal = decimal
         self._frame, self.notes = frame, list[str]()
         self.origin: Origin | None = None
-        self.columns = [tidy(str(name)) or f"Unnamed: {place}" for place, name in enumerate(frame.columns)]
+        self.titles = [str(name) for name in frame.columns]
+        self.columns = column_names(self.titles)
 
     def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         wanted, places = request.copy or request.columns or names[:1], {n: i for i, n in enumerate(names)}
@@ -63,7 +66,7 @@ class FramePart:
         for index, first in enumerate(range(0, count, rows)):
             chunk = self._frame.iloc[first : first + rows]
             columns = {name: _from_pandas(chunk.iloc[:, places[name]]) for name in wanted}
-            load = partial(_table, (number, index), columns, request)
+            load = partial(_table, (number, index), columns, request, self._decimal)
             yield Piece((number, index), first, first + rows, min((first + rows) / count, 1), load)
 
     def spans(self, size: int) -> list[Span]:
@@ -90,17 +93,21 @@ def _rows(request: Request, width: int) -> int:
 
 
 def _from_pandas(series: Any) -> arrays.Array:
+    if getattr(getattr(series.dtype, "categories", series).dtype, "name", "") == "interval":
+        series = series.astype(object)
     try:
         array = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # objects of mixed types
+    except (pa.ArrowException, OverflowError):  # intervals, or objects of mixed types
         array = pa.array(series.astype(str).where(series.notna(), ""))
     return arrays.whole(array) if isinstance(array, pa.ChunkedArray) else array
 
 
-def _table(key: tuple[int, int], columns: dict[str, arrays.Array], request: Request) -> Table:
+def _table(key: tuple[int, int], columns: dict[str, arrays.Array], request: Request, decimal: str) -> Table:
     count = len(next(iter(columns.values())))
     plain = {n: a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for n, a in columns.items()}
-    table = Table(key, {}, np.arange(count), count, cells=[as_text(plain[name]) for name in request.copy or ()])
+    table = Table(
+        key, {}, np.arange(count), count, decimal, cells=[as_text(plain[name]) for name in request.copy or ()]
+    )
     for name, kind in request.columns.items():
         array = plain[name]
         numeric = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)

@@ -3,6 +3,7 @@
 import csv
 import io
 import zipfile
+from datetime import timedelta
 from typing import Any
 
 from linfit import limits
@@ -12,8 +13,8 @@ from linfit.errors import DataError, quoted, suggestion
 from linfit.extras import require
 
 
-def sheet_as_csv(origin: Origin, sheet: str | None) -> tuple[Origin, list[str]]:
-    """The chosen sheet, or the first that holds anything, with notes on that choice."""
+def sheet_as_csv(origin: Origin, sheet: str | None, decimal: str) -> tuple[Origin, list[str]]:
+    """The chosen sheet, or the first visible one that holds anything, with notes on that choice."""
     calamine = require("python_calamine", "excel", f"reading the workbook {origin.name}")
     try:
         with failing(origin.name), origin.seekable() as stream:
@@ -21,7 +22,8 @@ def sheet_as_csv(origin: Origin, sheet: str | None) -> tuple[Origin, list[str]]:
                 _check_size(origin.name, stream)
             book = calamine.CalamineWorkbook.from_filelike(stream)
         names: list[str] = book.sheet_names
-        for name in names if sheet is None else [_find(origin.name, sheet, names)]:
+        shown = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
+        for name in shown or names if sheet is None else [_find(origin.name, sheet, names)]:
             if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
                 break
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
@@ -30,7 +32,7 @@ def sheet_as_csv(origin: Origin, sheet: str | None) -> tuple[Origin, list[str]]:
         ) from None
     filled = (place for row in rows for place, cell in enumerate(row) if cell != "")
     margin, text = min(filled, default=0), io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row[margin:]) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows([_cell(value, decimal) for value in row[margin:]] for row in rows)
     note = f"{origin.name}: read the sheet {quoted(name)}; --sheet chooses another."
     return Origin(origin.name, text.getvalue().encode()), [note] if sheet is None and len(names) > 1 else []
 
@@ -48,7 +50,8 @@ def _find(file: str, sheet: str, names: list[str]) -> str:
     return found[0]
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, decimal: str) -> str:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    value = value / timedelta(days=1) if isinstance(value, timedelta) else value
+    return repr(value).removesuffix(".0").replace(".", decimal) if isinstance(value, float) else str(value)

@@ -112,7 +112,8 @@ class Scorer:
                 row = int(met.argmin())
                 level = seen.examples.setdefault(column, names[codes[rows][row]])
                 if self.strict:
-                    message = f"the model has no fit for the level {quoted(level)} of column {quoted(column)}."
+                    within = f" in the group {quoted(label)}" * bool(fit is not None and design.by)
+                    message = f"the model has no fit for the level {quoted(level)} of column {quoted(column)}{within}."
                     raise RowFault(frame.lines[rows][row], f"{message} Check its spelling, or fit with it.")
                 seen.counts["unseen", column] += int((~met).sum())
                 known &= met

@@ -35,6 +35,7 @@ def save(model: FittedModel, path: str) -> None:
             "variables": [asdict(variable) for variable in design.variables],
             "na": design.decoder.na,
             "not_na": design.decoder.not_na,
+            "thousands": design.decoder.thousands,
             **{name: getattr(design, name) for name in ("effects", "intercept", "references", "weights", "by")},
         },
         "level": model.level,
@@ -112,7 +113,7 @@ def _model(document: dict[str, Any]) -> FittedModel:
         variables,
         [tuple(effect) for effect in saved["effects"]],
         _typed(saved["intercept"], bool),
-        Decoder(na, not_na),
+        Decoder(na, not_na, saved["thousands"]),
         _typed(saved["references"], dict),
         saved["weights"],
         saved["by"],
@@ -122,7 +123,10 @@ def _model(document: dict[str, Any]) -> FittedModel:
     _require(0 < document["level"] < 1, "the level is not a probability")
     fits = {label: _fit(each, design) for label, each in document["fits"].items()}
     _require(fits and (design.by is not None or list(fits) == [""]), "it holds no fit")
-    return FittedModel(design, fits, document["level"], _typed(document["record"], dict))
+    record = _typed(document["record"], dict)
+    for label in fits:
+        _typed(record.get("groups", {"": record})[label]["solver"]["status"], str)
+    return FittedModel(design, fits, document["level"], record)
 
 
 def _variable(saved: dict[str, Any]) -> Variable:

@@ -8,10 +8,11 @@ from typing import Annotated, Literal
 
 from linfit import limits
 from linfit.errors import UsageError
-from linfit.options.flag import BELOW_ONE, FRACTION, NOT_NEGATIVE, POSITIVE, Flag, between
+from linfit.options.flag import BELOW_ONE, FRACTION, NOT_NEGATIVE, POSITIVE, Flag, Range, between
 from linfit.options.reading import Reading, Texts
 
 Strength = float | str | None
+_SPREAD = Range("from 1e-70 to 1e70", lambda x: 1e-70 <= x <= 1e70)
 _PENALTIES = ("ridge", "lasso")
 _CONSTRAINTS = ("nonnegative", "constraint")
 _SANDWICH = ("se", "cluster")
@@ -75,10 +76,10 @@ class Settings(Reading):
     bayes: Annotated[bool, Flag("Objective", "Posterior under a Gaussian prior.", bool)] = False
     prior_sd: Annotated[
         float | None,
-        Flag("Objective", "Prior sd of slopes. Default: by evidence.", float, "X", valid=POSITIVE),
+        Flag("Objective", "Prior sd of slopes. Default: by evidence.", float, "X", valid=_SPREAD),
     ] = None
     noise_sd: Annotated[
-        float | None, Flag("Objective", "Noise sd. Default: by evidence.", float, "X", valid=POSITIVE)
+        float | None, Flag("Objective", "Noise sd. Default: by evidence.", float, "X", valid=_SPREAD)
     ] = None
     nonnegative: Annotated[bool, Flag("Objective", "Keep every slope at 0 or above.", bool)] = False
     constraint: Annotated[Texts, Flag("Objective", "Such as 'a + 2*b <= 1'.", metavar="TEXT", many=True)] = None
@@ -149,6 +150,8 @@ class Settings(Reading):
             [*_PENALTIES, *_CONSTRAINTS, "folds", "fold_column", "textbook"],
             "use either --loss squared with it, or this loss without it.",
         )
+        if self.stop == "gradient" and self.loss in ("absolute", "quantile"):
+            raise UsageError(f"{self.loss} loss has no gradient at its minimum. Use --stop gap, step or loss.")
         self.refuse_unless(self.bayes, ["prior_sd", "noise_sd"], "--bayes")
         self.refuse_unless(self.loss == "quantile", ["quantile"], "--loss quantile")
         self.refuse_unless(self.tuned, ["cv_rule"], "--ridge cv or --lasso cv")
@@ -170,6 +173,11 @@ class Settings(Reading):
         if not 0 <= number < math.inf:
             raise UsageError(f"--{name} cannot be {value}: it must be cv, or a number that is 0 or more.")
         return number
+
+    @property
+    def shrunk(self) -> bool:
+        """Whether a penalty or a prior acts on the slopes."""
+        return bool(self.bayes or self.strength("ridge") or self.strength("lasso"))
 
     @property
     def tuned(self) -> str | None:

@@ -1,7 +1,7 @@
 """Describe one option, and check a value against that description."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -40,6 +40,8 @@ class Flag:
     valid: Range | None = None
 
     def check(self, name: str, value: Any) -> None:
+        if self.metavar == "COL" and not isinstance(value, str):
+            raise UsageError(f"{name} takes the name of a column, not {type(value).__name__}.")
         if self.choices and value not in self.choices:
             raise UsageError(f"{name} cannot be {value!r}. Choose from {listed(self.choices)}.")
         if self.valid is not None:
@@ -84,7 +86,11 @@ class Checked:
         """The flags, among these fields, that differ from their defaults."""
         defaults = {field.name: field.default for field in fields(self)}
         values = {name: getattr(self, name) for name in names}
-        return [spelled(n) for n, v in values.items() if v != defaults[n] and v not in ([], (), {})]
+        return [
+            spelled(name)
+            for name, value in values.items()
+            if (len(value) if isinstance(value, Collection) and not isinstance(value, str) else value != defaults[name])
+        ]
 
     def refuse_together(self, these: Sequence[str], those: Sequence[str], why: str) -> None:
         if (first := self.given(*these)) and (second := self.given(*those)):

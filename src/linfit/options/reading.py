@@ -63,6 +63,10 @@ class Reading(Checked):
                 ) from None
 
     @property
+    def decimal_mark(self) -> str | None:
+        return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")
+
+    @property
     def separator(self) -> str | None:
         return self.delimiter and _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
 

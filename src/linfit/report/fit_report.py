@@ -10,6 +10,7 @@ from linfit.report import sections
 from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph, Table
 
 _SHORT_EQUATION = 78
+_FEW_ZEROS = 20
 _ERRORS = {"nid": "sandwich (nid)", "huber": "Huber's", "cluster": "clustered"}
 
 
@@ -21,7 +22,11 @@ def report(record: Record, figure: Figures) -> Document:
         document.append(Paragraph(text, "bold red"))
     if len(equation := _equation(record, figure)) <= _SHORT_EQUATION:
         document.append(Paragraph(equation, "bold"))
-    document.append(_coefficients(record, figure))
+    zeros = [name for name, row in record["coefficients"].items() if row["estimate"] == 0 and "penalty" in record]
+    zeros = zeros if len(zeros) > _FEW_ZEROS else []
+    document.append(_coefficients(record, figure, set(zeros)))
+    if zeros:
+        document.append(Paragraph(f"The other {len(zeros):,} slopes are exactly 0. --format csv lists them."))
     if record["dropped"]:
         document.append(Paragraph(f"Dropped as dependent or constant: {listed(map(quoted, record['dropped']))}."))
     document += [
@@ -29,8 +34,10 @@ def report(record: Record, figure: Figures) -> Document:
         *sections.objective(record, figure),
         *sections.checks(record, figure),
     ]
-    document += sections.curvature(record["curvature"], figure, "convergence" in solver)
-    return document + (_convergence(solver, figure) if "convergence" in solver else [])
+    warm = "path" in record.get("cross_validation", {}) and solver["iterations"] == 1  # the path had done the work
+    iterated = "convergence" in solver and not warm
+    document += sections.curvature(record["curvature"], figure, iterated)
+    return document + (_convergence(solver, figure) if iterated else [])
 
 
 def headline(record: Record) -> str:
@@ -63,7 +70,7 @@ def _equation(record: Record, figure: Figures) -> str:
     return f"{record['target']} = {text or 0}"
 
 
-def _coefficients(record: Record, figure: Figures) -> Table:
+def _coefficients(record: Record, figure: Figures, hidden: set[str]) -> Table:
     tail, bayes = 50 * (1 - record["model"]["level"]), "bayes" in record
     columns: dict[str, tuple[str, Callable[[float], str]]] = {
         "estimate": ("Mean" if bayes else "Estimate", figure),
@@ -73,7 +80,7 @@ def _coefficients(record: Record, figure: Figures) -> Table:
         "lower": (f"{tail:.6g}%", figure),
         "upper": (f"{100 - tail:.6g}%", figure),
     }
-    table = record["coefficients"]
+    table = {name: row for name, row in record["coefficients"].items() if name not in hidden}
     shown = {
         key: each
         for key, each in columns.items()
@@ -96,7 +103,7 @@ def _statistics(record: Record, figure: Figures) -> Facts:
         ("Scale (MAD)", stats.get("scale")),
         ("SSE", stats["sse"]),
         (f"Log-likelihood{laplace}", stats["log_likelihood"]),
-        ("Sigma", stats["sigma"]),
+        ("Sigma (at weight 1)" if model["weights"] else "Sigma", stats["sigma"]),
         ("Sigma (MLE)", stats["sigma_mle"]),
         ("Residual df", stats["df_residual"]),
         ("Std. errors", None if plain else errors + clusters),

@@ -107,8 +107,8 @@ def _mark(axes: Any, mark: Mark) -> Any:
     if mark.kind == "band":
         return axes.fill_between(mark.x, *mark.y, color=colour, alpha=0.16, linewidth=0)
     if mark.kind == "guide" and mark.label:
-        side = "right" if mark.label == "min" else "left"
-        axes.annotate(f" {mark.label} ", (mark.x[-1], mark.y[-1]), ha=side, va="top", color="#555555")
+        height = -12 if mark.label == "1se" else 0
+        axes.annotate(mark.label, (mark.x[-1], mark.y[-1]), (3, height), textcoords="offset points", va="top")
     styles: dict[str, dict[str, Any]] = {
         "points": {
             "marker": "o",

@@ -50,22 +50,29 @@ def _lines(panel: Panel, width: int) -> Iterator[Text]:
         colour = 244 if mark.kind in ("guide", "band") else _COLOURS[mark.colour % len(_COLOURS)]
         points = np.column_stack([(x - left) / (right - left), (y - low) / (high - low)])
         points = points[(np.abs(points - 0.5) <= 0.5).all(axis=1)].tolist()
-        _trace(canvas, points, mark.kind in ("points", "band") or len(points) == 1, colour)
+        _trace(
+            canvas,
+            points[:: 4 if mark.kind == "band" else 1],
+            mark.kind in ("points", "band") or len(points) == 1,
+            colour,
+        )
         if mark.label and points and mark.kind != "band":
             tag = _TAGS[len(tags) % len(_TAGS)]
             tags.append((*points[0 if mark.kind == "guide" else min(1, len(points) - 1) if land else -1], tag, colour))
             legend.append(f"{tag}\u00a0{printable(mark.label)}  ", f"color({colour})")
+    if bands := [printable(mark.label or "") for mark in panel.marks if mark.kind == "band"]:
+        legend.append(f"dotted: {', '.join(bands)}", "dim")
     for x_at, y_at, tag, colour in tags:
         canvas.text(min(x_at, 1 - 1 / width), min(y_at, 1 - 0.5 / _HEIGHT), tag, color=colour)
     yield Text(f"\n{printable(panel.title)}", "bold cyan")
-    yield Text(printable(panel.y_label), "dim")
+    yield Text(printable(panel.y_label) + ", log scale" * panel.log_y, "dim")
     for row, dots in enumerate(canvas.plot().splitlines()):
         tick = _tick(high - (high - low) * row / (_HEIGHT - 1), panel.log_y) if row % 7 == 0 else ""
         yield Text.from_ansi(f"{tick:>{_MARGIN - 2}} {'┤' if tick else '│'}{dots}", no_wrap=True)
     first, middle, last = (_tick(value, panel.log_x) for value in (left, (left + right) / 2, right))
     yield Text(f"{'└':>{_MARGIN}}{'─' * width}", no_wrap=True)
     yield Text(f"{'':{_MARGIN}}{first:<10}{middle:^{width - 20}}{last:>10}", no_wrap=True)
-    yield Text(f"{'':{_MARGIN}}{printable(panel.x_label):^{width}}".rstrip(), "dim")
+    yield Text(f"{'':{_MARGIN}}{printable(panel.x_label) + ', log scale' * panel.log_x:^{width}}".rstrip(), "dim")
     if legend:
         yield legend
 

@@ -63,6 +63,8 @@ def _split(columns: list[list[str]], width: int) -> list[list[list[str]]]:
             parts, used = [*parts, [columns[0]]], first
         parts[-1].append(column)
         used += size
+    if len(parts) == 2 and len(parts[1]) == 2 and len(parts[0]) > 4:  # such as one end of an interval, alone
+        parts[1].insert(1, parts[0].pop())
     return parts
 
 

@@ -83,4 +83,7 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     escaped = re.sub(r"-(?=-)", "-\0", printable(text)).translate(_LATEX).replace("\0", "{}")
-    return re.sub(r"^(\(?)-(?=\d)", r"\1$-$", escaped)
+    if number := re.fullmatch(r"(\(?)(-?[\d.]+)(?:e([-+]\d+))?(\)?)", text):
+        power = f" \\times 10^{{{int(number[3])}}}" if number[3] else ""
+        return f"{number[1]}${number[2]}{power}${number[4]}"
+    return escaped

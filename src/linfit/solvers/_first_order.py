@@ -19,13 +19,14 @@ Schedule = Annotated[str | None, Flag("Solver", "Step sizes.", choices=("constan
 
 # With η/(1 + d·k), an error that shrank by the share c in the first iteration falls like k^(−c/d).
 _DECAY_ORDER = 10
+_STOCHASTIC_ORDER = 2  # the noise is in proportion to η, so η should fall as fast as the bias allows
 _FASTEST_DECAY = 0.5
-_AVERAGING = 3  # epoch k enters the average with a weight that grows like k³, so the start is forgotten
+_AVERAGING = 6  # epoch k enters the average with a weight that grows like k⁶, so the start is forgotten
 
 
-def decayed(rate: float, progress: float, done: int) -> float:
+def decayed(rate: float, progress: float, done: int, order: float = _DECAY_ORDER) -> float:
     """η/(1 + d·k), where `progress` is the share of the slowest error that one iteration removes."""
-    return rate / (1 + min(progress / _DECAY_ORDER, _FASTEST_DECAY) * done)
+    return rate / (1 + min(progress / order, _FASTEST_DECAY) * done)
 
 
 class Plan(NamedTuple):
@@ -83,7 +84,7 @@ class FirstOrder(Solver):
             progress = 0
         average, updates = w.copy(), 0
         for done in count():
-            rate, total, before = decayed(plan.rate, progress, done), np.zeros(len(w)), updates
+            rate, total, before = decayed(plan.rate, progress, done, _STOCHASTIC_ORDER), np.zeros(len(w)), updates
             for rows, order in problem.rows.epoch(random):
                 updates = visit(rows, order, batch, tuned, problem.ridge, w, state, rate, constants, updates, total)
             share = (_AVERAGING + 1) / (done + _AVERAGING + 1)

@@ -48,8 +48,9 @@ class GradientDescent(Solver):
 
     def _rate(self, problem: Problem) -> float:
         """2/(L + μ) shrinks the steepest and the flattest direction alike; a proximal step takes 1/L."""
-        spectrum = problem.spectrum
-        return self.learning_rate or 2 / (spectrum.largest + (spectrum.least if problem.smooth else spectrum.largest))
+        padded = problem.spectrum.padded
+        usual = 2 / (padded.largest + padded.least) if problem.smooth else 1 / problem.spectrum.largest
+        return self.learning_rate or usual
 
 
 def _search(problem: Problem, w: Floats, gradient: Floats) -> float:

@@ -47,11 +47,11 @@ class _CentralPath:
     def advance(self) -> float:
         problem, a, s, above, below = self.problem, self.a, self.s, self.above, self.below
         weights = 1 / (below / a + above / s)
-        gram = problem.gram(weights)
+        gram, misfit = problem.gram(weights), problem.response - problem.times(self.v)  # afresh, so no error lasts
 
         def direction(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats, Floats, float, float]:
             """Newton's step towards a·below = low·a and s·above = high·s, and how far it may go."""
-            pull = above - below + low - high
+            pull = misfit + low - high
             dv = _solve(gram, problem.transposed_times(weights * pull))
             da = weights * (pull - problem.times(dv))
             d_below, d_above = low - below * (1 + da / a), high - above * (1 - da / s)

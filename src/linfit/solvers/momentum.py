@@ -30,13 +30,14 @@ class Momentum(Batched):
 
     def plan(self, problem: Problem, smoothness: float) -> Plan:
         """By default Polyak's optimum: β = ((√κ − 1)/(√κ + 1))² and η = 4/(√L + √μ)²."""
-        spectrum, beta = problem.spectrum, self.momentum
+        spectrum, beta = problem.spectrum.padded, self.momentum
         if beta is None:
             beta = _USUAL if self.stochastic or self.learning_rate else min(spectrum.accelerated_rate, 1 - 1e-12)
         if self.stochastic:
             rate = (1 - beta) / smoothness
         else:
-            rate = min((1 + math.sqrt(beta)) ** 2 / smoothness, 2 * (1 + beta) / (smoothness + spectrum.least))
+            steepest = spectrum.largest
+            rate = min((1 + math.sqrt(beta)) ** 2 / steepest, 2 * (1 + beta) / (steepest + spectrum.least))
             rate = rate if self.momentum is None else min(rate, (1 + beta) / smoothness)
         return Plan(self.learning_rate or rate, (beta,), 1 / (1 - beta))
 

@@ -32,7 +32,7 @@ def by_refitting(summary: Summary, intercept: bool, variance: float) -> Test:
         part = summary.columns([each for each in range(len(summary.mean) - 1) if each not in columns])
         dropped = {each.column for each in dependences(part, intercept)}
         problem = Problem(part.columns([each for each in range(len(part.mean) - 1) if each not in dropped]), intercept)
-        return problem.size, 2 * problem.least_smooth_value * problem.sse_unit
+        return problem.size, problem.least_sse
 
     def test(tested: Sequence[int], given: Sequence[int]) -> tuple[int, float]:
         (larger, least), (smaller, most) = without({*given}), without({*given, *tested})

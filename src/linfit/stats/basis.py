@@ -1,9 +1,10 @@
 """Convert between a line, which is centred and may use shifted powers, and coefficients as reported."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,15 +14,26 @@ from linfit.core.summary import Summary
 from linfit.core.twofold import Pair
 
 
+class Polynomial(NamedTuple):
+    shift: float
+    base: Sequence[int]  # places in the line, where 0 is the constant; empty if the model lacks them
+    places: dict[int, int]  # of each power
+
+    @property
+    def whole(self) -> bool:
+        """Whether all lower powers are there, so that the shift leaves the model as it was."""
+        return bool(self.base) and max(self.places) == len(self.places)
+
+
 @dataclass(frozen=True)
 class Basis:
     """A line is [level, slopes], and fits level + (x − centre)·slopes. Coefficients are [intercept, slopes].
 
-    Each polynomial is a shift s and the column of each power k, which holds (x − s)ᵏ.
+    A polynomial's columns hold (x − shift)ᵏ times its base: the constant, another term, or a factor's levels.
     """
 
     centre: Floats
-    polynomials: Sequence[tuple[float, Mapping[int, int]]] = ()
+    polynomials: Sequence[Polynomial] = ()
 
     def coefficients(self, lines: Floats, low: Floats | None = None) -> Floats:
         """Of a line, or of each column of a matrix. `low` holds the line's rounding errors."""
@@ -50,12 +62,13 @@ class Basis:
         """The binomial theorem for (x + sign·s)ᵏ in exact arithmetic, with the centre taken out."""
         high = np.eye(len(self.centre) + 1)
         low, high[0, 1:] = np.zeros_like(high), -self.centre
-        for shift, columns in self.polynomials:
-            rows = {0: 0} | {power: column + 1 for power, column in columns.items()}
-            for power, column in columns.items():
+        for shift, base, places in self.polynomials:
+            for power, column in places.items():
                 for lower in range(power):
-                    place = (rows[lower], column + 1)
-                    exact = comb(power, lower) * Fraction(sign * shift) ** (power - lower) + Fraction(high[place])
-                    high[place] = float(exact)
-                    low[place] = float(exact - Fraction(high[place]))
+                    for row in [places[lower]] if lower else base:
+                        exact = comb(power, lower) * Fraction(sign * shift) ** (power - lower) + Fraction(
+                            high[row, column]
+                        )
+                        high[row, column] = float(exact)
+                        low[row, column] = float(exact - Fraction(high[row, column]))
         return Pair(high, low)

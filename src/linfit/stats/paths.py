@@ -7,38 +7,46 @@ import numpy as np
 
 from linfit.core.linalg import Floats
 from linfit.core.penalty import Penalty
+from linfit.core.rank import DEPENDENT
+from linfit.core.summary import Summary
 from linfit.core.sweep import sweeper
 
 STEPS = 100
 _LASSO_RANGE = 1e-3
 _RIDGE_MARGINS = (1e2, 1e-3)  # above the largest eigenvalue, and below the least
-_NO_VARIANCE = 1e-13
+_FLAT = 1e-12  # an eigenvalue of a correlation matrix that is only rounding
 _GAIN = 1e-17  # a sweep has settled when no coordinate gains this share of the target's variance
 _MOST_SWEEPS = 20_000
 
 
 @dataclass(frozen=True)
-class Split:
-    """Moments of some rows of [X y]: Σw, means, and centred sums of squares and products."""
+class Moments:
+    """Of some rows of [X y]: Σw, means, and centred sums of squares and products."""
 
     weight: float
     mean: Floats
     scatter: Floats
-    floor: Floats  # a column whose sum of squares is below this is constant here
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Moments":
+        return cls(summary.weight, summary.mean, summary.factor.T @ summary.factor)
+
+    def joined(self, other: "Moments") -> "Moments":
+        share, apart = other.weight / (self.weight + other.weight), other.mean - self.mean
+        between = np.outer(apart * (self.weight * share), apart)
+        return Moments(self.weight + other.weight, self.mean + share * apart, self.scatter + other.scatter + between)
+
+
+@dataclass(frozen=True)
+class Split(Moments):
     intercept: bool
     penalty: Penalty
     bounds: tuple[Floats, Floats]  # on the slopes
 
-    def without(self, weight: float, mean: Floats, scatter: Floats) -> "Split":
-        left, apart = self.weight - weight, mean - self.mean
-        remaining = self.scatter - scatter - np.outer(apart, apart) * (weight * self.weight / left)
-        floor = _NO_VARIANCE * self.scatter.diagonal()
-        return replace(self, weight=left, mean=self.mean - apart * (weight / left), scatter=remaining, floor=floor)
-
     @cached_property
     def _scaled(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Gram matrix and Xᵀy of columns of unit size, their sizes, and the penalty's units on them."""
-        varies = self.scatter.diagonal() > self.floor
+        varies = self.scatter.diagonal() > self.weight * (DEPENDENT * self.mean) ** 2
         moments = self.scatter * np.outer(varies, varies) / self.weight
         units = self.penalty.units(self.mean[:-1], np.sqrt(moments.diagonal()[:-1]))
         moments = moments if self.intercept else moments + np.outer(self.mean, self.mean)
@@ -56,14 +64,25 @@ class Split:
         left = both[held] / units[held, None] - both[free, :-1].T @ fit
         return left[:, :-1], left[:, -1], fit
 
+    @cached_property
+    def _spectral(self) -> tuple[Floats, Floats, Floats]:
+        """Singular values and vectors of the penalised columns, and the target along each.
+
+        Going through a square root keeps the small ones when the columns' units differ greatly.
+        """
+        gram, pull, _ = self._partialled
+        sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+        values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
+        roots, vectors = np.sqrt(values[values > _FLAT]), vectors[:, values > _FLAT]
+        right, singular, left = np.linalg.svd(vectors * roots * sizes[:, None], full_matrices=False)
+        return singular, right, left @ ((pull / sizes) @ vectors / roots)
+
     def grid(self, name: str) -> Floats:
         """A lasso's starts where all slopes are zero, as in scikit-learn. A ridge's spans the spectrum."""
-        gram, pull, _ = self._partialled
         if name == "lasso":
-            return (float(np.abs(pull).max()) or 1.0) * np.geomspace(1, _LASSO_RANGE, STEPS)
-        values = np.linalg.eigvalsh(gram) * self.weight
-        values = values[values > 1e-10 * values[-1]] if values[-1] > 0 else np.ones(1)
-        return np.geomspace(values[-1] * _RIDGE_MARGINS[0], values[0] * _RIDGE_MARGINS[1], STEPS)
+            return (float(np.abs(self._partialled[1]).max()) or 1.0) * np.geomspace(1, _LASSO_RANGE, STEPS)
+        values = [each for each in (self.weight * self._spectral[0] ** 2).tolist() if each] or [1.0]
+        return np.geomspace(values[0] * _RIDGE_MARGINS[0], values[-1] * _RIDGE_MARGINS[1], STEPS)
 
     def path(self, name: str, grid: Floats) -> tuple[Floats, bool]:
         """Slopes, a column for each penalty, and whether all of them settled."""
@@ -71,9 +90,8 @@ class Split:
         if name == "lasso" or self.penalty.lasso or np.isfinite(self.bounds).any():
             path, settled = self._descend(name, grid)
             return path / sizes[:, None], settled
-        gram, pull, fit = self._partialled
-        values, vectors = np.linalg.eigh(gram)
-        held = vectors @ ((pull @ vectors)[:, None] / (np.maximum(values, 0)[:, None] + grid / self.weight))
+        (values, vectors, target), fit = self._spectral, self._partialled[2]
+        held = vectors @ ((values * target)[:, None] / (values[:, None] ** 2 + grid / self.weight))
         path = np.empty((len(sizes), len(grid)))
         path[units > 0], path[units == 0] = held / units[units > 0, None], fit[:, -1:] - fit[:, :-1] @ held
         return path / sizes[:, None], True

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from linfit.core.linalg import Floats, square_root
 from linfit.core.robust import HUBER_K, RobustProblem
 
-_LEAST_SPACING = 1e-8  # of the target's standard deviation
+_LEAST_SPACING = 1e-8  # of the target's typical spread
 
 
 def huber(problem: RobustProblem, w: Floats) -> Floats | None:
@@ -17,6 +17,8 @@ def huber(problem: RobustProblem, w: Floats) -> Floats | None:
     misfit, count, size = problem.misfit(w), problem.rows.count, problem.size
     score, inside = problem.score(misfit), np.abs(misfit) <= HUBER_K * problem.scale(misfit)
     share = float(inside.mean())
+    if problem.scale(misfit) < _LEAST_SPACING:
+        return None
     kappa = 1 + size * float(inside.var(ddof=1)) / (count * share**2)
     variance = float(score @ score) / (count - size) * (kappa / share) ** 2
     return _of_line(problem, square_root(variance * np.linalg.inv(problem.plain_gram)))

@@ -4,16 +4,20 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 
 from linfit.core.linalg import Floats
 from linfit.core.problem import Problem
 from linfit.core.summary import Summary
-from linfit.stats.paths import Split
+from linfit.stats.paths import Moments, Split
 
 _THREADED_TERMS = 100
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -46,39 +50,42 @@ def tune(problem: Problem, folds: Sequence[Summary], name: str, threads: int) ->
     summary, first = problem.summary, int(problem.intercept)
     unit = problem.jacobian.diagonal(first - 1)[first:]
     bounds = (problem.lower[first:] * unit, problem.upper[first:] * unit)
-    scatter = summary.factor.T @ summary.factor
-    whole = Split(summary.weight, summary.mean, scatter, 0 * summary.mean, problem.intercept, problem.penalty, bounds)
+
+    def split(moments: Moments) -> Split:
+        return Split(moments.weight, moments.mean, moments.scatter, problem.intercept, problem.penalty, bounds)
+
+    whole, others = split(Moments.of(summary)), _all_but([Moments.of(fold) for fold in folds], Moments.joined)
     grid = whole.grid(name)
 
-    def held_out(fold: Summary | None) -> tuple[Floats, bool]:
-        if fold is None:
+    def held_out(index: int) -> tuple[Floats, bool]:
+        if index < 0:
             return whole.path(name, grid)
-        split = whole.without(fold.weight, fold.mean, fold.factor.T @ fold.factor)
-        slopes, settled = split.path(name, grid)
-        origin = split.mean * problem.intercept
-        return fold.sse(float(origin[-1]), slopes, origin[:-1]) / fold.weight, settled
+        training = split(others(index))
+        (slopes, settled), origin = training.path(name, grid), training.mean * problem.intercept
+        return folds[index].sse(float(origin[-1]), slopes, origin[:-1]) / folds[index].weight, settled
 
     if problem.size < _THREADED_TERMS:
-        results = [held_out(fold) for fold in (None, *folds)]
+        results = [held_out(index) for index in range(-1, len(folds))]
     else:
         from threadpoolctl import threadpool_limits
 
         whole.path(name, grid[:1])  # loads the kernel once
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-            results = list(pool.map(held_out, (None, *folds)))
+            results = list(pool.map(held_out, range(-1, len(folds))))
     errors = np.array([each for each, _ in results[1:]])
     return Curve(grid, errors, results[0][0], all(settled for _, settled in results))
 
 
 def held_out_errors(folds: Sequence[Summary], solve: Callable[[Summary], tuple[Floats, Floats]]) -> Floats:
     """Each fold's mean squared error under the line and centre that `solve` fits to the other folds."""
-
-    def join(first: Summary, second: Summary) -> Summary:
-        return Summary.merged([first, second])
-
-    before, after = list(accumulate(folds, join)), list(accumulate(folds[::-1], join))[::-1]
-    errors = []
+    others, errors = _all_but(folds, lambda first, second: Summary.merged([first, second])), []
     for index, fold in enumerate(folds):
-        line, centre = solve(Summary.merged(before[max(index - 1, 0) : index] + after[index + 1 : index + 2]))
+        line, centre = solve(others(index))
         errors.append(fold.sse(float(line[0]), line[1:], centre) / fold.weight)
     return np.array(errors)
+
+
+def _all_but(parts: Sequence[Part], join: Callable[[Part, Part], Part]) -> Callable[[int], Part]:
+    """Join all parts but one. Subtracting it from the whole instead would cancel where one row dominates."""
+    before, after = list(accumulate(parts, join)), list(accumulate(parts[::-1], join))[::-1]
+    return lambda index: reduce(join, before[max(index - 1, 0) : index] + after[index + 1 : index + 2])

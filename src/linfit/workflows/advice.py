@@ -41,8 +41,9 @@ def explain(problem: Problem, names: Sequence[str], entry: Entry, solution: Solu
     remedies += ["dropping --learning-rate"] * bool(rate)
     if solution.status == "max_iter":
         remedies.append("more --max-seconds" if "time" in (solution.reason or "") else "a larger --max-iter")
-    faster = [name for name in ("qr", "cg", "cd", "nesterov") if name in others and name != entry.name]
-    remedies += [f"--solver {faster[0]}"] if faster else []
+    if solution.status == "converged" and not causes:
+        return "Its noise dies down slowly; a looser --tol ends it sooner." * entry.solver.stochastic
+    remedies += [f"--solver {others[0]}"] if others[0] != entry.name else ["a little --ridge"] * (not problem.smooth)
     return " ".join([*causes, f"Try {', or '.join(remedies)}." if remedies else ""]).strip()
 
 

@@ -18,6 +18,8 @@ from linfit.workflows.case import Case
 from linfit.workflows.solving import Entry
 
 _LOOSE_GAP = 1e-5
+_SLOPPY = 1e-3  # of the least SSE
+_FAINT_RIDGE = 1e11  # a condition number
 _NEARLY_DEPENDENT = 1000  # a variance inflation factor
 
 
@@ -69,10 +71,17 @@ class Attempt:
             elif estimate.df > 0:
                 estimate.factor = robust_errors.quantile(scaled, self._solve_at)
             if estimate.factor is None:
-                case.notes.append("there are too few distinct residuals for standard errors.")
+                case.notes.append(Caution("too many rows are fitted exactly for this loss to have standard errors."))
         elif "bayes" in case.sections:
             estimate.sigma, estimate.df = case.sections["bayes"]["noise_sd"], math.inf
             estimate.factor = estimate.sigma * scaled.unit_covariance
+        elif self.ordinary and not self.entry.solver.direct and estimate.sse > (1 + _SLOPPY) * scaled.least_sse:
+            case.notes.append(
+                Caution(
+                    f"{self.entry.name}'s own error is not small beside the residuals, so standard errors and tests "
+                    "are left out. Use --solver qr."
+                )
+            )
         elif not case.shrunk and all(each.sense == "=" for each in case.constraints):
             unit = restriction.unit_covariance(scaled) if case.constraints else scaled.unit_covariance
             estimate.use_classical_errors(unit, count)
@@ -85,33 +94,27 @@ class Attempt:
 
     def _remark(self) -> None:
         case, solution, name = self.case, self.solution, self.entry.name
-        if not self.converged:
-            state = "diverged" if solution.status == "diverged" else f"did not converge ({solution.reason})"
-            distance = f" Its loss is above the least by at most {solution.gap:.2g} of that."
-            why = advice.explain(self.problem, case.labels, self.entry, solution)
-            text = (
-                f"{name} {state} at iteration "
-                f"{solution.iterations:,}.{distance * (solution.status != 'diverged')} {why}"
-            )
-            case.notes.append(Caution(text))
+        slow = solution.iterations > advice.SLOW_ITERATIONS
+        why = advice.explain(self.problem, case.labels, self.entry, solution) if slow or not self.converged else ""
+        when, gap = f"iteration {solution.iterations:,}", f"its gap, (loss − least)/least, is still {solution.gap:.2g}"
+        if solution.status == "diverged":
+            case.notes.append(Caution(f"{name} diverged at {when}. {why}"))
+        elif not self.converged:
+            case.notes.append(Caution(f"{name} did not converge: at {when} {solution.reason}, and {gap}. {why}"))
         elif solution.gap > _LOOSE_GAP and not self.entry.solver.direct:
-            case.notes.append(
-                Caution(
-                    f"{name} met its stop rule, but its gap is still {solution.gap:.2g}. "
-                    "Use --stop gap with a lower --tol."
-                )
-            )
-        elif solution.iterations > advice.SLOW_ITERATIONS:
-            why = advice.explain(self.problem, case.labels, self.entry, solution)
+            case.notes.append(Caution(f"{name} met its stop rule, but {gap}. Use --stop gap with a lower --tol."))
+        elif slow and why:
             case.notes.append(f"{name} needed {solution.iterations:,} iterations. {why}")
+        kept = len(case.removed) < len(case.dependences) and case.summary.count > self.scaled.size
+        if kept and case.penalty.ridge and self.scaled.spectrum.condition > _FAINT_RIDGE:
+            case.notes.append(
+                Caution("this penalty is too weak to separate dependent columns from rounding. Raise it.")
+            )
         if self.ordinary:
             inflation = (self.scaled.inverse_factor[int(self.scaled.intercept) :] ** 2).sum(axis=1)
             if inflation.max(initial=0) > _NEARLY_DEPENDENT:
                 names = listed(quoted(case.names[j]) for j in np.flatnonzero(inflation > _NEARLY_DEPENDENT))
+                inflated = f"variance inflated up to {inflation.max():.2g} times"
                 case.notes.append(
-                    Caution(
-                        f"{names}: nearly dependent on other terms (variance inflated "
-                        f"up to {inflation.max():.2g} times), "
-                        "so single coefficients mean little. Predictions within the data are still sound."
-                    )
+                    Caution(f"{names}: nearly dependent on other terms ({inflated}), so hard to tell apart.")
                 )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from linfit import limits
 from linfit.core.constraints import Constraint
 from linfit.core.linalg import Mask
 from linfit.core.penalty import Penalty
@@ -18,7 +19,7 @@ from linfit.data.lists import split_names
 from linfit.data.spelling import matches
 from linfit.errors import Caution, DataError, counted, listed, quoted, suggestion
 from linfit.model.fitted import Record, Relation
-from linfit.stats.basis import Basis
+from linfit.stats.basis import Basis, Polynomial
 from linfit.workflows.study import Study
 
 _MOST_RELATIONS = 50
@@ -35,12 +36,13 @@ class Case:
             levels[place].append(level)
         self.all_terms = design.terms(levels)
         self.all_names = design.names(self.all_terms)
-        self.shrunk = bool(settings.bayes or settings.strength("ridge") or settings.strength("lasso"))
+        self.shrunk = settings.shrunk
         needed = len(self.all_terms) + design.intercept
         if not self.tally.used or (design.by and not self.shrunk and self.tally.used < needed):
             raise DataError(f"too few rows to fit: {self.tally.used} for {counted(needed, 'coefficient')}.")
         folds = study.summaries(label, self.all_terms)
         self.full, exempt = Summary.merged(folds), self._exempt()
+        self._check_magnitudes()
         self.dependences = dependences(self.full, design.intercept)
         self.removed = (
             removable(self.full, design.intercept, exempt, self.dependences) if self.shrunk else self.dependences
@@ -69,10 +71,16 @@ class Case:
 
     @property
     def unshiftable(self) -> bool:
-        """Whether dropping a term has made shifted powers differ from the plain ones."""
-        shifted = [each for _, columns in self.basis.polynomials if (each := list(columns))]
-        gapped = any(max(powers) > len(powers) for powers in shifted)
-        return gapped or bool(shifted and self.removed and getattr(self.study.settings, "anova", False))
+        """Whether an absent term makes shifted powers differ from the plain ones."""
+        polynomials = self.basis.polynomials
+        compared = self.removed and getattr(self.study.settings, "anova", False)
+        shifted = any(variable.shift for variable in self.study.design.variables)
+        whole = (
+            all(each.whole for each in (*polynomials, *self._basis(self.all_terms, self.full).polynomials))
+            if shifted
+            else True
+        )
+        return not whole or bool(polynomials and compared)
 
     @property
     def raw(self) -> Summary:
@@ -108,11 +116,32 @@ class Case:
 
     def _basis(self, terms: Sequence[Term], summary: Summary) -> Basis:
         design = self.study.design
-        families: dict[object, tuple[float, dict[int, int]]] = {}
-        for column, ((place, power), *_) in enumerate(terms):
-            if shift := design.variables[place].shift:
-                families.setdefault(design.variables[place].expression, (shift, {}))[1][int(power)] = column
+        places = {term: place for place, term in enumerate(terms, 1)}
+        families: dict[tuple[object, Term], Polynomial] = {}
+        for term, place in places.items():
+            for owner, power in term:
+                if (variable := design.variables[owner]).shift:
+                    rest = tuple(part for part in term if part[0] != owner)
+                    base = [places[rest]] if rest in places else [] if rest else self._constant(places)
+                    family = families.setdefault((variable.expression, rest), Polynomial(variable.shift, base, {}))
+                    family.places[int(power)] = place
         return Basis(summary.mean[:-1] * design.intercept, list(families.values()))
+
+    def _constant(self, places: dict[Term, int]) -> list[int]:
+        """The places that sum to 1 on every row: the intercept's, or those of all levels of a factor."""
+        design = self.study.design
+        factors = (
+            [places.get((level,), 0) for level in self.tally.levels if level[0] == each] for each in design.factors
+        )
+        return [0] if design.intercept else next((found for found in factors if all(found)), [])
+
+    def _check_magnitudes(self) -> None:
+        sizes = np.abs(self.full.factor).max(axis=0, initial=0) + np.abs(self.full.mean)
+        if (tiny := (sizes > 0) & (sizes < 1 / limits.MAGNITUDE)).any():
+            name = [*self.all_names, self.study.design.response.name][int(tiny.argmax())]
+            raise DataError(
+                f"all values of {quoted(name)} are below the limit of {1 / limits.MAGNITUDE:g}. Rescale it."
+            )
 
     def _exempt(self) -> Mask | None:
         """--unpenalized takes terms, or columns, which stand for all terms made of them alone."""
@@ -155,7 +184,10 @@ class Case:
         name = quoted(self.all_names[dependence.column])
         if not dependence.others:
             return f"{name} is constant"
-        return f"{name} depends exactly on {listed(quoted(self.all_names[other]) for other in dependence.others)}"
+        return (
+            f"{name} depends exactly on {listed(quoted(self.all_names[other]) for other in dependence.others)}, "
+            "to 12 digits"
+        )
 
     def _remark(self, levels: dict[int, list[str]]) -> None:
         design, used = self.study.design, self.tally.used
@@ -176,8 +208,10 @@ class Case:
             if len(found) == 1 and not any(place == part[0] for term in self.all_terms for part in term):
                 self.dropped.append(variable.name)
                 self.notes.append(f"dropped a term: {quoted(variable.name)} is constant ({quoted(found[0])}).")
-            elif design.references.get(variable.column, found[0]) not in found:
-                self.notes.append(f"the reference of {quoted(variable.name)} is absent, so it is {quoted(min(found))}.")
+            elif (usual := self.study.baselines[place]) not in found:
+                self.notes.append(
+                    Caution(f"{variable.label(usual)} is absent, so the reference level here is {quoted(min(found))}.")
+                )
 
 
 def row_counts(study: Study, label: str) -> dict[str, int]:
@@ -201,7 +235,7 @@ def removable(summary: Summary, intercept: bool, exempt: Mask | None, found: lis
 def cases(study: Study) -> dict[str, Case | DataError]:
     """Every group in order. One that cannot be fitted stands as its error."""
     found: dict[str, Case | DataError] = {}
-    for label in sorted(study.census.tallies):
+    for label in study.labels:
         try:
             found[label] = Case(study, label)
         except DataError as error:

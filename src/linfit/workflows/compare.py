@@ -113,8 +113,7 @@ def _race(
                     raise
                 runs.append(_skipped(file, label, str(error)))
                 continue
-            with np.errstate(over="ignore", invalid="ignore"):
-                solution, run = _describe(case, problem, entry, solutions, best)
+            solution, run = _describe(case, problem, entry, solutions, best)
             runs.append({"file": file, "solver": label} | run)
             contest.traces[file, label] = solution.trace.points
             if pictures and solution.trace.path and not entry.solver.direct:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from linfit.core.linalg import Floats, Integers
 from linfit.core.trace import Point
 from linfit.data.design import distinct
@@ -55,16 +53,15 @@ def fit(
         attempts, failures = _attempts(study, entry)
         if entry.needs_rows(options.loss):
             study.load_rows({label: (each.case.terms, each.problem) for label, each in attempts.items()})
-        with np.errstate(over="ignore", invalid="ignore"):  # a diverged run's figures become null
-            for done, attempt in enumerate(attempts.values()):
-                attempt.solve()
-                study.source.progress("solving", done / len(attempts))
-            passes.refine(study, attempts)
-            passes.add_sandwich_errors(study, attempts, options)
-            if options.diagnostics:
-                passes.diagnose(study, attempts)
-            records = {label: recording.record(each, options) for label, each in attempts.items()}
-            drawn = scenes(study, attempts, options.level) if pictures else {}
+        for done, attempt in enumerate(attempts.values()):
+            attempt.solve()
+            study.source.progress("solving", done / len(attempts))
+        passes.refine(study, attempts)
+        passes.add_sandwich_errors(study, attempts, options)
+        if options.diagnostics:
+            passes.diagnose(study, attempts)
+        records = {label: recording.record(each, options) for label, each in attempts.items()}
+        drawn = scenes(study, attempts, options.level) if pictures else {}
         if residuals is not None:
             residuals(passes.residuals(study, attempts))
     notes += study.notes
@@ -75,7 +72,7 @@ def fit(
         records |= {
             label: recording.skipped(target, row_counts(study, label), str(why)) for label, why in failures.items()
         }
-        record = _grouped(study.design.by, dict(sorted(records.items())), notes)
+        record = _grouped(study.design.by, {label: records[label] for label in study.labels}, notes)
     fits = {label: each.fit() for label, each in attempts.items() if each.solution.status != "diverged"}
     model = FittedModel(study.design, fits, options.level, record) if len(fits) == len(attempts) else None
     return Outcome(record, model, {label: each.solution.trace.points for label, each in attempts.items()}, drawn)
@@ -129,7 +126,9 @@ def _attempts(study: Study, entry: solving.Entry) -> tuple[dict[str, Attempt], d
 
 def _grouped(by: str, records: dict[str, Record], notes: list[str]) -> Record:
     """The top-level notes repeat the groups' own, cautions first, up to a limit."""
-    named = [type(note)(f"{label}: {note}") for label, record in records.items() for note in record["notes"]]
+    named = [
+        type(note)(f"{by} {quoted(label)}: {note}") for label, record in records.items() for note in record["notes"]
+    ]
     named.sort(key=lambda note: not isinstance(note, Caution))
     notes = notes + named[:_MOST_GROUP_NOTES]
     if more := named[_MOST_GROUP_NOTES:]:

@@ -13,7 +13,7 @@ from linfit.data import dates
 from linfit.data.design import Design, distinct
 from linfit.data.lists import split_pairs
 from linfit.data.sample import glimpse
-from linfit.data.source import CHUNK_BYTES, Progress, Source
+from linfit.data.source import CHUNK_BYTES, POINT, Progress, Source
 from linfit.data.spelling import matches
 from linfit.data.streams import Origin
 from linfit.data.table import Request, Table
@@ -71,9 +71,6 @@ def point(model: FittedModel, values: list[str], options: PredictOptions) -> tup
     return origin, replace(options, delimiter=",", skip_rows=0, missing="error")
 
 
-POINT = "--at"
-
-
 @dataclass(frozen=True)
 class _Writing(Generic[Output]):
     """A job whose outputs stay where they are made."""
@@ -96,6 +93,7 @@ class Prediction:
     def __init__(self, model: FittedModel, source: Source, options: PredictOptions, copy: str) -> None:
         self._source, self._seen, design = source, Observations(), model.design
         self.inputs = list(source.columns) if copy != "none" else []
+        self.titles, self._cautions = source.parts[0].titles if self.inputs else [], _cautions(model, source)
 
         def has(name: str | None) -> bool:
             return name is not None and len(matches(name, source.columns)) == 1
@@ -136,6 +134,7 @@ class Prediction:
             return listed(f"{quoted(name)} ({count:,})" for (what, name), count in counts.items() if what == kind)
 
         yield from () if self._source.name == POINT else self._source.notes
+        yield from self._cautions
         if self.names != scorer.names:
             yield f"the input has such columns already, so the new ones are {listed(self.names)}."
         if design.response.expression[0] != "column":
@@ -180,10 +179,26 @@ class Prediction:
         for name, seen in (glimpse(self._source, dated, ())[0] if dated else {}).items():
             if options.date_format:
                 columns[name] = replace(columns[name], date_format=options.date_format)
-            elif seen.formats and columns[name].date_format not in seen.formats and seen.formats != [dates.ISO]:
+            elif (
+                seen.formats
+                and columns[name].date_format not in seen.formats
+                and seen.formats[0] not in (dates.ISO, dates.CLOCK)
+            ):
                 columns[name] = seen.column(self._source)
         decoder = Decoder(design.decoder.na + own.na, design.decoder.not_na + own.not_na, own.thousands)
         return replace(design, columns=columns, decoder=decoder)
+
+
+def _cautions(model: FittedModel, source: Source) -> list[str]:
+    records, mark = model.record.get("groups", {"": model.record}), model.design.decoder.thousands
+    found: list[str] = []
+    if any(records[label]["solver"]["status"] != "converged" for label in model.fits):
+        found.append(Caution("this model's fit did not converge, so its predictions are not the solution's."))
+    if mark in (".", ",") and source.reading.decimal_mark is None and source.name != POINT:
+        found.append(
+            Caution(f"the model was fitted with --thousands '{mark}'. If this file groups digits too, repeat it.")
+        )
+    return found
 
 
 def _check_interval(model: FittedModel, interval: str | None) -> None:

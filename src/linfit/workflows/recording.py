@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from linfit.core.likelihood import log_likelihood
 from linfit.core.linalg import Floats
 from linfit.core.problem import Problem
@@ -16,6 +18,7 @@ from linfit.workflows.attempt import Attempt
 from linfit.workflows.case import Case
 
 _GAUSSIAN_ONLY = ("sigma", "sigma_mle", "r_squared", "adj_r_squared")
+_PINNED = 1e-11  # what rounding leaves of the error of an intercept that constraints fix
 _PERFECT = 1e-24  # of the total sum of squares
 
 
@@ -49,6 +52,10 @@ def record(attempt: Attempt, options: FitOptions) -> Record:
     design, first = case.study.design, int(not problem.intercept)
     values = case.basis.coefficients(estimate.line, estimate.low)
     factor = None if estimate.factor is None else case.basis.coefficients(estimate.factor)
+    if case.constraints and factor is not None and estimate.factor is not None:
+        factor[0] *= np.abs(factor[0]).sum() > _PINNED * np.abs(estimate.factor[0]).sum()
+    if factor is None and options.given("level"):
+        case.notes.append("--level had no effect: this fit has no intervals.")
     table = inference.coefficient_table(
         case.labels, values[first:], None if factor is None else factor[first:], estimate.df, options.level
     )

@@ -66,7 +66,10 @@ def scenes(study: Study, attempts: Mapping[str, Attempt], level: float) -> dict[
         case, band, path = attempt.case, None, {}
         if feature is not None:
             variable = study.design.variables[case.terms[feature][0][0]]
-            band = _band(attempt, variable.name, sample["feature"], variable.shift, level)
+            dated = study.design.columns[variable.column].kind == "date" and variable.expression[0] == "column"
+            band = _band(
+                attempt, variable.name + " (days since 1970-01-01)" * dated, sample["feature"], variable.shift, level
+            )
             sample["feature"] = sample["feature"] + variable.shift
         if attempt.curve is not None:
             units = case.penalty.units_of(case.summary)
@@ -107,7 +110,7 @@ def landscape(problem: Problem, names: Sequence[str], best: Floats, paths: Mappi
         return None
     # The frame holds the start, the minimum and every path that does not swing wildly.
     ends, sizes = np.array([next(iter(paths.values()))[0], best])[:, -2:], lengths(problem.matrix)[-2:]
-    natural = np.abs(ends[0] - ends[1]) @ sizes / sizes + 1e-9
+    natural = max(np.abs(ends[0] - ends[1]) @ sizes, 1e-3) / sizes
     tame = [path[:, -2:] for path in paths.values() if (np.abs(path[:, -2:] - ends[1]) <= _WILD * natural).all()]
     low, high = np.vstack([ends, *tame]).min(axis=0), np.vstack([ends, *tame]).max(axis=0)
     margin = np.maximum(0.2 * (high - low), 0.1 * natural)

@@ -85,6 +85,7 @@ def check_flags(settings: Settings, entries: list[Entry]) -> list[str]:
     idle = {
         "no solver here iterates": all(each.solver.direct for each in entries)
         and settings.given("max_iter", "tol", "stop", "norm", "init"),
+        "there is no penalty": not settings.shrunk and settings.given("no_standardize", "unpenalized"),
         "nothing here is random": not random and settings.given("seed"),
         "no solver here keeps rows": not any(each.needs_rows(settings.loss) for each in entries)
         and settings.given("memory"),

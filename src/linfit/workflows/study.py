@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import perf_counter
 from typing import Any
+
+import numpy as np
 
 from linfit.core.linalg import Floats
 from linfit.core.pool import Cell
@@ -32,8 +34,14 @@ def opened(inputs: list[Any], settings: Settings, revisited: bool, progress: Pro
     """`revisited` says that the rows will surely be needed again."""
     shelf = Shelf(settings.memory_bytes)
     try:
-        with Source(inputs, settings, hints(settings), progress) as source:
+        # A diverged run overflows. Its status says so, and its figures become null.
+        with (
+            Source(inputs, settings, hints(settings), progress) as source,
+            np.errstate(over="ignore", invalid="ignore"),
+        ):
             yield Study(source, settings, revisited, shelf)
+    except (ArithmeticError, np.linalg.LinAlgError) as error:
+        raise DataError(f"the numbers are too extreme for double precision ({error}). Rescale the data.") from error
     finally:
         shelf.close()
 
@@ -41,13 +49,13 @@ def opened(inputs: list[Any], settings: Settings, revisited: bool, progress: Pro
 class Study:
     census: Census
     notes: list[str]
+    baselines: dict[int, str]
 
     def __init__(self, source: Source, settings: Settings, revisited: bool, shelf: Shelf) -> None:
         self.source, self.settings, self._shelf, self._revisited = source, settings, shelf, revisited
         self.seconds = 0.0
         self._planner = Planner(source, settings)
-        own_units = ("ridge", "lasso", "bayes", "nonnegative", "constraint", "textbook")
-        self.survey(shifted=not settings.given(*own_units))
+        self.survey(shifted=not (settings.shrunk or settings.given("nonnegative", "constraint", "textbook")))
 
     def survey(self, shifted: bool) -> None:
         """The first pass."""
@@ -67,11 +75,20 @@ class Study:
         assert census.pool is not None
         self.census, self._pool = census, census.pool
         self.notes = [*self.source.notes, *planner.notes, *remarks.remarks(self.source, design, census)]
+        self.baselines = {place: design.ordered(place, levels)[0] for place, levels in census.levels.items()}
         self._folds: dict[str, dict[Hashable, list[Cell]]] = {}
         for group, cells in self._pool.cells_by_group().items():
             assert isinstance(group, tuple)
             self._folds.setdefault(group[0], {})[group[1]] = cells
         self.seconds += perf_counter() - began
+
+    @property
+    def labels(self) -> list[str]:
+        """The groups: in numeric order if they are all numbers."""
+        labels = sorted(self.census.tallies)
+        with suppress(ValueError):
+            return sorted(labels, key=float)
+        return labels
 
     def summaries(self, label: str, terms: Sequence[Term]) -> list[Summary]:
         """One group's, for each fold that has rows."""
@@ -92,9 +109,10 @@ class Study:
         """Give each problem its encoded rows, in memory or on disk."""
         began = perf_counter()
         layouts = {label: Layout(terms) for label, (terms, _) in problems.items()}
-        for _, problem in problems.values():
-            mixed = problem.loss == "squared" and not problem.textbook
-            problem.rows = RowStore(self._shelf, problem.size + 2, mixed)
+        stores = {
+            label: RowStore(self._shelf, problem.size + 2, mixed=problem.loss == "squared" and not problem.textbook)
+            for label, (_, problem) in problems.items()
+        }
 
         def encode(table: Table) -> list[tuple[str, Floats]]:
             return [
@@ -103,9 +121,10 @@ class Study:
 
         for encoded in self.source.stream(self.request, encode, "loading rows"):
             for label, rows in encoded:
-                problems[label][1].rows.append(rows)
-        for _, problem in problems.values():
-            problem.rows.seal()
+                stores[label].append(rows)
+        for label, store in stores.items():
+            store.seal()
+            problems[label][1].take_rows(store)
         if self.settings.scheduler:
             self.notes.append("this solver needs the rows themselves, so it runs locally; Dask made only the summary.")
         self.seconds += perf_counter() - began

@@ -16,6 +16,8 @@ from linfit.solvers import _registry as registry
 from linfit.stats import bayes, validation
 from linfit.workflows.case import Case, removable
 
+_STILL_FALLING = 0.99  # over the last tenth of the path
+
 
 def settle(case: Case) -> validation.Curve | None:
     """Fix the case's penalty, and record how it was chosen."""
@@ -94,7 +96,8 @@ def _by_validation(case: Case, name: str) -> validation.Curve:
         "path": points,
     }
     if curve.choice("min") == len(points) - 1:
-        case.notes.append(f"the least {name} on the path did best, so these data may need no penalty.")
+        note = f"the least {name} on the path did best, so a smaller one, or none, may do better. Try it with --folds."
+        case.notes.append(Caution(note) if curve.mean[-1] < _STILL_FALLING * curve.mean[-10] else note)
     if not curve.settled:
         case.notes.append(Caution("some fits along the path did not settle, so its errors are approximate."))
     return curve
