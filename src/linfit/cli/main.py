@@ -145,8 +145,10 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts are removed
+    if sys.stdout is None:
+        sys.exit("error: standard output is closed.")
     # Always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
-    sys.stdout = open(1, "w", encoding=sys.stderr.encoding, errors="backslashreplace", closefd=False)  # noqa: SIM115
+    sys.stdout = open(1, "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False)  # noqa: SIM115
     status = run()
     try:
         sys.stdout.flush()

@@ -11,6 +11,7 @@ from rich.style import Style
 from linfit.report.document import Document, Facts, Paragraph, Table, printable
 
 _GAP = "  "
+_ASCII = str.maketrans("─–²", "--2")
 _WIDEST_TEXT = 100
 
 Line = tuple[str, str]  # text and style
@@ -27,6 +28,8 @@ def render(document: Document, plain: bool = False) -> str:
             continue
         lines += [(printable(block.title), "bold cyan")] if block.title else []
         lines += _table(block, console.width) if isinstance(block, Table) else _facts(block, console.width)
+    if console.options.ascii_only:
+        lines = [(text.translate(_ASCII), style) for text, style in lines]
     segments = (part for text, style in lines for part in (Segment(text, Style.parse(style)), Segment.line()))
     with console.capture() as captured:
         console.print(Segments(segments), crop=False, end="")

@@ -1,6 +1,7 @@
 """A document as Markdown or LaTeX, in which users' text stays text."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from linfit.report.document import ABSENT, Document, Facts, Paragraph, Table, printable
@@ -21,8 +22,12 @@ _LATEX = str.maketrans(
         "·": r"$\cdot$",
         "−": "$-$",
         "←": r"$\leftarrow$",
-        "σ": r"$\sigma$",
-        "τ": r"$\tau$",
+        "√": r"$\surd$",
+        "\u0302": r"\llap{\^{}}",
+        **{letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεηθκμπρστ"},
+        "Σ": r"$\Sigma$",
+        **{mark: f"$_{{{plain}}}$" for mark, plain in zip("₁₂₋ᵢⱼ", "12-ij", strict=True)},
+        **{mark: f"$^{{{plain}}}$" for mark, plain in zip("ᵀ⁻", "T-", strict=True)},
         ABSENT: "--",
     }
 )
