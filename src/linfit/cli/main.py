@@ -144,6 +144,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's and SciPy's idle threads would spin
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts are removed
     if sys.stdout is None:
         sys.exit("error: standard output is closed.")

@@ -22,6 +22,13 @@ def triangle(rows: Floats, overwrite: bool = False) -> Floats:
     return upper
 
 
+def extended(upper: Floats, rows: Floats, triangular: bool) -> Floats:
+    """R of a square triangle stacked on more rows, with no work spent on their zeros."""
+    block = min(len(upper), 32)
+    result: Floats = lapack.dtpqrt(len(rows) * triangular, block, upper, rows)[0]
+    return result
+
+
 def inverse(upper: Floats) -> Floats:
     """The inverse of a non-singular upper triangular matrix."""
     result: Floats = lapack.dtrtri(upper)[0] if upper.size else upper

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.core.linalg import Floats, Integers, triangle
+from linfit.core.linalg import Floats, Integers, extended, triangle
 from linfit.core.summary import Summary
 
 Keys = tuple[Hashable, ...]
@@ -28,17 +28,24 @@ class _Stack:
     def __init__(self) -> None:
         self.blocks: list[tuple[Keys, Floats]] = []
         self.height = 0
+        self.settled = False  # whether the first block is a square triangle
 
-    def push(self, keys: Keys, rows: Floats) -> None:
+    def push(self, keys: Keys, rows: Floats, triangular: bool = False) -> None:
         """May overwrite the rows, and keeps no view of them."""
         width = len(keys)
-        rows = triangle(rows, overwrite=True) if len(rows) > 2 * width + 32 else rows.copy()
-        self.blocks.append((keys, rows))
+        if len(rows) > 2 * width + 32:
+            rows, triangular = triangle(rows, overwrite=True), True
+        if self.settled and keys == self.blocks[0][0]:
+            self.blocks[0] = (keys, extended(self.blocks[0][1], rows, triangular))
+            return
+        self.settled |= triangular and not self.blocks
+        self.blocks.append((keys, rows.copy()))
         self.height += len(rows)
         if self.height > 3 * width + 64:
             everything = tuple(dict.fromkeys(key for known, _ in self.blocks for key in known))
             factor = triangle(self.aligned(everything), overwrite=True)
             self.blocks, self.height = [(everything, factor)], len(factor)
+            self.settled = len(factor) == len(everything)
 
     def aligned(self, keys: Keys, room: int = 0) -> Floats:
         """All rows on the given columns, above `room` rows of zeros."""
@@ -101,8 +108,8 @@ class Pool:
         for group, stack in other.stacks.items():
             mine = self.stacks.setdefault(group, stack)
             if mine is not stack:
-                for known, rows in stack.blocks:
-                    mine.push(known, rows)
+                for number, (known, rows) in enumerate(stack.blocks):
+                    mine.push(known, rows, triangular=stack.settled and not number)
         between = (apart * np.sqrt(before * share)[:, None])[~fresh]
         shared = [cell for cell, new in zip(other.cells, fresh.tolist(), strict=True) if not new]
         for group, first, last in _runs(shared):
