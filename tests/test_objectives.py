@@ -166,7 +166,7 @@ def test_the_evidence_is_maximised(cli, table):
     assert (best["prior_sd"], best["noise_sd"]) == approx((peer.lambda_**-0.5, peer.alpha_**-0.5), rel=0.01)
     for name, other in (("prior", "noise_sd"), ("noise", "prior_sd")):
         at = [cli.fit(f"{LINE} --bayes --{name}-sd {best[f'{name}_sd'] * k}")["bayes"] for k in (0.99, 1, 1.01)]
-        assert at[1][other] == approx(best[other], rel=1e-6)
+        assert at[1][other] == approx(best[other], rel=1e-11)
         assert at[0]["log_evidence"] < best["log_evidence"] > at[2]["log_evidence"]
 
 

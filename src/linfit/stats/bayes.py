@@ -10,6 +10,7 @@ from linfit.core.summary import Summary
 from linfit.errors import DataError
 
 _REACH = 30.0  # the search covers log(σ²/τ²) this far beyond the data's eigenvalues
+_HALVINGS = 55
 
 
 class Evidence(NamedTuple):
@@ -43,13 +44,17 @@ def maximise(
     rest = float(np.sum((target - left @ (target @ left)) ** 2))
     constant = 2 * np.log(np.abs(upper.diagonal()[: len(flat)])).sum() + intercept * math.log(summary.weight)
 
-    def at(logs: Floats) -> tuple[Floats, Floats]:
+    def at(logs: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log evidence, its slope and σ², at each log λ."""
         ratios = squares / np.exp(logs)[:, None]
         misfit = rest + (shares / (1 + ratios)).sum(axis=1)
         variance = misfit / freedom if prior_sd is None else prior_sd**2 * np.exp(logs)
         variance = variance if noise_sd is None else np.full(len(logs), noise_sd**2)
         twice = freedom * np.log(2 * math.pi * variance) + np.log1p(ratios).sum(axis=1) + misfit / variance
-        return (summary.log_weight - constant - twice) / 2, variance
+        slope = (ratios / (1 + ratios) * (1 - shares / (1 + ratios) / variance[:, None])).sum(axis=1)
+        if prior_sd and not noise_sd:  # then σ² moves with λ
+            slope += misfit / variance - freedom
+        return (summary.log_weight - constant - twice) / 2, slope / 2, variance
 
     edge = None
     if prior_sd and noise_sd:
@@ -61,10 +66,11 @@ def maximise(
         scores = at(logs)[0]
         near = scores >= scores.max() - 1e-9
         edge = "prior" if near[-1] else "noise" if near[0] else None
-        for _ in range(8):
-            best = int(at(logs)[0].argmax())
-            logs = np.linspace(logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)], 21)
-    scores, variances = at(logs)
-    best = int(scores.argmax())
-    noise = noise_sd or math.sqrt(variances[best])
-    return Evidence(prior_sd or noise * math.exp(-logs[best] / 2), noise, float(scores[best]), edge)
+        best = int(scores.argmax())
+        low, high = logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)]
+        for _ in range(_HALVINGS):  # on the slope, because the height of a flat peak places it to only 8 digits
+            logs = np.array([(low + high) / 2])
+            low, high = (logs[0], high) if at(logs)[1][0] > 0 else (low, logs[0])
+    scores, variances = at(logs)[::2]
+    noise = noise_sd or math.sqrt(variances[0])
+    return Evidence(prior_sd or noise * math.exp(-logs[0] / 2), noise, float(scores[0]), edge)
