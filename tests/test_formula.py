@@ -17,6 +17,8 @@ from records import column
         ("y ~ a:h", "Intercept a:h[no] a:h[yes]"),
         ("y ~ h + g - 1", "h[no] h[yes] g[south] g[west]"),
         ("y ~ 0 + a", "a"),
+        ("y ~ -1 + a", "a"),
+        ("y ~ a + -1", "a"),
         ("y ~ 1", "Intercept"),
         ("y ~ (a + b + c)^2 - a:c", "Intercept a b c a:b b:c"),
         ("y ~ . - site - g - FOLD - w", "Intercept a b c h[yes]"),
@@ -26,6 +28,12 @@ from records import column
 )
 def test_terms_are_named_and_ordered_as_in_r(cli, table, formula, terms):
     assert list(cli.fit(f"t.csv -f '{formula}'")["coefficients"]) == terms.split()
+
+
+@pytest.mark.parametrize(("right", "terms"), [(". - 1 + a", "a"), ("a - .", "Intercept a"), ("a * .", "Intercept a")])
+def test_a_dot_that_stands_for_no_column_leaves_the_intercept_alone(cli, table, right, terms):
+    others = ",".join(table.columns.drop("y"))
+    assert list(cli.fit(f"t.csv -f 'y ~ {right}' --exclude {others}")["coefficients"]) == terms.split()
 
 
 @pytest.mark.parametrize("name", ["log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"])
@@ -46,6 +54,11 @@ def test_functions_and_arithmetic(cli, table, name):
         "y ~ log(a, 2)",
         "y ~ a^2",
         "y ~ 2*a",
+        "y ~ a + (b - 1)",
+        "y ~ (0 + a)",
+        "y ~ a * 1",
+        "y ~ a - -b",
+        "y ~ a * b + -b",
         "y ~ a b",
         "y ~ a +",
         "y ~ (a",

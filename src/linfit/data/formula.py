@@ -10,6 +10,7 @@ from linfit.data.design import Variable
 from linfit.errors import UsageError, quoted
 
 _MOST_PRODUCTS = 20 * limits.TERMS  # that an expansion may try, before equal ones are merged
+_NOTHING = "nothing"  # the placeholder of a dot that has no columns to stand for
 
 
 class Formula:
@@ -24,6 +25,7 @@ class Formula:
         left = text[: tokens[tildes[0]].start()].strip() if tildes else ""
         self.response = Variable(_shown(left), expression.parse(left)) if left else None
         self._words = self._split(tokens[tildes[0] + 1 :] if tildes else tokens)
+        self._check_signs()
 
     @property
     def columns(self) -> list[str]:
@@ -52,7 +54,7 @@ class Formula:
             if isinstance(word, Variable):
                 words.append(placeholder(settle(word)))
             elif word == ".":
-                words += ["(", *" + ".join(map(placeholder, rest)).split(), ")"] if rest else ["1"]
+                words += ["(", *" + ".join(map(placeholder, rest)).split(), ")"] if rest else [_NOTHING]
             else:
                 words.append(word)
         self._check_size(words)
@@ -61,6 +63,7 @@ class Formula:
             products = [[factor.expr for factor in term.factors] for term in terms]
         except (FormulaicError, ValueError, TypeError, AttributeError, StopIteration):
             raise self._fault("an operator lacks a term, or two terms lack an operator") from None
+        products = [product for product in products if _NOTHING not in product]
         effects = [product for product in products if product != ["1"]]
         if any(not name.startswith("v") for product in effects for name in product):
             raise self._fault("a number cannot be a term; write arithmetic inside I()")
@@ -125,6 +128,17 @@ class Formula:
         if not any(expression.columns_in(variable.expression)):
             raise self._fault(f"{variable.name} holds no column")
         return variable
+
+    def _check_signs(self) -> None:
+        """Refuse the spellings that formulaic and R read differently."""
+        words, depth = ["~", *self._words, "~"], 0
+        for before, word, after in zip(words, words[1:], words[2:], strict=False):
+            depth += (word == "(") - (word == ")")
+            if word in ("0", "1") and before != "**" and (depth or not {before, after} <= {"~", "+", "-"}):
+                raise self._fault(f"{word} sets the intercept, so it stands alone and outside brackets: y ~ a * b - 1")
+            unary = word in ("+", "-") and before in ("+", "-", "*", ":", "/", "**", "(")
+            if unary and (before, word, after) != ("+", "-", "1"):
+                raise self._fault(f"{word} needs a term before it")
 
     def _check_size(self, words: list[str]) -> None:
         """Bound the work of expansion: sums add, and products and powers multiply."""
