@@ -70,7 +70,7 @@ def chunked(monkeypatch):
     """Sets the size of chunks, so that a small file has many."""
 
     def choose(size):
-        for name in ("workflows.study.CHUNK_BYTES", "workflows.predict.CHUNK_BYTES", "data.sample.SAMPLE_BYTES"):
+        for name in ("workflows.study.CHUNK_BYTES", "workflows.predict.CHUNK_BYTES", "reading.sample.SAMPLE_BYTES"):
             monkeypatch.setattr(f"linfit.{name}", size)
         monkeypatch.setattr("linfit.workflows.study._BYTES_PER_COLUMN", 0)
 

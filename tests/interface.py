@@ -1,4 +1,4 @@
-"""List the names that programs rely on. Run this file to add new ones to released/interface.txt."""
+"""List the names that programs rely on. Run this file to add new ones to the newest list in released/."""
 
 import contextlib
 import dataclasses
@@ -13,13 +13,15 @@ import typer.main
 import linfit
 import linfit.solvers
 from linfit.cli.main import app, run
-from linfit.core.summary import Summary
-from linfit.options.fitting import CompareOptions, FitOptions
+from linfit.options.fitting import FitOptions
 from linfit.options.flag import flags_of
+from linfit.options.racing import CompareOptions
 from linfit.options.reading import PredictOptions
 from linfit.solvers import _registry as registry
+from linfit.summary.summary import Summary
 
-SNAPSHOT = Path(__file__).parent / "released" / "interface.txt"
+RELEASED = Path(__file__).parent / "released"
+NEWEST = RELEASED / "interface-2.txt"
 DATA = shlex.quote(str(Path(__file__).parent.parent / "sample_data" / "penguins.csv")) + " -t body_mass_g -x sex,year"
 COMMANDS = [
     f"fit {DATA} -s gd --anova --diagnostics --cluster island --folds 3",
@@ -77,6 +79,10 @@ def names():
     yield from (f"status {kind.__name__} {kind.exit_status}" for kind in (linfit.DataError, linfit.UsageError))
 
 
+def recorded():
+    return {name for path in RELEASED.glob("interface*.txt") for name in path.read_text().splitlines()}
+
+
 if __name__ == "__main__":
-    known = SNAPSHOT.read_text().splitlines() if SNAPSHOT.exists() else []
-    SNAPSHOT.write_text("".join(f"{name}\n" for name in sorted({*known, *names()})))
+    with NEWEST.open("a") as stream:
+        stream.writelines(f"{name}\n" for name in sorted(set(names()) - recorded()))

@@ -14,7 +14,7 @@ MODELS = sorted((Path(__file__).parent / "released").glob("format-*/*.json"))
 
 
 def test_no_released_name_is_removed_and_every_new_one_is_recorded():
-    released, present = set(interface.SNAPSHOT.read_text().splitlines()), set(interface.names())
+    released, present = interface.recorded(), set(interface.names())
     assert released - present == set()
     assert present - released == set(), "run: python tests/interface.py"
 
@@ -32,6 +32,6 @@ def test_a_released_model_opens_whole_and_predicts_the_same(cli, path):
 
 
 def test_every_model_format_has_fixtures():
-    from linfit.model.storage import VERSION
+    from linfit.results.model_file import VERSION
 
     assert {path.parent.name for path in MODELS} == {f"format-{number}" for number in range(1, VERSION + 1)}

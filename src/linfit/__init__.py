@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from linfit.errors import DataError, LinfitError, LinfitWarning, UsageError
 
 if TYPE_CHECKING:
-    from linfit.workflows.api import Model, Race, compare, fit, load
+    from linfit.api.functions import Model, Race, compare, fit, load
 
 __version__ = "1.0.0"
 __all__ = [
@@ -27,5 +27,5 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     if name in __all__:
-        return getattr(import_module("linfit.workflows.api"), name)
+        return getattr(import_module("linfit.api.functions"), name)
     raise AttributeError(f"module 'linfit' has no attribute {name!r}")

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from linfit.cli.flags import FitOutput, Output, RaceOutput
 from linfit.cli.messages import progress_bar, tell
-from linfit.data.streams import expand
 from linfit.errors import Caution, listed
 from linfit.files import check_outputs, replacing
-from linfit.model.records import as_json
-from linfit.options.fitting import CompareOptions, FitOptions
+from linfit.options.fitting import FitOptions
+from linfit.options.racing import CompareOptions
+from linfit.reading.streams import expand
 from linfit.report import tidy, typeset
 from linfit.report.document import Document, Figures
+from linfit.results.strict_json import as_json
 
 if TYPE_CHECKING:
     from linfit.report.charts import Chart
@@ -21,9 +22,9 @@ NOT_CONVERGED = 3
 
 
 def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
-    from linfit.model import storage
     from linfit.report import fit_report, groups_report
     from linfit.report.rows import write_residuals
+    from linfit.results import model_file
     from linfit.workflows.fit import fit, fit_each
 
     inputs = _checked(data, output, {"--save": output.save, "--residuals": output.residuals})
@@ -37,7 +38,7 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
         )
     record, notes = outcome.record, list(outcome.record["notes"])
     if output.save is not None and outcome.model is not None:
-        storage.save(outcome.model, output.save)
+        model_file.save(outcome.model, output.save)
     elif output.save is not None:
         notes.append(Caution("no model was saved, because the fit diverged."))
     if output.trace is not None:
@@ -62,7 +63,7 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
 def run_compare(data: list[str], options: CompareOptions, output: RaceOutput) -> int:
     from linfit.report.race_report import report
     from linfit.workflows.compare import compare
-    from linfit.workflows.scenes import MOST_SCENES
+    from linfit.workflows.plot_data import MOST_SCENES
 
     inputs = _checked(data, output, {})
     with progress_bar(not output.quiet) as progress:
@@ -100,9 +101,9 @@ def _checked(data: list[str], output: RaceOutput, more: dict[str, str | None]) -
     inputs, picture = expand(data), None if output.plot == "-" else output.plot
     check_outputs({"--trace": output.trace, "--plot": picture, **more}, inputs)
     if picture is not None:
-        from linfit.report import pictures
+        from linfit.report import image_plot
 
-        pictures.check(picture)
+        image_plot.check(picture)
     return inputs
 
 
@@ -111,17 +112,17 @@ def _deliver(
 ) -> None:
     """Files come first, so that a closed pipe loses none. `taken` says that a file has had standard output."""
     if chart and output.plot is not None and output.plot != "-":
-        from linfit.report import pictures
+        from linfit.report import image_plot
 
-        pictures.save(chart, output.plot, shared_legend=not isinstance(output, FitOutput))
+        image_plot.save(chart, output.plot, shared_legend=not isinstance(output, FitOutput))
     if idle := output.given("format", "digits") if taken else output.given("digits") * (output.format == "json"):
         notes.append(f"{listed(idle)} had no effect: {'no report is printed' if taken else 'JSON keeps every digit'}.")
     if not taken:
         emit()
     if chart and output.plot == "-":
-        from linfit.report import sketches
+        from linfit.report import terminal_plot
 
-        sketches.show(chart, stderr=taken or output.format not in (None, "table"))
+        terminal_plot.show(chart, stderr=taken or output.format not in (None, "table"))
     tell(notes, output.quiet)
 
 

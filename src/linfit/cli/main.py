@@ -12,7 +12,8 @@ from linfit import __version__
 from linfit.cli.flags import FitOutput, Output, PredictOutput, RaceOutput, expanded
 from linfit.cli.messages import say
 from linfit.errors import LinfitError
-from linfit.options.fitting import CompareOptions, FitOptions
+from linfit.options.fitting import FitOptions
+from linfit.options.racing import CompareOptions
 from linfit.options.reading import PredictOptions
 
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom

@@ -5,13 +5,13 @@ from functools import partial
 
 from linfit.cli.flags import PredictOutput
 from linfit.cli.messages import progress_bar, tell
-from linfit.data.streams import expand
 from linfit.errors import UsageError
 from linfit.files import check_outputs, filling, replacing
-from linfit.model import storage
 from linfit.options.flag import as_list
 from linfit.options.reading import PredictOptions
+from linfit.reading.streams import expand
 from linfit.report.rows import Sheet
+from linfit.results import model_file
 from linfit.workflows.predict import Prediction, point, predicting
 
 
@@ -34,7 +34,7 @@ def run_predict(path: str, data: list[str], options: PredictOptions, output: Pre
     inputs: list[object] = [*(names := expand(data))]
     if not options.scheduler:
         check_outputs({"--output": target}, [path, *names])
-    model = storage.load(path)
+    model = model_file.load(path)
     if output.at:
         origin, options = point(model, as_list(output.at), options)
         inputs = [origin]

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from linfit.core.linalg import Floats
-from linfit.core.trace import Point
-from linfit.model.fitted import Record
-from linfit.workflows.scenes import Landscape, Scene
+from linfit.numerics.linalg import Floats
+from linfit.results.model import Record
+from linfit.solvers._trace import Point
+from linfit.workflows.plot_data import Landscape, Scene
 
 GAP_RANGE = (1e-16, 1e12)
 _NAMED_PATHS = 8

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 
-from linfit.data.design import INTERCEPT
+from linfit.design.design import INTERCEPT
 from linfit.errors import counted, listed, quoted
-from linfit.model.fitted import Record
 from linfit.report import sections
 from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph, Table
+from linfit.results.model import Record
 
 _SHORT_EQUATION = 78
 _FEW_ZEROS = 20

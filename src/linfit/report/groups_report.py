@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from linfit.errors import counted
-from linfit.model.fitted import Record
 from linfit.report import sections
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
 from linfit.report.fit_report import headline, r_squared_label
+from linfit.results.model import Record
 
 _FEW = 12  # more groups than this get a row each, and not a column
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from linfit.core.trace import MILESTONES, Point
 from linfit.errors import counted
-from linfit.model.fitted import Record
 from linfit.report import sections
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
+from linfit.results.model import Record
+from linfit.solvers._trace import MILESTONES, Point
 
 _MOST_MARKS = 7
 

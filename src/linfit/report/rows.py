@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.core.linalg import Floats, Integers
-from linfit.data import arrays
-from linfit.data.table import Table
 from linfit.files import replacing
-from linfit.model.records import finite
+from linfit.numerics.linalg import Floats, Integers
+from linfit.reading import arrays
+from linfit.reading.table import Table
 from linfit.report import document, tidy, typeset
+from linfit.results.strict_json import finite
 from linfit.workflows.passes import RESIDUAL_COLUMNS
 
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from linfit.model.fitted import Record
 from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph, Table
+from linfit.results.model import Record
 
 _CHECKS = {
     "vif": "VIF",

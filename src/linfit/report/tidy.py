@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from linfit.core.trace import Point
-from linfit.model.fitted import Record
-from linfit.stats.inference import FIELDS
+from linfit.inference.wald import FIELDS
+from linfit.results.model import Record
+from linfit.solvers._trace import Point
 
 FORMULA_START = r"^(\s*[-+=@]|[\t\r])"
 SIGNED_NUMBER = r"^\s*[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*$"

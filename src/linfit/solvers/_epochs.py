@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from linfit.core.compiled import compiled
-from linfit.core.linalg import Floats, Integers
+from linfit.numerics.compiled import compiled
+from linfit.numerics.linalg import Floats, Integers
 
 # update(w, gradient, state, rate, constants, t) changes w and the two rows of state in place.
 Update = Callable[[Floats, Floats, Floats, float, Floats, int], None]

@@ -8,12 +8,12 @@ from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.solver import Solver, Step
-from linfit.options.fitting import BatchSize, LearningRate
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
 from linfit.options.flag import Flag
+from linfit.options.solving import BatchSize, LearningRate
 from linfit.solvers._epochs import Update, visitor
+from linfit.solvers._solver import Solver, Step
 
 Schedule = Annotated[str | None, Flag("Solver", "Step sizes.", choices=("constant", "decay"))]
 

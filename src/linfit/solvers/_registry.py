@@ -8,9 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from linfit.core.solver import Solver
 from linfit.errors import LinfitError, UsageError, listed, quoted
 from linfit.options.flag import Flag, flags_of, spelled
+from linfit.solvers._solver import Solver
 
 ENTRY_POINTS = "linfit.solvers"
 
@@ -28,7 +28,7 @@ def built_in() -> dict[str, type[Solver]]:
 
 
 def plug_ins() -> dict[str, Any]:
-    """Entry points, not yet loaded: a broken one fails only when it is chosen."""
+    """SolverChoice points, not yet loaded: a broken one fails only when it is chosen."""
     from importlib.metadata import entry_points
 
     return {point.name: point for point in entry_points(group=ENTRY_POINTS) if point.name not in built_in()}

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
 from linfit.options.flag import POSITIVE, Flag
 from linfit.solvers._first_order import Batched, Plan
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.solver import Solver, Step
-from linfit.core.sweep import sweeper
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.solvers._solver import Solver, Step
+from linfit.solvers._sweep import sweeper
 
 
 @dataclass(frozen=True)

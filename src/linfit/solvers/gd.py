@@ -6,12 +6,12 @@ from itertools import count
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.solver import Solver, Step
 from linfit.errors import UsageError
-from linfit.options.fitting import LearningRate, Schedule
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.options.solving import LearningRate, Schedule
 from linfit.solvers._first_order import decayed
+from linfit.solvers._solver import Solver, Step
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.robust import RobustProblem
-from linfit.core.solver import Solver, Step
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.quantile import Quantile
+from linfit.objectives.problem import Problem
+from linfit.objectives.robust import RobustProblem
+from linfit.solvers._solver import Solver, Step
 
 _TO_BOUNDARY = 0.99995
 _EXHAUSTED = 1e-24
@@ -27,16 +28,17 @@ class InteriorPoint(Solver):
         path = _CentralPath(problem, problem.whiten(start))
         while path.complementarity > _EXHAUSTED:
             rate = path.advance()
-            yield Step(problem.unwhiten(path.v), rate, passes=5, dual=path.a - (1 - problem.quantile))
+            yield Step(problem.unwhiten(path.v), rate, passes=5, dual=path.a - (1 - path.quantile))
 
 
 class _CentralPath:
     """a + s = 1, and y − Xv = above − below; at the optimum a·below = s·above = 0."""
 
     def __init__(self, problem: RobustProblem, v: Floats) -> None:
-        self.problem, self.v = problem, v
+        assert isinstance(problem.loss, Quantile)
+        self.problem, self.v, self.quantile = problem, v, problem.loss.quantile
         misfit = problem.response - problem.times(v)
-        self.a, self.s = np.full(len(misfit), 1 - problem.quantile), np.full(len(misfit), problem.quantile)
+        self.a, self.s = np.full(len(misfit), 1 - self.quantile), np.full(len(misfit), self.quantile)
         margin = float(np.abs(misfit).mean()) / 4 or 1.0
         self.above, self.below = np.maximum(misfit, 0) + margin, np.maximum(-misfit, 0) + margin
 

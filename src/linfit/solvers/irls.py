@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.robust import HUBER_K, RobustProblem
-from linfit.core.solver import Solver, Step
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.huber import HUBER_K
+from linfit.objectives.problem import Problem
+from linfit.objectives.robust import RobustProblem
+from linfit.solvers._solver import Solver, Step
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.solver import Solver, Step
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
 from linfit.options.flag import Flag, between
+from linfit.solvers._solver import Solver, Step
 
 _WOLFE = 0.9
 

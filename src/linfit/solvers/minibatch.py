@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from linfit.core.problem import Problem
-from linfit.options.fitting import BatchSize
+from linfit.objectives.problem import Problem
+from linfit.options.solving import BatchSize
 from linfit.solvers.sgd import StochasticGradient
 
 _USUAL = 32

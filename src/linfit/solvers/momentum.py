@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.options.fitting import MomentumWeight
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.options.solving import MomentumWeight
 from linfit.solvers._first_order import Batched, Plan
 
 _USUAL = 0.9

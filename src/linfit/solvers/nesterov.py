@@ -7,11 +7,11 @@ from itertools import count
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.solver import Step
-from linfit.options.fitting import MomentumWeight
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.options.solving import MomentumWeight
 from linfit.solvers._first_order import Batched, Plan, decayed
+from linfit.solvers._solver import Step
 
 _USUAL = 0.9
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.core.linalg import Floats, back_substitute, triangle
-from linfit.core.problem import Problem
-from linfit.core.solver import Solver, Step
+from linfit.numerics.linalg import Floats, back_substitute, triangle
+from linfit.objectives.problem import Problem
+from linfit.solvers._solver import Solver, Step
 
 
 @dataclass(frozen=True)

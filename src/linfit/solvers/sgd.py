@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from linfit.core.problem import Problem
+from linfit.objectives.problem import Problem
 from linfit.solvers._first_order import FirstOrder, Plan, descend
 
 

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from linfit.core.driver import Solution
-from linfit.core.problem import Problem
 from linfit.errors import listed, quoted
+from linfit.inference.curvature import blamed
+from linfit.objectives.problem import Problem
 from linfit.solvers import _registry as registry
-from linfit.stats.curvature import blamed
-from linfit.workflows.solving import Entry
+from linfit.solvers._driver import Solution
+from linfit.workflows.solving import SolverChoice
 
 SLOW_ITERATIONS = 1000
 _ILL_CONDITIONED = 100
 
 
-def explain(problem: Problem, names: Sequence[str], entry: Entry, solution: Solution) -> str:
+def explain(problem: Problem, names: Sequence[str], entry: SolverChoice, solution: Solution) -> str:
     """The cause and the remedy, as sentences."""
     rate = getattr(entry.solver, "learning_rate", None)
-    if problem.loss != "squared":
+    if problem.loss.rowwise:
         return "Raise --max-iter, or loosen --tol."
     if solution.status == "diverged":
         return _divergence(problem, names, entry, rate)
@@ -47,7 +47,7 @@ def explain(problem: Problem, names: Sequence[str], entry: Entry, solution: Solu
     return " ".join([*causes, f"Try {', or '.join(remedies)}." if remedies else ""]).strip()
 
 
-def _divergence(problem: Problem, names: Sequence[str], entry: Entry, rate: float | None) -> str:
+def _divergence(problem: Problem, names: Sequence[str], entry: SolverChoice, rate: float | None) -> str:
     stable = entry.solver.stable_rate(problem)
     if stable is None or not rate:
         return "Try a smaller --learning-rate, or --solver qr."

@@ -5,17 +5,19 @@ import math
 
 import numpy as np
 
-from linfit.core.driver import drive
-from linfit.core.linalg import Floats
-from linfit.core.robust import RobustProblem
-from linfit.core.stopping import Stopping
 from linfit.errors import Caution, UsageError, listed, quoted
-from linfit.model.fitted import Fit
-from linfit.stats import restriction, robust_errors
-from linfit.stats.estimate import Estimate
+from linfit.estimation.estimate import Estimate
+from linfit.inference import restriction, robust_errors
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.quantile import Quantile
+from linfit.objectives.quadratic import QuadraticProblem
+from linfit.objectives.robust import RobustProblem
+from linfit.results.model import Fit
+from linfit.solvers._driver import drive
+from linfit.solvers._stopping import Stopping
 from linfit.workflows import advice, solving, tuning
 from linfit.workflows.case import Case
-from linfit.workflows.solving import Entry
+from linfit.workflows.solving import SolverChoice
 
 _LOOSE_GAP = 1e-5
 _SLOPPY = 1e-3  # of the least SSE
@@ -24,7 +26,7 @@ _NEARLY_DEPENDENT = 1000  # a variance inflation factor
 
 
 class Attempt:
-    def __init__(self, case: Case, entry: Entry) -> None:
+    def __init__(self, case: Case, entry: SolverChoice) -> None:
         self.case, self.entry = case, entry
         self.curve = tuning.settle(case)
         self.scaled = case.problem()
@@ -49,7 +51,9 @@ class Attempt:
             warm = np.append(case.summary.mean[-1] * problem.intercept, slopes)
         start = solving.starting_point(case, problem, settings.seed, warm)
         self.solution = solution = solving.run(case, problem, self.entry, start, settings.seed)
-        self.estimate = Estimate(problem.line(solution.w), problem.centre, problem.sse(solution.w))
+        self.estimate = Estimate(
+            problem.coordinates.centred(solution.w), problem.coordinates.centre, problem.sse(solution.w)
+        )
         if self.converged:
             self._add_uncertainty()
         self._remark()
@@ -66,15 +70,17 @@ class Attempt:
         count = case.summary.count
         if isinstance(scaled, RobustProblem):
             estimate.df = count - scaled.size
-            if estimate.df > 0 and scaled.loss == "huber":
+            if estimate.df > 0 and scaled.loss.name == "huber":
                 estimate.factor = robust_errors.huber(scaled, self.solution.w)
             elif estimate.df > 0:
                 estimate.factor = robust_errors.quantile(scaled, self._solve_at)
             if estimate.factor is None:
                 case.notes.append(Caution("too many rows are fitted exactly for this loss to have standard errors."))
+        elif not isinstance(scaled, QuadraticProblem):
+            return
         elif "bayes" in case.sections:
             estimate.sigma, estimate.df = case.sections["bayes"]["noise_sd"], math.inf
-            estimate.factor = estimate.sigma * scaled.unit_covariance
+            estimate.factor = estimate.sigma * scaled.bread
         elif self.ordinary and not self.entry.solver.direct and estimate.sse > (1 + _SLOPPY) * scaled.least_sse:
             case.notes.append(
                 Caution(
@@ -83,13 +89,13 @@ class Attempt:
                 )
             )
         elif not case.shrunk and all(each.sense == "=" for each in case.constraints):
-            unit = restriction.unit_covariance(scaled) if case.constraints else scaled.unit_covariance
+            unit = restriction.bread(scaled) if case.constraints else scaled.bread
             estimate.use_classical_errors(unit, count)
 
     def _solve_at(self, quantile: float) -> Floats:
         assert isinstance(self.scaled, RobustProblem)
         nearby = copy.copy(self.scaled)
-        nearby.quantile = quantile
+        nearby.loss = Quantile(quantile)
         return drive(nearby, self.entry.solver, Stopping(), self.solution.w).w
 
     def _remark(self) -> None:

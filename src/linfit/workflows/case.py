@@ -6,20 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from linfit import limits
-from linfit.core.constraints import Constraint
-from linfit.core.linalg import Mask
-from linfit.core.penalty import Penalty
-from linfit.core.problem import Problem
-from linfit.core.rank import DEPENDENT, Dependence, dependences
-from linfit.core.robust import RobustProblem
-from linfit.core.summary import Summary
-from linfit.data import equations
-from linfit.data.design import INTERCEPT, Term
-from linfit.data.lists import split_names
-from linfit.data.spelling import matches
+from linfit.design.design import INTERCEPT, Term
+from linfit.design.lists import split_names
 from linfit.errors import Caution, DataError, counted, listed, quoted, suggestion
-from linfit.model.fitted import Record, Relation
-from linfit.stats.basis import Basis, Polynomial
+from linfit.estimation import equations
+from linfit.estimation.basis import Basis, Polynomial
+from linfit.numerics.linalg import Mask
+from linfit.objectives.build import problem_for
+from linfit.objectives.constraints import Constraint
+from linfit.objectives.losses import loss_named
+from linfit.objectives.penalty import Penalty
+from linfit.objectives.problem import Problem
+from linfit.objectives.quadratic import QuadraticProblem
+from linfit.reading.spelling import matches
+from linfit.results.model import Record, Relation
+from linfit.summary.rank import DEPENDENT, Dependence, dependences
+from linfit.summary.summary import Summary
 from linfit.workflows.study import Study
 
 _MOST_RELATIONS = 50
@@ -94,9 +96,9 @@ class Case:
     def problem(self, textbook: bool = False) -> Problem:
         settings, intercept = self.study.settings, self.study.design.intercept
         if settings.loss != "squared":
-            return RobustProblem(self.summary, intercept, settings.loss, settings.quantile or 0.5)
+            return problem_for(loss_named(settings.loss, settings.quantile), self.summary, intercept)
         singular = len(self.removed) < len(self.dependences)
-        problem = Problem(self.summary, intercept, self.penalty, self.constraints, textbook, singular)
+        problem = QuadraticProblem(self.summary, intercept, self.penalty, self.constraints, textbook, singular)
         if self.constraints and not textbook:
             problem.region.check_feasible()
         return problem

@@ -7,29 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from linfit.core.driver import Solution, drive
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.robust import RobustProblem
-from linfit.core.stopping import Stopping
-from linfit.core.trace import MILESTONES, Point
-from linfit.data.design import distinct
-from linfit.data.selection import ONLY_GROUP
-from linfit.data.source import Progress
+from linfit.design.design import distinct
+from linfit.design.selection import ONLY_GROUP
 from linfit.errors import Caution, DataError, LinfitError, UsageError
-from linfit.model.fitted import Record
-from linfit.options.fitting import CompareOptions
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.objectives.robust import RobustProblem
 from linfit.options.flag import as_list
+from linfit.options.racing import CompareOptions
+from linfit.reading.source import Progress
+from linfit.results.model import Record
 from linfit.solvers import _registry as registry
+from linfit.solvers._driver import Solution, drive
+from linfit.solvers._stopping import Stopping
+from linfit.solvers._trace import MILESTONES, Point
 from linfit.workflows import advice, recording, solving, tuning
 from linfit.workflows.case import Case, cases
-from linfit.workflows.scenes import Landscape, landscape
-from linfit.workflows.solving import Entry
+from linfit.workflows.plot_data import Landscape, landscape
+from linfit.workflows.solving import SolverChoice
 from linfit.workflows.study import opened
 
 _UNMEASURED = ("iterations", "passes", "seconds", "sse", "log_likelihood", "loss", "gap", "coefficient_error")
 
-Field = list[tuple[str, Entry | str]]  # each label with its solver, or the reason that it has none
+Field = list[tuple[str, SolverChoice | str]]  # each label with its solver, or the reason that it has none
 
 
 @dataclass
@@ -43,7 +43,7 @@ def compare(
     inputs: list[Any], options: CompareOptions, progress: Progress | None = None, pictures: bool = False
 ) -> Contest:
     entrants = _field(options)
-    entries = [entry for _, entry in entrants if isinstance(entry, Entry)]
+    entries = [entry for _, entry in entrants if isinstance(entry, SolverChoice)]
     notes = solving.check_flags(options, entries)
     contest = Contest({"runs": [], "problems": [], "notes": notes, "repeat": options.repeat})
     names = [each if isinstance(each, str) else "DataFrame" for each in inputs]
@@ -90,7 +90,7 @@ def _race(
     progress: Progress | None,
     pictures: bool,
 ) -> list[str]:
-    rowwise = [entry for _, entry in entrants if isinstance(entry, Entry) and entry.needs_rows(options.loss)]
+    rowwise = [entry for _, entry in entrants if isinstance(entry, SolverChoice) and entry.needs_rows(options.loss)]
     with opened(inputs, options, bool(rowwise), progress) as study:
         case = cases(study)[ONLY_GROUP]
         assert isinstance(case, Case)
@@ -98,9 +98,11 @@ def _race(
         scaled = case.problem()
         problem = case.problem(textbook=True) if options.textbook else scaled
         referee = registry.find(solving.able(problem.needs)[0])[1]()
-        if problem.loss != "squared" or any(not entry.objection(problem.needs) for entry in rowwise):
+        if problem.loss.rowwise or any(not entry.objection(problem.needs) for entry in rowwise):
             study.load_rows({ONLY_GROUP: (case.terms, problem)})
-        best = scaled.line(drive(scaled, referee, Stopping(), scaled.proximal(np.zeros(scaled.size), 0)).w)
+        best = scaled.coordinates.centred(
+            drive(scaled, referee, Stopping(), scaled.proximal(np.zeros(scaled.size), 0)).w
+        )
         runs, paths = [], {}
         for label, entry in entrants:
             reason = entry if isinstance(entry, str) else entry.objection(problem.needs)
@@ -118,7 +120,7 @@ def _race(
             contest.traces[file, label] = solution.trace.points
             if pictures and solution.trace.path and not entry.solver.direct:
                 paths[label] = _drawn(np.array(solution.trace.path), entry.solver.coordinatewise)
-    if drawn := landscape(problem, case.labels, problem.point(best), paths):
+    if drawn := landscape(problem, case.labels, problem.coordinates.point(best), paths):
         contest.landscapes[file] = drawn
     contest.record["runs"] += runs
     contest.record["problems"].append(
@@ -137,18 +139,20 @@ def _race(
     return study.notes + case.notes
 
 
-def _run(case: Case, problem: Problem, entry: Entry, options: CompareOptions, seed: int) -> Solution:
+def _run(case: Case, problem: Problem, entry: SolverChoice, options: CompareOptions, seed: int) -> Solution:
     return solving.run(case, problem, entry, solving.starting_point(case, problem, seed), seed, options.max_seconds)
 
 
 def _describe(
-    case: Case, problem: Problem, entry: Entry, solutions: list[Solution], best: Floats
+    case: Case, problem: Problem, entry: SolverChoice, solutions: list[Solution], best: Floats
 ) -> tuple[Solution, Record]:
     """Of the run with the median iterations; but if any repeat failed, of the median failure."""
     failed = [each for each in solutions if each.status != "converged"]
     ordered = sorted(failed or solutions, key=lambda each: each.iterations)
     solution, first = ordered[(len(ordered) - 1) // 2], int(not problem.intercept)
-    values, optimum = (case.basis.coefficients(line)[first:] for line in (problem.line(solution.w), best))
+    values, optimum = (
+        case.basis.coefficients(line)[first:] for line in (problem.coordinates.centred(solution.w), best)
+    )
     last, slow = solution.trace.points[-1], failed or solution.iterations > advice.SLOW_ITERATIONS
     record = solving.describe(problem, entry, solution) | {
         "iterations": median_low(each.iterations for each in solutions),

@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from linfit.core.linalg import Floats, Integers
-from linfit.core.trace import Point
-from linfit.data.design import distinct
-from linfit.data.selection import ONLY_GROUP
-from linfit.data.source import Progress
+from linfit.design.design import distinct
+from linfit.design.selection import ONLY_GROUP
 from linfit.errors import Caution, DataError, UsageError, quoted
-from linfit.model.fitted import FittedModel, Record
+from linfit.numerics.linalg import Floats, Integers
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import as_list
+from linfit.reading.source import Progress
+from linfit.results.model import FittedModel, Record
+from linfit.solvers._trace import Point
 from linfit.workflows import passes, recording, solving
 from linfit.workflows.attempt import Attempt
 from linfit.workflows.case import cases, row_counts
-from linfit.workflows.scenes import MOST_SCENES, Scene, scenes
+from linfit.workflows.plot_data import MOST_SCENES, Scene, scenes
 from linfit.workflows.study import Study, opened
 
 _MOST_GROUP_NOTES = 20
@@ -99,7 +99,7 @@ def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, 
     return whole
 
 
-def _entry(options: FitOptions) -> solving.Entry:
+def _entry(options: FitOptions) -> solving.SolverChoice:
     needs, asked = solving.known_needs(options), as_list(options.solver)
     if len(asked) > 1:
         raise UsageError("fit takes one --solver. To race several, use linfit compare.")
@@ -109,7 +109,7 @@ def _entry(options: FitOptions) -> solving.Entry:
     return entry
 
 
-def _attempts(study: Study, entry: solving.Entry) -> tuple[dict[str, Attempt], dict[str, DataError]]:
+def _attempts(study: Study, entry: solving.SolverChoice) -> tuple[dict[str, Attempt], dict[str, DataError]]:
     attempts, failures = {}, {}
     for label, case in cases(study).items():
         try:

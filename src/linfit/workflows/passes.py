@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from linfit.core.linalg import Floats, Integers
-from linfit.core.rows import Place
-from linfit.data.frame import Layout
-from linfit.data.revisit import blocks
-from linfit.data.table import Table
+from linfit.design.frame import Layout
+from linfit.design.passes import blocks
 from linfit.errors import Caution
+from linfit.estimation import refinement
+from linfit.inference import diagnostics
+from linfit.inference.sandwich import Clustered, Heteroskedastic
+from linfit.numerics.linalg import Floats, Integers
 from linfit.options.fitting import FitOptions
-from linfit.stats import diagnostics, refinement
-from linfit.stats.sandwich import Clustered, Heteroskedastic
+from linfit.reading.table import Place, Table
 from linfit.workflows.attempt import Attempt
 from linfit.workflows.study import Study
 

@@ -8,20 +8,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from linfit.core.linalg import Floats
-from linfit.data import dates
-from linfit.data.design import Design, distinct
-from linfit.data.lists import split_pairs
-from linfit.data.sample import glimpse
-from linfit.data.source import CHUNK_BYTES, POINT, Progress, Source
-from linfit.data.spelling import matches
-from linfit.data.streams import Origin
-from linfit.data.table import Request, Table
-from linfit.data.values import Decoder
+from linfit.design.design import Design, distinct
+from linfit.design.lists import split_pairs
 from linfit.errors import Caution, DataError, UsageError, counted, listed, quoted, suggestion
-from linfit.model.fitted import FittedModel
-from linfit.model.scoring import Observations, Scorer
+from linfit.numerics.linalg import Floats
 from linfit.options.reading import PredictOptions
+from linfit.reading import dates
+from linfit.reading.sample import sample_columns
+from linfit.reading.source import CHUNK_BYTES, POINT, Progress, Source
+from linfit.reading.spelling import matches
+from linfit.reading.streams import Origin
+from linfit.reading.table import Request, Table
+from linfit.reading.values import Decoder
+from linfit.results.model import FittedModel
+from linfit.results.scoring import Observations, Scorer
 
 _PART_CHUNKS = 8  # in each file that a cluster writes
 
@@ -133,7 +133,11 @@ class Prediction:
         def by_cause(kind: str) -> str:
             return listed(f"{quoted(name)} ({count:,})" for (what, name), count in counts.items() if what == kind)
 
-        yield from () if self._source.name == POINT else self._source.notes
+        yield from (
+            ()
+            if self._source.name == POINT
+            else (Caution(each.text) if each.is_warning else each.text for each in self._source.notes)
+        )
         yield from self._cautions
         if self.names != scorer.names:
             yield f"the input has such columns already, so the new ones are {listed(self.names)}."
@@ -176,7 +180,7 @@ class Prediction:
         dated = [name for name in numbers if columns[name].kind == "date"]
         if options.date_format and not dated:
             raise UsageError("--date-format does not apply, because the model has no dates.")
-        for name, seen in (glimpse(self._source, dated, ())[0] if dated else {}).items():
+        for name, seen in (sample_columns(self._source, dated, ())[0] if dated else {}).items():
             if options.date_format:
                 columns[name] = replace(columns[name], date_format=options.date_format)
             elif (

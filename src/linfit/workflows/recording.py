@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from linfit.core.likelihood import log_likelihood
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.robust import RobustProblem
-from linfit.data.design import distinct
+from linfit.design.design import distinct
 from linfit.errors import Caution
-from linfit.model.fitted import Record
+from linfit.inference import anova, curvature, goodness, restriction, shrinkage, wald
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.squared import Squared
+from linfit.objectives.problem import Problem
+from linfit.objectives.robust import RobustProblem
 from linfit.options.fitting import FitOptions
-from linfit.stats import anova, curvature, goodness, inference, restriction, shrinkage
+from linfit.results.model import Record
 from linfit.workflows import solving
 from linfit.workflows.attempt import Attempt
 from linfit.workflows.case import Case
@@ -56,7 +56,7 @@ def record(attempt: Attempt, options: FitOptions) -> Record:
         factor[0] *= np.abs(factor[0]).sum() > _PINNED * np.abs(estimate.factor[0]).sum()
     if factor is None and options.given("level"):
         case.notes.append("--level had no effect: this fit has no intervals.")
-    table = inference.coefficient_table(
+    table = wald.coefficient_table(
         case.labels, values[first:], None if factor is None else factor[first:], estimate.df, options.level
     )
     sandwich = "cluster" if options.cluster else options.se if options.se != "classical" else None
@@ -70,7 +70,7 @@ def record(attempt: Attempt, options: FitOptions) -> Record:
             "intercept": design.intercept,
             "weights": design.weights,
             "loss": options.loss,
-            "quantile": getattr(problem, "quantile", None) if options.loss == "quantile" else None,
+            "quantile": getattr(problem.loss, "quantile", None) if options.loss == "quantile" else None,
             "std_errors": None if factor is None else methods.get(options.loss, "nid"),
             "level": options.level,
         },
@@ -98,23 +98,23 @@ def _statistics(attempt: Attempt, slopes: Floats, factor: Floats | None, sandwic
     robust = isinstance(problem, RobustProblem)
     parameters = problem.size if robust and attempt.converged else math.nan
     parameters = parameters if estimate.unit is None else estimate.unit.shape[1]
-    likelihood = log_likelihood(problem, w, estimate.sse)
+    likelihood = problem.log_likelihood(w) if robust else Squared().log_likelihood(estimate.sse, case.summary)
     found = goodness.statistics(
         case.summary, problem.intercept, estimate.sse, likelihood, slopes, parameters, attempt.ordinary
     )
     if isinstance(problem, RobustProblem):
         found |= dict.fromkeys(_GAUSSIAN_ONLY, math.nan) | {"loss": problem.total_loss(w)}
-        if problem.loss == "huber":
+        if problem.loss.name == "huber":
             found["scale"] = problem.scale(problem.misfit(w)) * problem.residual_unit
     if sandwich and len(slopes):
         tested = estimate.factor is not None and len(slopes) <= estimate.df
         chi = (
-            inference.wald(estimate.line, estimate.factor, range(1, len(slopes) + 1))
+            wald.wald(estimate.line, estimate.factor, range(1, len(slopes) + 1))
             if tested and estimate.factor is not None
             else math.nan
         )
         found["f_statistic"] = chi / len(slopes)
-        found["f_p_value"] = inference.f_tail(found["f_statistic"], len(slopes), estimate.df)
+        found["f_p_value"] = wald.f_tail(found["f_statistic"], len(slopes), estimate.df)
     total = goodness.total_squares(case.summary, problem.intercept)
     if math.isnan(total):
         case.notes.append(Caution("the target is constant, so there is nothing to explain."))

@@ -5,17 +5,17 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from linfit.core.driver import Solution, drive
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.solver import Solver
-from linfit.core.stopping import Stopping
-from linfit.data.equations import starting_values
 from linfit.errors import LinfitError, UsageError, listed
-from linfit.model.fitted import Record
+from linfit.estimation.equations import starting_values
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
 from linfit.options.fitting import Settings
 from linfit.options.flag import spelled
+from linfit.results.model import Record
 from linfit.solvers import _registry as registry
+from linfit.solvers._driver import Solution, drive
+from linfit.solvers._solver import Solver
+from linfit.solvers._stopping import Stopping
 from linfit.workflows.case import Case
 
 _SHARED = ("learning_rate", "schedule", "momentum", "batch_size")
@@ -28,7 +28,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class SolverChoice:
     """A solver as it was asked for."""
 
     label: str
@@ -64,13 +64,13 @@ def known_needs(settings: Settings) -> frozenset[str]:
     )
 
 
-def enter(specification: str, settings: Settings) -> Entry:
+def enter(specification: str, settings: Settings) -> SolverChoice:
     shared = {name: value for name in _SHARED if (value := getattr(settings, name)) is not None}
     name, solver = registry.build(specification, shared)
-    return Entry(name + "".join(specification.partition(":")[1:]), name, solver)
+    return SolverChoice(name + "".join(specification.partition(":")[1:]), name, solver)
 
 
-def check_flags(settings: Settings, entries: list[Entry]) -> list[str]:
+def check_flags(settings: Settings, entries: list[SolverChoice]) -> list[str]:
     """Refuse a solver's option that none of these has. Return notes on other flags that change nothing."""
     for option in _SHARED:
         if settings.given(option) and not any(option in registry.options_of(type(each.solver)) for each in entries):
@@ -98,17 +98,17 @@ def starting_point(case: Case, problem: Problem, seed: int, warm: Floats | None 
     init = case.study.settings.init
     w: Floats = np.zeros(problem.size)
     if init is None:
-        w = w if warm is None else problem.point(warm)
+        w = w if warm is None else problem.coordinates.point(warm)
     elif isinstance(init, str) and init in ("zeros", "random"):
         w = w if init == "zeros" else np.random.default_rng([seed, 1]).standard_normal(problem.size)
     else:
         values = starting_values(init, case.labels)
-        w = problem.point(case.basis.line(values if problem.intercept else np.append(0.0, values)))
+        w = problem.coordinates.point(case.basis.line(values if problem.intercept else np.append(0.0, values)))
     return problem.proximal(w, 0)
 
 
 def run(
-    case: Case, problem: Problem, entry: Entry, start: Floats, seed: int, max_seconds: float = math.inf
+    case: Case, problem: Problem, entry: SolverChoice, start: Floats, seed: int, max_seconds: float = math.inf
 ) -> Solution:
     settings, progress = case.study.settings, case.study.source.progress
     stopping = Stopping(settings.stop, settings.tol, settings.norm, settings.max_iter, max_seconds)
@@ -124,7 +124,7 @@ def run(
         raise LinfitError(f"the plug-in solver {entry.name} failed: {error!r}.") from error
 
 
-def describe(problem: Problem, entry: Entry, solution: Solution) -> Record:
+def describe(problem: Problem, entry: SolverChoice, solution: Solution) -> Record:
     """What `fit` and `compare` both say of a run."""
     solver = entry.solver
     record: Record = {

@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from linfit.core.linalg import Floats
-from linfit.core.pool import Cell
-from linfit.core.problem import Problem
-from linfit.core.rows import Pass, RowStore, Shelf
-from linfit.core.summary import Summary
-from linfit.data import remarks
-from linfit.data.census import TARGET, Census, Survey
-from linfit.data.design import Term
-from linfit.data.frame import Layout
-from linfit.data.planning import Planner, hints
-from linfit.data.revisit import Revisit, blocks
-from linfit.data.source import CHUNK_BYTES, Progress, Source
-from linfit.data.table import Table
-from linfit.errors import DataError
+from linfit.design.block import Pass
+from linfit.design.design import Term
+from linfit.design.frame import Layout
+from linfit.design.passes import Revisit, blocks
+from linfit.design.planning import Planner, hints
+from linfit.errors import Caution, DataError
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.objectives.row_store import RowStore, SpillStore
 from linfit.options.fitting import Settings
+from linfit.reading.source import CHUNK_BYTES, Progress, Source
+from linfit.reading.table import Table
+from linfit.summary import remarks
+from linfit.summary.first_pass import TARGET, DataSummary, SummaryJob
+from linfit.summary.groups import Cell
+from linfit.summary.summary import Summary
 
 _SPARE_COPY = 256 << 20  # of a pipe that may, but need not, be read again
 _BYTES_PER_COLUMN = 16 << 10  # so that a chunk of a wide file still has several rows for each column
@@ -32,7 +33,7 @@ _MOST_CHUNKS = 8
 @contextmanager
 def opened(inputs: list[Any], settings: Settings, revisited: bool, progress: Progress | None) -> Iterator["Study"]:
     """`revisited` says that the rows will surely be needed again."""
-    shelf = Shelf(settings.memory_bytes)
+    shelf = SpillStore(settings.memory_bytes)
     try:
         # A diverged run overflows. Its status says so, and its figures become null.
         with (
@@ -47,11 +48,11 @@ def opened(inputs: list[Any], settings: Settings, revisited: bool, progress: Pro
 
 
 class Study:
-    census: Census
+    census: DataSummary
     notes: list[str]
     baselines: dict[int, str]
 
-    def __init__(self, source: Source, settings: Settings, revisited: bool, shelf: Shelf) -> None:
+    def __init__(self, source: Source, settings: Settings, revisited: bool, shelf: SpillStore) -> None:
         self.source, self.settings, self._shelf, self._revisited = source, settings, shelf, revisited
         self.seconds = 0.0
         self._planner = Planner(source, settings)
@@ -66,15 +67,21 @@ class Study:
         chunks = max(len(self.source.columns) * _BYTES_PER_COLUMN // CHUNK_BYTES + 1, 4 if design.by else 1)
         self.request = design.request(design.numbers, design.texts, CHUNK_BYTES * min(chunks, _MOST_CHUNKS))
         alone = [place for place in design.factors if (place,) in design.effects]
-        absorbed = max(alone, key=lambda place: planner.glimpses[design.variables[place].column].variety, default=None)
-        job = Survey(design, self.request, absorbed, settings.fold_count, settings.seed, settings.missing == "error")
+        absorbed = max(alone, key=lambda place: planner.samples[design.variables[place].column].variety, default=None)
+        job = SummaryJob(
+            design, self.request, absorbed, settings.fold_count, settings.seed, settings.missing == "error"
+        )
         census = self.source.reduce(job, "reading")
         if census is None:
             raise DataError(f"{self.source.name} has a header but no rows.")
         remarks.check(self.source, design, census, planner.named)
         assert census.pool is not None
         self.census, self._pool = census, census.pool
-        self.notes = [*self.source.notes, *planner.notes, *remarks.remarks(self.source, design, census)]
+        self.notes = [
+            *(Caution(each.text) if each.is_warning else each.text for each in self.source.notes),
+            *planner.notes,
+            *remarks.remarks(self.source, design, census),
+        ]
         self.baselines = {place: design.ordered(place, levels)[0] for place, levels in census.levels.items()}
         self._folds: dict[str, dict[Hashable, list[Cell]]] = {}
         for group, cells in self._pool.cells_by_group().items():
@@ -110,7 +117,7 @@ class Study:
         began = perf_counter()
         layouts = {label: Layout(terms) for label, (terms, _) in problems.items()}
         stores = {
-            label: RowStore(self._shelf, problem.size + 2, mixed=problem.loss == "squared" and not problem.textbook)
+            label: RowStore(self._shelf, problem.size + 2, mixed=not problem.loss.rowwise and not problem.textbook)
             for label, (_, problem) in problems.items()
         }
 

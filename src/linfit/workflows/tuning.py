@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from linfit.core.driver import drive
-from linfit.core.linalg import Floats
-from linfit.core.problem import Problem
-from linfit.core.rank import dependences
-from linfit.core.stopping import Stopping
-from linfit.core.summary import Summary
 from linfit.errors import Caution, DataError, UsageError, counted
+from linfit.estimation import evidence, validation
+from linfit.numerics.linalg import Floats
+from linfit.objectives.quadratic import QuadraticProblem
 from linfit.solvers import _registry as registry
-from linfit.stats import bayes, validation
+from linfit.solvers._driver import drive
+from linfit.solvers._stopping import Stopping
+from linfit.summary.rank import dependences
+from linfit.summary.summary import Summary
 from linfit.workflows.case import Case, removable
 
 _STILL_FALLING = 0.99  # over the last tenth of the path
@@ -43,9 +43,9 @@ def settle(case: Case) -> validation.Curve | None:
     return None
 
 
-def _evidence(case: Case, summary: Summary, units: Floats) -> bayes.Evidence:
+def _evidence(case: Case, summary: Summary, units: Floats) -> evidence.Evidence:
     settings = case.study.settings
-    return bayes.maximise(summary, case.study.design.intercept, units, settings.prior_sd, settings.noise_sd)
+    return evidence.maximise(summary, case.study.design.intercept, units, settings.prior_sd, settings.noise_sd)
 
 
 def _by_evidence(case: Case) -> None:
@@ -116,9 +116,9 @@ def _refit(case: Case, summary: Summary) -> tuple[Floats, Floats]:
     constraints = [
         replace(each, weights=each.weights[places]) for each in case.constraints if each.weights[places].any()
     ]
-    problem = Problem(part, intercept, penalty, constraints, singular=len(gone) < len(found))
+    problem = QuadraticProblem(part, intercept, penalty, constraints, singular=len(gone) < len(found))
     line = np.zeros(len(case.terms) + 1)
     if problem.size and (names := registry.accepting(problem.needs)):
         start = problem.proximal(np.zeros(problem.size), 0)
-        line[places] = problem.line(drive(problem, registry.find(names[0])[1](), Stopping(), start).w)
+        line[places] = problem.coordinates.centred(drive(problem, registry.find(names[0])[1](), Stopping(), start).w)
     return line, summary.mean[:-1] * intercept

@@ -1,0 +1,1 @@
+"""The Python API: check the arguments, call one workflow, wrap its result."""

@@ -1,1 +1,0 @@
-"""From files to float64 blocks: sources, dialects, column types and the design."""

@@ -1,0 +1,1 @@
+"""From options, formulas and conditions to the rows and columns of the model matrix."""

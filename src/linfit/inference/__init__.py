@@ -1,0 +1,1 @@
+"""Covariances, tests, goodness of fit and diagnostics. None knows which solver ran."""

@@ -1,1 +1,0 @@
-"""The fitted model, its file, and the scoring of new rows."""

@@ -1,0 +1,1 @@
+"""Dense linear algebra, twofold arithmetic and compiled loops, which know nothing of regression."""

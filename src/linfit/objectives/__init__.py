@@ -1,0 +1,1 @@
+"""What solvers minimise: losses, penalties and constraints, and the proof of how near the minimum a point is."""

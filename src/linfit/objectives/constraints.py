@@ -1,0 +1,118 @@
+"""Linear constraints on coefficients, and exact least squares under them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from linfit.errors import DataError, listed, quoted
+from linfit.numerics.linalg import EPSILON, Floats, back_substitute, lengths, triangle
+from linfit.objectives.coordinates import Coordinates
+
+_SPILL = 1e-4  # times SLACK: the share of the largest coordinate that rounding may move to the others
+SLACK = 1e-9  # a constraint binds, or counts as met, within this share of the sizes of its two sides
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """weights·[intercept, slopes] (sense) bound, in the columns' own units."""
+
+    text: str
+    weights: Floats
+    sense: Literal["<=", ">=", "="]
+    bound: float
+
+    @property
+    def bounded_slope(self) -> int | None:
+        """The index of the one slope that it limits, if it is that simple."""
+        used = np.flatnonzero(self.weights)
+        return int(used[0]) - 1 if len(used) == 1 and used[0] else None
+
+    @property
+    def signs(self) -> tuple[float, ...]:
+        """The factors that turn it into one or two `>=` rows."""
+        return {">=": (1.0,), "<=": (-1.0,), "=": (1.0, -1.0)}[self.sense]
+
+
+@dataclass(frozen=True)
+class Region:
+    """The set rows·w ≥ floors. Each row comes from the constraint `owners` names, times `signs`."""
+
+    constraints: Sequence[Constraint]
+    rows: Floats
+    floors: Floats
+    owners: list[int]
+    signs: list[float]
+
+    @classmethod
+    def of(cls, constraints: Sequence[Constraint], coordinates: Coordinates) -> "Region":
+        """Restate constraints on the coefficients for a solver's point w."""
+        pairs = [(index, sign) for index, each in enumerate(constraints) for sign in each.signs]
+        weights = np.array([sign * constraints[index].weights for index, sign in pairs])
+        bounds = np.array([sign * constraints[index].bound for index, sign in pairs])
+        owners, signs = [index for index, _ in pairs], [sign for _, sign in pairs]
+        rows, constants = coordinates.linear_forms(weights)
+        return cls(constraints, rows, bounds - constants, owners, signs)
+
+    def slack(self, w: Floats) -> Floats:
+        """How far inside each row w lies, relative to the numbers involved."""
+        rounding = _SPILL * lengths(self.rows, axis=1) * (np.abs(w).max(initial=0) + 1e-3)
+        size = np.abs(self.rows) @ np.abs(w) + np.abs(self.floors) + rounding
+        result: Floats = (self.rows @ w - self.floors) / size
+        return result
+
+    def check_feasible(self) -> None:
+        width = self.rows.shape[1]
+        self.least_squares(np.eye(width), np.zeros(width))
+
+    def least_squares(self, upper: Floats, target: Floats) -> Floats:
+        """Minimise |upper·w − target| in the region.
+
+        With z = upper·w − target this is a least distance problem, whose dual is a non-negative least
+        squares problem (Lawson and Hanson). That finds the binding rows; w is then solved on them alone.
+        """
+        from scipy.optimize import nnls
+
+        free = back_substitute(upper, target)
+        rows = back_substitute(upper, self.rows.T, transposed=True).T
+        size = lengths(rows, axis=1)
+        rows, floors = rows / size[:, None], (self.floors - self.rows @ free) / size
+        if floors.max() <= 0:
+            return free
+        system = np.vstack([rows.T, floors / floors.max()])
+        binding = nnls(system, np.eye(len(system))[-1], maxiter=50 * len(floors) + 100)[0] > 0
+        w = self._on_face(upper, target, np.flatnonzero(binding).tolist())
+        if self.slack(w).min() < -SLACK:
+            owners = dict.fromkeys(self.owners[row] for row in np.flatnonzero(binding))
+            texts = listed(quoted(self.constraints[owner].text) for owner in owners)
+            raise DataError(f"no coefficients satisfy {texts} together. Relax or remove one of them.")
+        return w
+
+    def directions(self, binding: Sequence[int]) -> Floats:
+        """An orthonormal basis of the moves that keep these rows' values."""
+        rows = self.rows[list(binding)]
+        _, values, vectors = np.linalg.svd(rows / lengths(rows, axis=1)[:, None])
+        return vectors[np.count_nonzero(values > 100 * EPSILON * values[0]) :].T
+
+    def pressures(self, w: Floats, gradient: Floats, upper: Floats | None) -> Floats:
+        """Multipliers μ ≥ 0 on the binding rows that bring rowsᵀμ nearest to the gradient."""
+        from scipy.optimize import nnls
+
+        binding = self.slack(w) <= SLACK
+        found = np.zeros(len(self.rows))
+        if binding.any():
+            system = np.column_stack([self.rows[binding].T, gradient])
+            if upper is not None:
+                system = back_substitute(upper, system, transposed=True)
+            size = lengths(system[:, :-1])
+            found[binding] = nnls(system[:, :-1] / size, system[:, -1], maxiter=50 * len(size) + 100)[0] / size
+        return found
+
+    def _on_face(self, upper: Floats, target: Floats, binding: list[int]) -> Floats:
+        size = lengths(self.rows[binding], axis=1)
+        w: Floats = np.linalg.lstsq(self.rows[binding] / size[:, None], self.floors[binding] / size)[0]
+        moves = self.directions(binding)
+        width = moves.shape[1]
+        factor = triangle(np.column_stack([upper @ moves, target - upper @ w]))
+        return w + moves @ back_substitute(factor[:width, :width], factor[:width, width])

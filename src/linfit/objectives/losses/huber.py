@@ -1,0 +1,34 @@
+"""Huber's loss: squared for small residuals, and absolute for large ones."""
+
+import math
+from dataclasses import dataclass
+
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.base import RobustLoss
+
+HUBER_K = 1.345
+
+
+@dataclass(frozen=True)
+class Huber(RobustLoss):
+    """ρ(e) = e²/2 up to k = 1.345·scale, and k|e| − k²/2 beyond, where e = √w·r as in MASS::rlm."""
+
+    name = "huber"
+    weight_power = 0.5
+    degree = 2
+
+    @property
+    def title(self) -> str:
+        return "Huber"
+
+    def score(self, residuals: Floats, scale: float) -> Floats:
+        return residuals.clip(*self.score_range(scale))
+
+    def score_range(self, scale: float) -> tuple[float, float]:
+        return -HUBER_K * scale, HUBER_K * scale
+
+    def dual_value(self, scores: Floats, residuals: Floats) -> float:
+        return float(scores @ (residuals - scores / 2))
+
+    def log_likelihood(self, mean_loss: float, count: int) -> float:
+        return math.nan

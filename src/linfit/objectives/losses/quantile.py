@@ -1,0 +1,36 @@
+"""The check loss, whose minimiser is a conditional quantile."""
+
+import math
+from dataclasses import dataclass
+
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.base import RobustLoss
+
+
+@dataclass(frozen=True)
+class Quantile(RobustLoss):
+    """ρ(r) = r·(q − [r < 0]). A weight multiplies it, as in quantreg."""
+
+    name = "quantile"
+    smooth = False
+    likelihood_name = "asym. Laplace"
+    weight_power = 1.0
+    degree = 1
+
+    quantile: float = 0.5
+
+    @property
+    def title(self) -> str:
+        return f"Quantile {self.quantile}"
+
+    def score(self, residuals: Floats, scale: float) -> Floats:
+        return self.quantile - (residuals < 0)
+
+    def score_range(self, scale: float) -> tuple[float, float]:
+        return self.quantile - 1, self.quantile
+
+    def dual_value(self, scores: Floats, residuals: Floats) -> float:
+        return float(scores @ residuals)
+
+    def log_likelihood(self, mean_loss: float, count: int) -> float:
+        return count * (math.log(self.quantile * (1 - self.quantile)) - 1 - math.log(mean_loss))

@@ -1,0 +1,217 @@
+"""The objective that solvers see, whatever its loss."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from linfit.design.block import Block
+from linfit.numerics.linalg import Floats, inverse, lengths, triangle
+from linfit.objectives.certificate import Certificate
+from linfit.objectives.constraints import Constraint, Region
+from linfit.objectives.coordinates import Coordinates
+from linfit.objectives.losses.base import Loss
+from linfit.objectives.penalty import Penalty
+from linfit.objectives.row_store import RowStore
+from linfit.objectives.spectrum import Spectrum
+from linfit.summary.summary import Summary
+
+
+class Problem(ABC):
+    """Minimise f(w) = mean loss + ½ Σ ridge·w² + Σ lasso·|w|, for lower ≤ w ≤ upper.
+
+    w is on centred and scaled columns, intercept first, or with `textbook` on raw ones; see `coordinates`.
+    The loss is a quadratic on the summary, or a sum over `rows`. In both forms, `matrix` and `target` are a small
+    table with the data's least squares solution, and so describe the geometry of the columns.
+    """
+
+    loss: Loss
+    rows: RowStore  # taken before a solver that reads rows starts
+
+    def __new__(cls, *_: Any, **__: Any) -> "Problem":
+        """`Problem(summary)` is the least squares problem."""
+        from linfit.objectives.quadratic import QuadraticProblem
+
+        return super().__new__(QuadraticProblem if cls is Problem else cls)
+
+    def __init__(
+        self,
+        summary: Summary,
+        intercept: bool = True,
+        penalty: Penalty | None = None,
+        constraints: Sequence[Constraint] = (),
+        textbook: bool = False,
+        singular: bool = False,
+    ) -> None:
+        self.summary = summary
+        self.intercept = intercept
+        self.penalty = penalty or Penalty()
+        self.constraints = constraints
+        self.textbook = textbook
+        self.singular = singular and not self.penalty.ridge
+        self.smooth = not (constraints or self.penalty.lasso)
+        width = len(summary.mean) - 1
+        first = int(intercept)
+        self.size = width + first
+
+        origin = summary.mean if intercept and not textbook else np.zeros(width + 1)
+        moments = summary.about(origin) / math.sqrt(summary.weight)
+        units = self.penalty.units_of(summary) if self.penalty.ridge or self.penalty.lasso else np.zeros(width)
+        ridge = self.penalty.ridge / summary.weight * units**2
+        scale = np.ones(width + 1) if textbook else np.hypot(lengths(moments), np.sqrt(np.append(ridge, 0)))
+        scale[scale == 0] = 1
+        centre = summary.mean[:-1] if intercept else np.zeros(width)
+        self.coordinates = Coordinates(intercept, centre, origin[:-1], scale[:-1], float(origin[-1]), float(scale[-1]))
+
+        self.matrix = np.zeros((len(moments), self.size))
+        self.matrix[0, :first] = 1
+        self.matrix[:, first:] = moments[:, :-1] / scale[:-1]
+        self.target: Floats = moments[:, -1] / scale[-1]
+        self.ridge = np.append(np.zeros(first), ridge / scale[:-1] ** 2)
+        self.lasso = np.append(np.zeros(first), self.penalty.lasso * units / (scale[:-1] * scale[-1]))
+        self.lower = np.full(self.size, -np.inf)
+        self.upper = np.full(self.size, np.inf)
+        for constraint in constraints:
+            self._bound(constraint)
+
+    @abstractmethod
+    def value(self, w: Floats) -> float:
+        """f(w)."""
+
+    @abstractmethod
+    def gradient(self, w: Floats) -> Floats:
+        """The gradient of the loss and the ridge, or a subgradient where the loss has a kink."""
+
+    @abstractmethod
+    def certify(self, w: Floats, dual: Floats | None = None) -> Certificate:
+        """For the driver: how far w is from the minimum. `dual` is the evidence that a solver offers, if any."""
+
+    @abstractmethod
+    def total_loss(self, w: Floats) -> float:
+        """The loss summed over the rows, in the data's units and without the penalty."""
+
+    @abstractmethod
+    def log_likelihood(self, w: Floats) -> float:
+        """NaN if the loss has none, or if it is unbounded."""
+
+    def take_rows(self, rows: RowStore) -> None:
+        """Keep all of the data's rows, as `encode` wrote them."""
+        self.rows = rows
+
+    @property
+    def needs(self) -> frozenset[str]:
+        """What a solver must accept to take this problem."""
+        simple = [each.bounded_slope is not None for each in self.constraints]
+        present = {
+            "ridge": self.penalty.ridge,
+            "lasso": self.penalty.lasso,
+            "bounds": any(simple),
+            "constraints": not all(simple),
+        }
+        return frozenset([self.loss.name, *(name for name, there in present.items() if there)])
+
+    def residual(self, w: Floats) -> Floats:
+        return self.matrix @ w - self.target
+
+    def subgradient(self, w: Floats) -> Floats:
+        """The shortest subgradient of f within the bounds: zero exactly at the minimum."""
+        gradient = self.gradient(w)
+        if self.smooth:
+            return gradient
+        least = np.where(w <= self.lower, -np.inf, gradient + np.where(w > 0, self.lasso, -self.lasso))
+        most = np.where(w >= self.upper, np.inf, gradient + np.where(w < 0, -self.lasso, self.lasso))
+        return np.minimum(np.maximum(least, 0.0), most)
+
+    def curvature_along(self, direction: Floats) -> float:
+        """dᵀHd, where H is the Hessian of the smooth part."""
+        image = self.matrix @ direction
+        return float(image @ image + (self.ridge * direction) @ direction)
+
+    def proximal(self, w: Floats, rate: float) -> Floats:
+        """Soft-threshold by rate·lasso, then clip to the bounds."""
+        if self.smooth:
+            return w
+        shrink = rate * self.lasso
+        shrunk: Floats = w - w.clip(-shrink, shrink)
+        return shrunk.clip(self.lower, self.upper, out=shrunk)
+
+    def snap(self, w: Floats) -> Floats:
+        """Put coordinates that lie within rounding of a bound exactly on it."""
+        near = 1e-13 * np.abs(w).max(initial=0)
+        return np.where(w <= self.lower + near, self.lower, np.where(w >= self.upper - near, self.upper, w))
+
+    @cached_property
+    def stacked(self) -> Floats:
+        """[matrix | target] with the ridge as extra rows, so that the smooth part is a sum of squares."""
+        data = np.column_stack([self.matrix, self.target])
+        if not self.penalty.ridge:
+            return data
+        return np.vstack([data, np.column_stack([np.diag(np.sqrt(self.ridge)), np.zeros(self.size)])])
+
+    @cached_property
+    def _reduced(self) -> Floats:
+        return triangle(self.stacked)
+
+    @cached_property
+    def triangular(self) -> tuple[Floats, Floats]:
+        """U and t such that the smooth part is ½|Uw − t|² + `least_smooth_value`. UᵀU is the Hessian."""
+        return self._reduced[: self.size, :-1].copy(), self._reduced[: self.size, -1].copy()
+
+    @property
+    def least_smooth_value(self) -> float:
+        left = self._reduced[self.size :, -1]
+        return 0.5 * float(left @ left)
+
+    @cached_property
+    def inverse_factor(self) -> Floats:
+        """U⁻¹, which exists unless the problem is singular."""
+        return inverse(self.triangular[0])
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The extreme eigenvalues of the Hessian."""
+        return Spectrum.of(self.triangular[0], None if self.singular else self.inverse_factor)
+
+    @cached_property
+    def region(self) -> Region:
+        """The constraints in these coordinates."""
+        return Region.of(self.constraints, self.coordinates)
+
+    @property
+    def sse_unit(self) -> float:
+        """SSE = sse_unit·|matrix·w − target|²."""
+        return self.summary.weight * self.coordinates.target_scale**2
+
+    @property
+    def least_sse(self) -> float:
+        """Of a problem with no penalty or constraint."""
+        return 2 * self.least_smooth_value * self.sse_unit
+
+    def sse(self, w: Floats) -> float:
+        residual = self.residual(w)
+        return self.sse_unit * float(residual @ residual)
+
+    def encode(self, block: Block) -> Floats:
+        """Rows [x, y, weight] in these coordinates. The mean of weight·(x·w − y)·x is the data's gradient."""
+        first = int(self.intercept)
+        rows = np.empty((len(block.y), self.size + 2))
+        rows[:, :first] = 1
+        rows[:, first:-2] = (block.x - self.coordinates.origin) / self.coordinates.scale
+        rows[:, -2] = (block.y - self.coordinates.target_origin) / self.coordinates.target_scale
+        rows[:, -1] = block.weights * (self.summary.count / self.summary.weight)
+        return rows
+
+    def _bound(self, constraint: Constraint) -> None:
+        slope = constraint.bounded_slope
+        if slope is None:
+            return
+        weight, index = constraint.weights[slope + 1], slope + self.intercept
+        edge = constraint.bound / weight * self.coordinates.scale[slope] / self.coordinates.target_scale
+        for sign in constraint.signs:
+            if sign * weight > 0:
+                self.lower[index] = max(self.lower[index], edge)
+            else:
+                self.upper[index] = min(self.upper[index], edge)

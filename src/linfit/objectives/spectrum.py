@@ -1,0 +1,54 @@
+"""The extreme eigenvalues of a Hessian, from its factor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.numerics.linalg import Floats
+
+_PADDING = 0.1
+_NULL = 1e-12  # singular values below this share of the largest belong to flat directions
+_RESOLVED = 1e-6  # an eigenvalue of UᵀU above this share of the largest has ten good digits
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """L and μ. If the Hessian is singular, μ is its least eigenvalue that is not zero."""
+
+    largest: float
+    least: float
+
+    @classmethod
+    def of(cls, factor: Floats, inverse: Floats | None) -> "Spectrum":
+        """Of UᵀU, given U and, if it exists, U⁻¹. A tiny μ comes from U⁻¹, where it is the largest."""
+        if not factor.any():
+            return cls(1.0, 1.0)
+        if inverse is None:
+            values = np.linalg.svd(factor, compute_uv=False)
+            return cls(float(values[0] ** 2), float(values[values > _NULL * values[0]][-1] ** 2))
+        values = np.linalg.eigvalsh(factor.T @ factor)
+        if values[0] > _RESOLVED * values[-1]:
+            return cls(float(values[-1]), float(values[0]))
+        size = float(np.abs(inverse).max())
+        unit = inverse / size
+        return cls(float(values[-1]), 1 / float(np.linalg.eigvalsh(unit.T @ unit)[-1]) / size / size)
+
+    @property
+    def condition(self) -> float:
+        return self.largest / self.least if self.least else math.inf
+
+    @property
+    def padded(self) -> "Spectrum":
+        """With L a tenth further from μ. Steps tuned for it are 5% slower, and do not ring across a valley."""
+        return Spectrum(self.largest + _PADDING * (self.largest - self.least), self.least)
+
+    @property
+    def plain_rate(self) -> float:
+        """((κ − 1)/(κ + 1))²: how the gap shrinks each iteration under the best constant step."""
+        return (1 - 2 / (self.condition + 1)) ** 2
+
+    @property
+    def accelerated_rate(self) -> float:
+        """((√κ − 1)/(√κ + 1))²: the same for tuned momentum, and the bound for conjugate gradients."""
+        return (1 - 2 / (math.sqrt(self.condition) + 1)) ** 2

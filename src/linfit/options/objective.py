@@ -1,0 +1,109 @@
+"""Options that say what a fit minimises, with the pairings that are refused."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from linfit import limits
+from linfit.errors import UsageError
+from linfit.options.flag import FRACTION, Checked, Flag, Range, between
+from linfit.options.reading import Texts
+
+Strength = float | str | None
+_SPREAD = Range("from 1e-70 to 1e70", lambda x: 1e-70 <= x <= 1e70)
+PENALTIES = ("ridge", "lasso")
+CONSTRAINTS = ("nonnegative", "constraint")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectiveOptions(Checked):
+    ridge: Annotated[Strength, Flag("Objective", "L2 penalty, or cv to choose it.", metavar="X|cv")] = None
+    lasso: Annotated[Strength, Flag("Objective", "L1 penalty, or cv to choose it.", metavar="X|cv")] = None
+    no_standardize: Annotated[bool, Flag("Objective", "Penalise coefficients in raw units.", bool)] = False
+    unpenalized: Annotated[
+        Texts, Flag("Objective", "Columns or terms free of the penalty.", metavar="COLS", many=True)
+    ] = None
+    folds: Annotated[
+        int | None,
+        Flag("Objective", "Cross-validation folds; 10 for cv.", int, "K", valid=between(2, limits.FOLDS)),
+    ] = None
+    fold_column: Annotated[str | None, Flag("Objective", "Column naming each row's fold.", metavar="COL")] = None
+    cv_rule: Annotated[
+        Literal["min", "1se"] | None,
+        Flag("Objective", "Penalty to keep: min (default) or 1se.", metavar="RULE", choices=("min", "1se")),
+    ] = None
+    bayes: Annotated[bool, Flag("Objective", "Posterior under a Gaussian prior.", bool)] = False
+    prior_sd: Annotated[
+        float | None,
+        Flag("Objective", "Prior sd of slopes. Default: by evidence.", float, "X", valid=_SPREAD),
+    ] = None
+    noise_sd: Annotated[
+        float | None, Flag("Objective", "Noise sd. Default: by evidence.", float, "X", valid=_SPREAD)
+    ] = None
+    nonnegative: Annotated[bool, Flag("Objective", "Keep every slope at 0 or above.", bool)] = False
+    constraint: Annotated[Texts, Flag("Objective", "Such as 'a + 2*b <= 1'.", metavar="TEXT", many=True)] = None
+    loss: Annotated[
+        Literal["squared", "absolute", "huber", "quantile"],
+        Flag(
+            "Objective",
+            "squared, absolute, huber or quantile.",
+            metavar="NAME",
+            choices=("squared", "absolute", "huber", "quantile"),
+        ),
+    ] = "squared"
+    quantile: Annotated[
+        float | None, Flag("Objective", "For --loss quantile. Default: 0.5.", float, "Q", valid=FRACTION)
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        ridge, lasso = self.strength("ridge"), self.strength("lasso")
+        if ridge == lasso == "cv":
+            raise UsageError("cv chooses one penalty at a time. Fix the other, as in --lasso cv --ridge 1.")
+        self.refuse_together(["folds"], ["fold_column"], "the column sets the folds.")
+        self.refuse_together(
+            ["bayes"],
+            [*PENALTIES, *CONSTRAINTS, "loss"],
+            "its posterior is for squared loss and a Gaussian prior, which --prior-sd sets.",
+        )
+        self.refuse_together(
+            ["loss"],
+            [*PENALTIES, *CONSTRAINTS, "folds", "fold_column"],
+            "use either --loss squared with it, or this loss without it.",
+        )
+        self.refuse_unless(self.bayes, ["prior_sd", "noise_sd"], "--bayes")
+        self.refuse_unless(self.loss == "quantile", ["quantile"], "--loss quantile")
+        self.refuse_unless(self.tuned, ["cv_rule"], "--ridge cv or --lasso cv")
+        self.refuse_unless(
+            self.bayes or self.given(*PENALTIES),
+            ["no_standardize", "unpenalized"],
+            "--ridge, --lasso or --bayes",
+        )
+
+    def strength(self, name: str) -> float | Literal["cv"]:
+        """The value of --ridge or --lasso; 0 if not given."""
+        value = getattr(self, name)
+        if value == "cv":
+            return "cv"
+        try:
+            number = 0.0 if value is None else float(value)
+        except ValueError:
+            number = math.nan
+        if not 0 <= number < math.inf:
+            raise UsageError(f"--{name} cannot be {value}: it must be cv, or a number that is 0 or more.")
+        return number
+
+    @property
+    def shrunk(self) -> bool:
+        """Whether a penalty or a prior acts on the slopes."""
+        return bool(self.bayes or self.strength("ridge") or self.strength("lasso"))
+
+    @property
+    def tuned(self) -> str | None:
+        """The penalty that cross-validation chooses."""
+        return next((name for name in PENALTIES if getattr(self, name) == "cv"), None)
+
+    @property
+    def fold_count(self) -> int | None:
+        """How many random folds to make."""
+        return self.folds or (10 if self.tuned and not self.fold_column else None)

@@ -1,0 +1,1 @@
+"""From files, pipes, URLs and DataFrames to chunks of Arrow columns, on threads or on Dask."""

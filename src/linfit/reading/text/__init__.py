@@ -1,0 +1,1 @@
+"""Delimited text: its dialect, its records and their parsing."""

@@ -1,0 +1,83 @@
+"""Find where records end in delimited text, given that quoted fields may hold line breaks."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from linfit import limits
+from linfit.numerics.linalg import Integers, Mask
+
+LF, CR, QUOTE, SPACE, TAB = b'\n\r" \t'
+
+
+class Quoting:
+    """The quoted fields of some whole lines. A quote opens one only at the start of a field."""
+
+    def __init__(self, data: bytes, separator: str) -> None:
+        self.codes = np.frombuffer(data, np.uint8)
+        self.indents: list[range] = []  # spaces between a separator and an opening quote
+        self._borders = b"\n\r" + (b" \t" if separator[0] == " " else separator.encode())
+        self.edges: Integers = self.find(QUOTE) if b'"' in data else np.zeros(0, int)
+        if len(self.edges):
+            opens = self.edges[::2]
+            regular = np.zeros(256, bool)
+            regular[list(self._borders)] = True
+            starts = regular[self.codes[opens - 1]] | (opens == 0)
+            starts[1:] |= opens[1:] == self.edges[1::2][: len(opens) - 1] + 1  # a doubled quote
+            if not starts.all():
+                self.edges = self._scan(data)
+
+    @property
+    def unclosed(self) -> bool:
+        return len(self.edges) % 2 == 1
+
+    def find(self, byte: int) -> Integers:
+        return np.flatnonzero(self.codes == byte)
+
+    def inside(self, positions: Integers) -> Mask:
+        result: Mask = self.edges.searchsorted(positions) % 2 == 1
+        return result
+
+    def bare(self, byte: int) -> Integers:
+        """Where a byte occurs outside quotes."""
+        positions = self.find(byte)
+        return positions[~self.inside(positions)] if len(self.edges) else positions
+
+    def _scan(self, data: bytes) -> Integers:
+        """The slow way, for text in which some quotes are ordinary characters, as in 5'10"."""
+        edges: list[int] = []
+        for position in self.edges.tolist():
+            if len(edges) % 2 or (edges and edges[-1] == position - 1):
+                edges.append(position)
+                continue
+            start = position
+            while start and data[start - 1] == SPACE and SPACE not in self._borders:
+                start -= 1
+            if not start or data[start - 1] in self._borders:
+                edges.append(position)
+                self.indents += [range(start, position)] if start < position else []
+        return np.array(edges, int)
+
+
+def cut(stream: BinaryIO, position: int, stop: float, size: int, separator: str) -> Iterator[tuple[int, bytes]]:
+    """Chunks of whole records, each with its offset. Chunk i has those that start in [i·size, (i + 1)·size).
+
+    That grid does not depend on where reading starts, so threads and clusters see the same chunks.
+    """
+    while position < stop and (data := stream.read(size - position % size)):
+        if not data.endswith(b"\n"):
+            data += stream.readline(limits.LINE_BYTES + 1)
+        if b'"' in data and Quoting(data, separator).unclosed:
+            data += _rest_of_record(stream, separator)
+        yield position, data
+        position += len(data)
+
+
+def _rest_of_record(stream: BinaryIO, separator: str) -> bytes:
+    rest = bytearray()
+    while len(rest) <= limits.LINE_BYTES and (line := stream.readline(limits.LINE_BYTES)):
+        rest += line
+        if b'"' in line and not Quoting(b'"' + line, separator).unclosed:
+            break
+    return bytes(rest)

@@ -1,0 +1,1 @@
+"""Formats whose columns already have types."""

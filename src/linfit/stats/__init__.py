@@ -1,1 +1,0 @@
-"""Goodness of fit, inference, diagnostics, Bayes and cross-validation. None knows which solver ran."""

@@ -1,0 +1,68 @@
+"""The small record of a table that determines its least squares fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.numerics.linalg import Floats, lengths, triangle
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Means of [X y], and a factor R with RᵀR = Σ wᵢ(zᵢ − mean)(zᵢ − mean)ᵀ. The target is last."""
+
+    count: int
+    weight: float
+    log_weight: float
+    mean: Floats
+    factor: Floats
+
+    @classmethod
+    def of(cls, rows: Floats) -> "Summary":
+        """Summarise rows of equal weight."""
+        mean = rows.mean(axis=0)
+        return cls(len(rows), float(len(rows)), 0.0, mean, triangle(rows - mean))
+
+    @classmethod
+    def merged(cls, parts: Sequence["Summary"]) -> "Summary":
+        """The summary of all the parts' rows: a QR of their factors, stacked on their means' spread."""
+        if len(parts) == 1:
+            return parts[0]
+        weights = np.array([part.weight for part in parts])
+        means = np.array([part.mean for part in parts])
+        apart = means - means[0]
+        middle = weights @ apart / weights.sum()
+        between = (apart - middle) * np.sqrt(weights)[:, None]
+        return cls(
+            sum(part.count for part in parts),
+            float(weights.sum()),
+            sum(part.log_weight for part in parts),
+            means[0] + middle,
+            triangle(np.vstack([*(part.factor for part in parts), between])),
+        )
+
+    @property
+    def deviation(self) -> Floats:
+        """Population standard deviations."""
+        result: Floats = lengths(self.factor) / np.sqrt(self.weight)
+        return result
+
+    def about(self, origin: Floats) -> Floats:
+        """A factor of the sums of squares and products about `origin` instead of the mean."""
+        return np.vstack([np.sqrt(self.weight) * (self.mean - origin), self.factor])
+
+    def columns(self, kept: Sequence[int]) -> "Summary":
+        """The summary of these features and the target."""
+        if len(kept) == len(self.mean) - 1:
+            return self
+        chosen = [*kept, -1]
+        factor = triangle(self.factor[:, chosen])
+        return Summary(self.count, self.weight, self.log_weight, self.mean[chosen], factor)
+
+    def sse(self, level: Floats | float, slopes: Floats, centre: Floats) -> Floats:
+        """Σ w(y − level − (x − centre)·slopes)². Each column of `slopes` may be one model."""
+        misfit = self.mean[-1] - level - (self.mean[:-1] - centre) @ slopes
+        within = (self.factor[:, :-1] @ slopes).T - self.factor[:, -1]
+        result: Floats = (within * within).sum(axis=-1) + self.weight * misfit * misfit
+        return result
