@@ -15,8 +15,8 @@ import linfit.solvers
 from linfit.cli.main import app, run
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import flags_of
+from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
-from linfit.options.reading import PredictOptions
 from linfit.solvers import _registry as registry
 from linfit.summary.summary import Summary
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from linfit.errors import Caution, DataError, LinfitWarning, UsageError
 from linfit.options.fitting import FitOptions
+from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
-from linfit.options.reading import PredictOptions
 from linfit.reading.streams import expand
 from linfit.results import model_file
 from linfit.results.model import FittedModel, Record

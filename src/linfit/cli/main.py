@@ -13,8 +13,8 @@ from linfit.cli.flags import FitOutput, Output, PredictOutput, RaceOutput, expan
 from linfit.cli.messages import say
 from linfit.errors import LinfitError
 from linfit.options.fitting import FitOptions
+from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
-from linfit.options.reading import PredictOptions
 
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
 _INTERRUPTED, _CLOSED_PIPE, _TERMINATED = 130, 141, 143  # as a shell reports those signals

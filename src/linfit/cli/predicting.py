@@ -8,7 +8,7 @@ from linfit.cli.messages import progress_bar, tell
 from linfit.errors import UsageError
 from linfit.files import check_outputs, filling, replacing
 from linfit.options.flag import as_list
-from linfit.options.reading import PredictOptions
+from linfit.options.predicting import PredictOptions
 from linfit.reading.streams import expand
 from linfit.report.rows import Sheet
 from linfit.results import model_file

@@ -1,10 +1,10 @@
 """Dense factorisations, called directly because wrappers cost more than a small problem does."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 Floats = NDArray[np.floating[Any]]  # always float64, but NumPy's own types often forget that
 Integers = NDArray[np.integer[Any]]
@@ -17,7 +17,7 @@ def triangle(rows: Floats, overwrite: bool = False) -> Floats:
     height, width = rows.shape
     if not rows.size:
         return np.zeros((0, width))
-    packed = lapack.dgeqrf(rows, lwork=64 * width, overwrite_a=overwrite)[0]
+    packed = _lapack().dgeqrf(rows, lwork=64 * width, overwrite_a=overwrite)[0]
     upper: Floats = np.triu(packed[: min(height, width)])
     return upper
 
@@ -25,13 +25,13 @@ def triangle(rows: Floats, overwrite: bool = False) -> Floats:
 def extended(upper: Floats, rows: Floats, triangular: bool) -> Floats:
     """R of a square triangle stacked on more rows, with no work spent on their zeros."""
     block = min(len(upper), 32)
-    result: Floats = lapack.dtpqrt(len(rows) * triangular, block, upper, rows)[0]
+    result: Floats = _lapack().dtpqrt(len(rows) * triangular, block, upper, rows)[0]
     return result
 
 
 def inverse(upper: Floats) -> Floats:
     """The inverse of a non-singular upper triangular matrix."""
-    result: Floats = lapack.dtrtri(upper)[0] if upper.size else upper
+    result: Floats = _lapack().dtrtri(upper)[0] if upper.size else upper
     return result
 
 
@@ -39,7 +39,7 @@ def back_substitute(upper: Floats, right: Floats, transposed: bool = False) -> F
     """Solve Ux = right, or Uᵀx = right."""
     if not upper.size:
         return right.copy()
-    result: Floats = lapack.dtrtrs(upper, right, trans=int(transposed))[0]
+    result: Floats = _lapack().dtrtrs(upper, right, trans=int(transposed))[0]
     return result
 
 
@@ -56,3 +56,11 @@ def square_root(symmetric: Floats) -> Floats:
     values, vectors = np.linalg.eigh(symmetric)
     result: Floats = vectors * np.sqrt(np.maximum(values, 0))
     return result
+
+
+@cache
+def _lapack() -> Any:
+    """Loaded on first use, so that a command that factors nothing starts without SciPy."""
+    from scipy.linalg import lapack
+
+    return lapack

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from linfit.errors import UsageError, quoted
-from linfit.options.flag import FRACTION, NOT_NEGATIVE, Checked, Flag, between
+from linfit.options.flag import NOT_NEGATIVE, Checked, Flag, between
 
 Texts = str | Sequence[str] | None
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -69,24 +69,3 @@ class Reading(Checked):
     @property
     def separator(self) -> str | None:
         return self.delimiter and _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
-
-
-@dataclass(frozen=True, kw_only=True)
-class PredictOptions(Reading):
-    interval: Annotated[
-        Literal["confidence", "prediction"] | None,
-        Flag(
-            "Prediction",
-            "Add lower and upper: confidence (of the mean) or prediction (of a new row).",
-            metavar="KIND",
-            choices=("confidence", "prediction"),
-        ),
-    ] = None
-    level: Annotated[
-        float | None,
-        Flag("Prediction", "Coverage of the interval. Default: the fit's.", float, "P", valid=FRACTION),
-    ] = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.refuse_unless(self.interval, ["level"], "--interval")

@@ -12,7 +12,7 @@ from linfit.design.design import Design, distinct
 from linfit.design.lists import split_pairs
 from linfit.errors import Caution, DataError, UsageError, counted, listed, quoted, suggestion
 from linfit.numerics.linalg import Floats
-from linfit.options.reading import PredictOptions
+from linfit.options.predicting import PredictOptions
 from linfit.reading import dates
 from linfit.reading.sample import sample_columns
 from linfit.reading.source import CHUNK_BYTES, POINT, Progress, Source

@@ -1,0 +1,28 @@
+"""Options of `predict`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from linfit.options.flag import FRACTION, Flag
+from linfit.options.reading import Reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(Reading):
+    interval: Annotated[
+        Literal["confidence", "prediction"] | None,
+        Flag(
+            "Prediction",
+            "Add lower and upper: confidence (of the mean) or prediction (of a new row).",
+            metavar="KIND",
+            choices=("confidence", "prediction"),
+        ),
+    ] = None
+    level: Annotated[
+        float | None,
+        Flag("Prediction", "Coverage of the interval. Default: the fit's.", float, "P", valid=FRACTION),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.refuse_unless(self.interval, ["level"], "--interval")
