@@ -16,7 +16,7 @@ from linfit.errors import DataError, quoted
 from linfit.reading import arrays, dates
 from linfit.reading.source import Source
 from linfit.reading.spelling import DRESSED_NUMBER, NUMBER, tidy
-from linfit.reading.table import Request
+from linfit.reading.table import Request, RowFilter
 from linfit.reading.values import Column, Decoder
 
 SAMPLE_BYTES = 1 << 20
@@ -80,35 +80,52 @@ class ColumnSample:
         return Column(self.name, "text" if self.text else "number")
 
 
-def sample_columns(source: Source, names: Iterable[str], named: Collection[str]) -> tuple[dict[str, ColumnSample], int]:
-    """Look at the columns, and further down those that are empty or ambiguous. Also count the rows seen."""
+def sample_columns(
+    source: Source, names: Iterable[str], named: Collection[str], rows: RowFilter | None = None
+) -> tuple[dict[str, ColumnSample], int]:
+    """Look at the columns, and further down those that are empty or ambiguous. Also count the rows seen.
+
+    With a filter, only the rows that it keeps are seen, and there may be none.
+    """
     found = {name: ColumnSample(name) for name in names}
-    markers, given = frozenset(Decoder.of(source.reading).markers), source.reading.date_format
-    wanted, rows = dict.fromkeys(found, "text"), 0
-    tables: Any = source.peek(Request(wanted, SAMPLE_BYTES))
+    markers = frozenset(Decoder.of(source.reading).markers)
+    unsettled = list(found.values())
+    filtering = () if rows is None else rows.columns
+    wanted = dict.fromkeys([*found, *filtering], "text")  # later chunks load only what is left in it
+    read = seen = chunks = 0
+    tables: Any = source.peek(Request(wanted, SAMPLE_BYTES), rows)
     with closing(tables):
-        for chunks, table in enumerate(tables, 1):
-            rows += len(table.lines)
-            for name in list(wanted):
-                each = found[name]
-                _absorb(each, table.columns[name], markers, given)
-                waiting = len(each.formats) > 1 or (each.empty and (name in named or chunks < _LOOK_AHEAD))
-                if not waiting and rows >= _LEAST_ROWS:
-                    del wanted[name]
-            if not wanted:
+        for table in tables:
+            read += table.line_count
+            seen += len(table.lines)
+            if not seen:
+                continue
+            chunks += 1
+            near = chunks < _LOOK_AHEAD
+            for each in unsettled:
+                _absorb(each, table.columns[each.name], markers, source.reading.date_format)
+            if seen >= _LEAST_ROWS or (rows is not None and not near):
+                unsettled = [
+                    each for each in unsettled if len(each.formats) > 1 or (each.empty and (near or each.name in named))
+                ]
+            for name in wanted.keys() - {each.name for each in unsettled} - set(filtering):
+                del wanted[name]
+            if not unsettled:
                 break
         else:
             for each in found.values():
                 each.complete = True
-    if not rows:
+    if not seen and (rows is None or not read):
         raise DataError(f"{source.name} has a header but no rows.")
-    return found, rows
+    return found, seen
 
 
-def typical(source: Source, columns: Iterable[Column]) -> dict[str, Any]:
+def typical(source: Source, columns: Iterable[Column], rows: RowFilter | None = None) -> dict[str, Any]:
     """Some values of numeric columns, from the first chunk that has rows."""
-    wanted, decoder = list(columns), Decoder.of(source.reading)
-    tables: Any = source.peek(Request({column.name: "text" for column in wanted}, SAMPLE_BYTES))
+    wanted = list(columns)
+    decoder = Decoder.of(source.reading)
+    names = [*(column.name for column in wanted), *(() if rows is None else rows.columns)]
+    tables: Any = source.peek(Request(dict.fromkeys(names, "text"), SAMPLE_BYTES), rows)
     with closing(tables):
         table = next(each for each in tables if len(each.lines))
     return {column.name: np.array(decoder.numbers(table, column, strict=False)) for column in wanted}

@@ -10,7 +10,7 @@ from linfit.notes import warning
 from linfit.options.reading import Reading
 from linfit.reading.parts import open_parts
 from linfit.reading.spelling import UNNAMED, folded, matches, tidy
-from linfit.reading.table import Piece, Place, Request, RowFault, Table
+from linfit.reading.table import Piece, Place, Request, RowFault, RowFilter, Table
 from linfit.reading.threads import in_order
 
 CHUNK_BYTES = 2 << 20
@@ -128,13 +128,13 @@ class Source:
                 yield result
         self.end_pass()
 
-    def peek(self, request: Request) -> Iterator[Table]:
+    def peek(self, request: Request, rows: RowFilter | None = None) -> Iterator[Table]:
         """Tables one at a time, for a reader that may stop early."""
         self.begin_pass()
         with closing(self._pieces(request)) as pieces:
             for piece in pieces:
                 try:
-                    table = piece.load()
+                    table = piece.load() if rows is None else rows.apply(piece.load())
                 except RowFault as fault:
                     raise self.located(piece.key, fault) from None
                 self.count_lines(piece.key, table.line_count)

@@ -60,6 +60,17 @@ class Table:
         )
 
 
+class RowFilter(Protocol):
+    """A condition that rows must meet to be read at all."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """Those that `apply` needs."""
+
+    def apply(self, table: Table) -> Table:
+        """The rows that are kept."""
+
+
 class Piece(NamedTuple):
     """A chunk that has been cut but not parsed."""
 
