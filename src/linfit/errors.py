@@ -1,5 +1,6 @@
 """What linfit tells its users when something is wrong, and the wording those messages share."""
 
+import shlex
 from collections.abc import Iterable
 
 
@@ -30,6 +31,11 @@ class Caution(str):
 def quoted(text: str, longest: int = 200) -> str:
     """Put a user's text in quotes, shortened if it would drown the message."""
     return f'"{text}"' if len(text) <= longest else f'"{text[:longest]}..."'
+
+
+def pasteable(flag: str, value: str) -> str:
+    """A flag with its value, as a shell must be given them."""
+    return f"{flag} {shlex.quote(value)}"
 
 
 def listed(items: Iterable[str], most: int = 12) -> str:

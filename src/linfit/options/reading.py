@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from linfit.errors import UsageError, quoted
 from linfit.options.flag import NOT_NEGATIVE, Checked, Flag, between
@@ -14,6 +14,9 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(Checked):
+    LAYOUT: ClassVar = ("delimiter", "encoding", "skip_rows", "no_header", "sheet")
+    """The options that say where a file's table lies, and so apply to some formats only."""
+
     delimiter: Annotated[
         str | None, Flag("Data", "Field separator, or tab or space. Found if not given.", metavar="CHAR")
     ] = None

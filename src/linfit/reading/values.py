@@ -69,6 +69,10 @@ class Decoder:
         """What is missing in a numeric column."""
         return (*MISSING_NUMBERS, *self.na)
 
+    def loading(self, column: Column) -> str:
+        """How to request a column that is needed as numbers: the parser itself reads only plain ones."""
+        return "number" if column.kind == "number" and not self.thousands else "text"
+
     def missing(self, column: Column) -> frozenset[str]:
         if column.kind != "text":
             return frozenset(self.markers)
