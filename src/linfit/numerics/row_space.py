@@ -1,0 +1,56 @@
+"""Restate a ridge problem that has more columns than rows with no more columns than rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from linfit.numerics.linalg import Floats, Integers, lengths
+
+
+@dataclass(frozen=True)
+class RowSpace:
+    """The problem ½|Aw − t|² + ½ Σ ridge·w², on the few directions of w that can change Aw.
+
+    With v = √ridge·w the penalty is ½|v|², so the best v lies in the row space of A/√ridge. A point here holds the
+    coefficients of the columns with no ridge, then v's coordinates in an orthonormal basis of that space.
+    """
+
+    matrix: Floats
+    ridge: Floats
+    plain: Integers  # A's columns with no ridge
+    ridged: Integers  # the others, in the order of the basis's rows
+    roots: Floats  # √ridge of those
+    basis: Floats
+
+    @classmethod
+    def of(cls, matrix: Floats, ridge: Floats) -> "RowSpace":
+        plain = np.flatnonzero(ridge == 0)
+        ridged = np.flatnonzero(ridge)
+        # Householder's QR keeps the digits of short rows only if the long ones come first.
+        ridged = ridged[np.argsort(-lengths(matrix)[ridged] / np.sqrt(ridge[ridged]), kind="stable")]
+        roots = np.sqrt(ridge[ridged])
+        rows = matrix.take(ridged, axis=1)
+        rows /= roots
+        basis, upper = orthogonal_factors(rows.T)
+        reduced = np.column_stack([matrix[:, plain], upper.T])
+        reduced_ridge = np.concatenate([np.zeros(len(plain)), np.ones(len(upper))])
+        return cls(reduced, reduced_ridge, plain, ridged, roots, basis)
+
+    def expanded(self, point: Floats) -> Floats:
+        """The w that a point stands for."""
+        w = np.empty(len(self.plain) + len(self.ridged))
+        w[self.plain] = point[: len(self.plain)]
+        w[self.ridged] = self.basis @ point[len(self.plain) :] / self.roots
+        return w
+
+
+def orthogonal_factors(columns: Floats) -> tuple[Floats, Floats]:
+    """Q and R of columns = QR, with as few columns in Q as will do. Overwrites its argument."""
+    height, width = columns.shape
+    rank = min(height, width)
+    if not rank:
+        return np.zeros((height, 0)), np.zeros((0, width))
+    packed, reflectors = lapack.dgeqrf(columns, lwork=64 * width, overwrite_a=True)[:2]
+    upper = np.triu(packed[:rank])
+    return lapack.dorgqr(packed[:, :rank], reflectors, lwork=64 * width, overwrite_a=True)[0], upper
