@@ -1,0 +1,120 @@
+"""Find the effects of the absorbed factors on every column, so that later passes can subtract them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.estimation.absorption.fixed_effects import ConnectedSets, FixedEffects
+from linfit.estimation.absorption.iteration import solve
+from linfit.estimation.absorption.reduced import ReducedSystem
+from linfit.estimation.absorption.singletons import without_singletons
+from linfit.estimation.absorption.totals import COUNT, WEIGHT, FactorTotals, Tabulation
+from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.summary.level_index import Factor, LevelIndex, locate
+from linfit.summary.level_sums import sums_by_code
+from linfit.summary.rank import DEPENDENT
+
+# What an iteration may leave of a column that the effects explain wholly, as a share of its length about the origin.
+_UNSOLVED = 1e-9
+
+
+@dataclass(frozen=True)
+class ColumnEffects:
+    """The least squares fit of each column on the factors: its origin plus one effect for each factor.
+
+    Only the levels that are left after singletons have effects. These are normalised as `FixedEffects` says.
+    """
+
+    indexes: tuple[LevelIndex, ...]
+    origin: Floats
+    effects: tuple[Floats, ...]  # for each factor, levels × columns
+    disconnected: tuple[ConnectedSets, ...]
+    count: int  # of the rows that are left
+    singletons: int
+    noise: Floats  # the length √Σwz² that errors alone may give to each demeaned column
+    converged: bool
+    iterations: int
+
+    @classmethod
+    def of(cls, totals: FactorTotals, again: Callable[[Sequence[LevelIndex]], FactorTotals]) -> "ColumnEffects":
+        """Uses the totals up. If singletons have swamped them, `again` gathers those of the rows in given levels."""
+        tabulation, singletons = without_singletons(totals.finish())
+        if singletons.swamping:
+            totals = again(tabulation.indexes)
+            tabulation = totals.finish()
+        disconnected = _disconnected(tabulation)
+        system = ReducedSystem(tabulation)
+        lengths = np.sqrt(totals.squares)
+        solution = solve(system, lengths)
+        effects = system.all_effects(solution.effects)
+        _normalise(effects, tabulation, disconnected)
+        count, weight = tabulation.totals[0][:, [COUNT, WEIGHT]].sum(axis=0)
+        rounding = DEPENDENT * (lengths + np.sqrt(weight) * np.abs(totals.origin))
+        return cls(
+            indexes=tuple(tabulation.indexes),
+            origin=totals.origin,
+            effects=tuple(effects),
+            disconnected=disconnected,
+            count=int(count),
+            singletons=singletons.count,
+            noise=rounding + _UNSOLVED * lengths if solution.iterations else rounding,
+            converged=solution.converged,
+            iterations=solution.iterations,
+        )
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of levels of each factor."""
+        return [len(index) for index in self.indexes]
+
+    @property
+    def parameters(self) -> int:
+        """The degrees of freedom that the effects use, the constant included.
+
+        It is exact for one or two factors. With more it is fixest's count, which may be too high but never too low.
+        """
+        if len(self.indexes) == 2 and self.disconnected:
+            return sum(self.sizes) - self.disconnected[0].count
+        return sum(self.sizes) - (len(self.indexes) - 1)
+
+    def clustered_parameters(self, nested: Sequence[bool]) -> int:
+        """The same for clustered errors, in which a factor that is nested in the clusters counts as one level."""
+        spared = sum(size - 1 for size, inside in zip(self.sizes, nested, strict=True) if inside)
+        return max(self.parameters - spared, 1)
+
+    def locate(self, factors: Sequence[Factor]) -> tuple[Mask, Integers]:
+        """Which rows are kept, not being singletons, and a line for each factor with the codes of those rows."""
+        return locate(self.indexes, factors)
+
+    def demeaned(self, matrix: Floats, codes: Integers) -> Floats:
+        """What the effects leave of the kept rows."""
+        fitted = self.effects[0].take(codes[0], axis=0)
+        for effects, found in zip(self.effects[1:], codes[1:], strict=True):
+            fitted += effects.take(found, axis=0)
+        rest = matrix - self.origin
+        rest -= fitted
+        return rest
+
+    def combined(self, multipliers: Floats) -> FixedEffects:
+        """The effects on a linear combination of the columns. For y − Xb, the multipliers are −b and then 1."""
+        first, *others = (effects @ multipliers for effects in self.effects)
+        return FixedEffects(self.indexes, (first + self.origin @ multipliers, *others), self.disconnected)
+
+
+def _disconnected(tabulation: Tabulation) -> tuple[ConnectedSets, ...]:
+    every = (ConnectedSets(*factors, *table.connected_sets()) for factors, table in tabulation.tables.items())
+    return tuple(sets for sets in every if sets.count > 1)
+
+
+def _normalise(effects: list[Floats], tabulation: Tabulation, disconnected: Sequence[ConnectedSets]) -> None:
+    """Move each later factor's mean in each connected set to the first factor."""
+    with_first = {sets.second: sets for sets in disconnected if sets.first == 0}
+    for factor in range(1, len(effects)):
+        connected = ConnectedSets(0, factor, np.zeros(len(effects[0]), int), np.zeros(len(effects[factor]), int))
+        sets = with_first.get(factor, connected)
+        weights = tabulation.totals[factor][:, WEIGHT, None]
+        means = sums_by_code(sets.second_sets, weights * effects[factor], sets.count)
+        means /= sums_by_code(sets.second_sets, weights, sets.count)
+        effects[factor] -= means.take(sets.second_sets, axis=0)
+        effects[0] += means.take(sets.first_sets, axis=0)

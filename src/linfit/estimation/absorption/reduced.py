@@ -1,0 +1,126 @@
+"""The normal equations of the effects, after those of the factor with most levels are eliminated."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from linfit.estimation.absorption.pairs import Sparse
+from linfit.estimation.absorption.totals import SUMS, WEIGHT, Tabulation
+from linfit.numerics.linalg import Floats
+
+_RAISED = 1e-10  # the share by which the diagonal is raised, since the complement is singular
+_DENSE = 10  # a level is dense if it meets this many times √levels others, as a year meets every firm
+
+
+class ReducedSystem:
+    """Sx = r, for the effects x of all factors but the largest, one under another.
+
+    The normal equations are [A B; Bᵀ C][a; x] = [u; v], where the sums for each level are on the right, and
+    weights for each pair of levels on the left. A, of the largest factor, is diagonal. So a = A⁻¹(u − Bx), and
+    what remains is the Schur complement S = C − BᵀA⁻¹B with r = v − BᵀA⁻¹u.
+    """
+
+    def __init__(self, tabulation: Tabulation) -> None:
+        totals = tabulation.totals
+        self._tabulation = tabulation
+        self._largest = max(range(len(totals)), key=lambda factor: len(totals[factor]))
+        self._largest_weights = totals[self._largest][:, WEIGHT, None]
+        self._places: dict[int, slice] = {}  # of each other factor in x
+        size = 0
+        for factor, levels in enumerate(totals):
+            if factor != self._largest:
+                self._places[factor] = slice(size, size + len(levels))
+                size += len(levels)
+        others = np.concatenate([totals[0][:0], *(totals[factor] for factor in self._places)])
+        self.weights: Floats = others[:, WEIGHT, None]  # the diagonal of C
+        self.right: Floats = others[:, SUMS] - self._gathered(totals[self._largest][:, SUMS] / self._largest_weights)
+
+    @property
+    def entries(self) -> int:
+        """The distinct pairs of levels, to which the cost of `times` is proportional."""
+        return sum(table.counts.nnz for table in self._tabulation.tables.values())
+
+    def times(self, effects: Floats) -> Floats:
+        """Sx, without forming S, which may be far denser than its parts."""
+        means = self._spread(effects)
+        means /= self._largest_weights
+        product = self.weights * effects - self._gathered(means)
+        for first, rows in self._places.items():
+            for second, columns in self._places.items():
+                if first != second:
+                    product[rows] += self._block(first, second) @ effects[columns]
+        return product
+
+    def all_effects(self, effects: Floats) -> list[Floats]:
+        """The effects of each factor, given x."""
+        largest = self._tabulation.totals[self._largest][:, SUMS] - self._spread(effects)
+        largest /= self._largest_weights
+        found = [effects[rows] for rows in self._places.values()]
+        found.insert(self._largest, largest)
+        return found
+
+    @property
+    def forming_cost(self) -> float:
+        """The multiplications that form S."""
+        partners = sum(self._block(self._largest, factor).count_nonzero(axis=1) for factor in self._places)
+        return float(np.square(partners, dtype=float).sum())
+
+    @cached_property
+    def factoring_cost(self) -> float:
+        """About the most multiplications that factor S: those of a band that holds it, with dense levels last."""
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+        matrix = self._raised_complement
+        size = matrix.shape[0]
+        sparse = np.flatnonzero(np.diff(matrix.indptr) <= _DENSE * np.sqrt(size))
+        dense = size - len(sparse)
+        if not len(sparse):
+            return float(dense**3)
+        matrix = matrix[sparse][:, sparse]
+        place = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
+        widths = place - np.minimum.reduceat(place[matrix.indices], matrix.indptr[:-1])
+        return float(np.square(widths + dense, dtype=float).sum() + dense**3)
+
+    def factored(self) -> Callable[[Floats], Floats]:
+        """Nearly S⁻¹, by sparse LU."""
+        from scipy.sparse.linalg import splu
+
+        lu = splu(self._raised_complement.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        solve: Callable[[Floats], Floats] = lu.solve
+        return solve
+
+    @cached_property
+    def _raised_complement(self) -> Sparse:
+        from scipy import sparse
+
+        inverse = sparse.diags_array(1 / self._largest_weights[:, 0])
+        factors = list(self._places)
+        blocks = {}
+        for place, first in enumerate(factors):
+            scaled = self._block(first, self._largest).tocsr() @ inverse
+            for second in factors[place:]:
+                if first == second:
+                    direct = sparse.diags_array((1 + _RAISED) * self.weights[self._places[first], 0])
+                else:
+                    direct = self._block(first, second)
+                block = direct - scaled @ self._block(self._largest, second)
+                blocks[second, first] = block.T
+                blocks[first, second] = block
+        return sparse.block_array([[blocks[first, second] for second in factors] for first in factors], format="csr")
+
+    def _block(self, first: int, second: int) -> Sparse:
+        """The weights of pairs, with a row for each level of the first factor."""
+        tables = self._tabulation.tables
+        return tables[first, second].weights if first < second else tables[second, first].weights.T
+
+    def _spread(self, effects: Floats) -> Floats:
+        """Bx."""
+        total = np.zeros((len(self._largest_weights), effects.shape[1]))
+        for factor, rows in self._places.items():
+            total += self._block(self._largest, factor) @ effects[rows]
+        return total
+
+    def _gathered(self, largest: Floats) -> Floats:
+        """Bᵀa."""
+        return np.concatenate([largest[:0], *(self._block(factor, self._largest) @ largest for factor in self._places)])

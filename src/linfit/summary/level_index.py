@@ -1,0 +1,151 @@
+"""Number the levels of a factor across chunks, each of which has a dictionary of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linfit.numerics.linalg import Integers, Mask
+from linfit.reading import arrays
+from linfit.reading.values import Levels
+from linfit.summary.level_names import Hashes, Names, appended, taken
+
+Factor = Sequence[Levels]  # one column of levels, or the several of a product such as a:b; none is missing
+
+UNSEEN = -1
+_SLOTS_PER_LEVEL = 3
+
+
+class LevelIndex:
+    """The distinct levels of a factor, coded 0, 1, 2... A level has one name for each column of the factor.
+
+    It is a hash table that is searched for a whole array of levels at once. Hashes only say where to look: levels
+    are the same if their names are. Any number of threads may search it while none adds to it.
+    """
+
+    def __init__(self, names: Sequence[arrays.Array]) -> None:
+        """From an Arrow array of strings for each column. No level may be listed twice."""
+        self._columns = [Names(column) for column in names]
+        self._hashes = np.zeros(len(self), np.uint64)
+        for column in self._columns:
+            self._hashes = column.hashes(self._hashes)
+        self._slots: Integers | None = None  # the code in each slot; most indexes are never searched
+
+    @classmethod
+    def of(cls, factor: Factor) -> tuple["LevelIndex", Integers]:
+        """The levels that occur in these rows, and each row's code among them."""
+        examples, codes = _distinct(factor[0].codes, len(factor[0].dictionary))
+        for column in factor[1:]:
+            size = len(column.dictionary)
+            examples, codes = _distinct(codes * size + column.codes, len(examples) * size)
+        return cls([taken(column.dictionary, column.codes.take(examples)) for column in factor]), codes
+
+    @classmethod
+    def from_names(cls, names: Sequence[Sequence[str]]) -> "LevelIndex":
+        return cls([arrays.from_texts(column) for column in names])
+
+    def __len__(self) -> int:
+        return len(self._columns[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LevelIndex, ([column.array for column in self._columns],)
+
+    @property
+    def hashes(self) -> Hashes:
+        """Of each level. They depend on its names alone."""
+        return self._hashes[: len(self)]
+
+    def names(self) -> list[list[str]]:
+        """For each column of the factor, the name of each level."""
+        return [column.array.to_pylist() for column in self._columns]
+
+    def take(self, codes: Integers) -> "LevelIndex":
+        """The index of these levels, in this order."""
+        return LevelIndex([column.take(codes) for column in self._columns])
+
+    def codes(self, factor: Factor) -> Integers:
+        """The code of each row, or UNSEEN."""
+        levels, codes = LevelIndex.of(factor)
+        return self.find(levels).take(codes)
+
+    def find(self, other: "LevelIndex") -> Integers:
+        """The code here of each of the other's levels, or UNSEEN."""
+        found = np.empty(len(other), np.int32)
+        positions = other.hashes.view(np.int64).copy()
+        sought = np.arange(len(other))
+        while len(sought):
+            self._probe(other.hashes, sought, positions, found)
+            sought = sought[found.take(sought) != UNSEEN]
+            codes = found.take(sought)
+            same = np.ones(len(sought), bool)
+            for mine, theirs in zip(self._columns, other._columns, strict=True):
+                same &= mine.matches(codes, theirs, sought)
+            sought = sought[~same]
+            positions[sought] += 1
+        return found
+
+    def add(self, other: "LevelIndex") -> Integers:
+        """Append the other's new levels, and give the code here of each of its levels."""
+        codes = self.find(other)
+        new = np.flatnonzero(codes == UNSEEN)
+        if not len(new):
+            return codes
+        codes[new] = len(self) + np.arange(len(new))
+        slots = self._table()
+        self._hashes = appended(self._hashes, len(self), other._hashes[new])
+        for mine, theirs in zip(self._columns, other._columns, strict=True):
+            mine.extend(theirs.take(new))
+        if len(self) * _SLOTS_PER_LEVEL > len(slots):
+            self._slots = None
+        else:
+            self._insert(slots, codes[new])
+        return codes
+
+    def _probe(self, hashes: Hashes, sought: Integers, positions: Integers, found: Integers) -> None:
+        """Advance the position of each sought level to a slot that is free or has its hash, and record that code."""
+        slots = self._table()
+        while len(sought):
+            codes = slots.take(positions.take(sought) & (len(slots) - 1))
+            found[sought] = codes
+            occupied = np.flatnonzero(codes != UNSEEN)
+            sought = sought.take(occupied)
+            sought = sought[self._hashes.take(codes.take(occupied)) != hashes.take(sought)]
+            positions[sought] += 1
+
+    def _table(self) -> Integers:
+        if self._slots is None:
+            slots = np.full(1 << (len(self) * _SLOTS_PER_LEVEL).bit_length(), UNSEEN, np.int32)
+            self._insert(slots, np.arange(len(self), dtype=np.int32))
+            self._slots = slots
+        return self._slots
+
+    def _insert(self, slots: Integers, codes: Integers) -> None:
+        """Of the codes that want the same free slot, one gets it and the others try the next."""
+        attempt = 0
+        while len(codes):
+            wanted = (self._hashes.take(codes).view(np.int64) + attempt) & (len(slots) - 1)
+            free = slots.take(wanted) == UNSEEN
+            slots[wanted[free]] = codes[free]
+            codes = codes[slots.take(wanted) != codes]
+            attempt += 1
+
+
+def locate(indexes: Sequence[LevelIndex], factors: Sequence[Factor]) -> tuple[Mask, Integers]:
+    """Which rows have a known level in every factor, and a line for each factor with the codes of those rows."""
+    codes = np.array([index.codes(factor) for index, factor in zip(indexes, factors, strict=True)])
+    known = np.asarray((codes != UNSEEN).all(axis=0))
+    return known, codes if known.all() else codes[:, known]
+
+
+def _distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:
+    """A row for each distinct key, in the keys' order, and each row's place among those. Keys are below the bound."""
+    if bound > 8 * len(keys):
+        _, examples, places = np.unique(keys, return_index=True, return_inverse=True)
+        return examples, places
+    keys = keys.astype(np.intp)
+    example = np.full(bound, -1)
+    example[keys] = np.arange(len(keys))
+    found = np.flatnonzero(example >= 0)
+    places = np.empty(bound, np.intp)
+    places[found] = np.arange(len(found))
+    return example.take(found), places.take(keys)
