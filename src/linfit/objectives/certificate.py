@@ -14,3 +14,8 @@ class Certificate(NamedTuple):
     value: float
     gap: float
     exact: bool  # the excess is no more than rounding would cause
+    least: float = 0.0  # a lower bound on f*, if it can tighten the gaps of earlier points
+
+
+class NoMinimum(Exception):
+    """Raised by a referee that has proved that the objective falls for ever along some direction."""

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Iterator
-from typing import IO
+from dataclasses import dataclass
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -21,11 +22,15 @@ class SpillStore:
         self.room = memory
         self._file: IO[bytes] | None = None
 
-    def put(self, rows: Floats) -> Floats | int:
-        """Keep rows; return them, or their offset in the file."""
-        if rows.nbytes <= self.room:
-            self.room -= rows.nbytes
-            return rows
+    def reserve(self, size: int) -> bool:
+        """Take this many bytes from the budget, if it has them."""
+        if size > self.room:
+            return False
+        self.room -= size
+        return True
+
+    def write(self, rows: Floats) -> int:
+        """Add rows to the file, and return their offset in it."""
         try:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             offset = self._file.seek(0, 2)
@@ -38,11 +43,9 @@ class SpillStore:
             ) from None
         return offset
 
-    def get(self, handle: Floats | int, first: int, into: Floats) -> None:
-        if isinstance(handle, np.ndarray):
-            into[:] = handle[first : first + len(into)]
-        elif len(into) and self._file is not None:
-            self._file.seek(handle + first * into[0].nbytes)
+    def read(self, offset: int, into: Floats) -> None:
+        if len(into) and self._file is not None:
+            self._file.seek(offset)
             self._file.readinto(into.data)  # type: ignore[attr-defined]
 
     def close(self) -> None:
@@ -50,20 +53,38 @@ class SpillStore:
             self._file.close()
 
 
-class RowStore:
-    """Rows in segments. Where they are kept never changes the order in which they come back."""
+@dataclass(frozen=True)
+class Load:
+    """Rows in memory, the order in which to visit them, and a number for each that is the same in every epoch."""
 
-    def __init__(self, shelf: SpillStore, width: int, mixed: bool) -> None:
+    table: Floats
+    order: Integers
+    index: Integers
+
+
+class _Segment(NamedTuple):
+    place: Floats | int  # its rows in the file's order, or the offset on disk of its rows in mixed order
+    first: int
+    height: int
+
+
+class RowStore:
+    """Rows in segments. Where they are kept never changes the order in which they come back.
+
+    Unless the store is `mixed`, epochs visit the rows in the file's order. Passes over it use `threads` threads.
+    """
+
+    def __init__(self, spill: SpillStore, width: int, mixed: bool, threads: int = 1) -> None:
         self.count = 0
-        self.longest = 0.0  # the largest weight·|x|², for rows laid out as [x, y, weight]
-        self._shelf, self._width = shelf, width
-        self._mixer = np.random.default_rng(0) if mixed else None
-        self._segments: list[tuple[Floats | int, int]] = []
+        self.threads = threads
+        self._spill = spill
+        self._width = width
+        self._mixed = mixed
+        self._segments: list[_Segment] = []
         self._waiting: list[Floats] = []
+        self._mixed_orders: dict[int, Integers] = {}  # of the segments in memory
 
     def append(self, rows: Floats) -> None:
-        sizes = np.einsum("ij,ij->i", rows[:, :-2], rows[:, :-2]) * rows[:, -1]
-        self.longest = max(self.longest, float(sizes.max()))
         self.count += len(rows)
         self._waiting.append(rows)
         if sum(each.nbytes for each in self._waiting) >= _SEGMENT_BYTES:
@@ -71,39 +92,61 @@ class RowStore:
 
     def seal(self) -> None:
         """Close the segment being filled."""
-        if self._waiting:
-            rows = np.ascontiguousarray(np.concatenate(self._waiting))
-            if self._mixer is not None:
-                rows = rows.take(self._mixer.permutation(len(rows)), axis=0)
-            self._segments.append((self._shelf.put(rows), len(rows)))
-            self._waiting = []
+        if not self._waiting:
+            return
+        rows = np.ascontiguousarray(self._waiting[0] if len(self._waiting) == 1 else np.concatenate(self._waiting))
+        self._waiting = []
+        segment = _Segment(rows, self.count - len(rows), len(rows))
+        if not self._spill.reserve(rows.nbytes):
+            segment = segment._replace(place=self._spill.write(rows.take(self._mixed_order(segment), axis=0)))
+        self._segments.append(segment)
 
     def segments(self) -> Iterator[Floats]:
-        """All rows, in the stored order: the file's, unless the store is mixed."""
-        for handle, count in self._segments:
-            rows = handle if isinstance(handle, np.ndarray) else np.empty((count, self._width))
-            if rows is not handle:
-                self._shelf.get(handle, 0, rows)
-            yield rows
+        """All rows, in the file's order."""
+        for segment in self._segments:
+            if isinstance(segment.place, np.ndarray):
+                yield segment.place
+            else:
+                mixed = np.empty((segment.height, self._width))
+                self._spill.read(segment.place, mixed)
+                rows = np.empty_like(mixed)
+                rows[self._mixed_order(segment)] = mixed
+                yield rows
 
-    def epoch(self, random: np.random.Generator) -> Iterator[tuple[Floats, Integers]]:
-        """Loads of rows, each with the order in which to visit them.
+    def epoch(self, random: np.random.Generator) -> Iterator[Load]:
+        """Every row once.
 
         In a mixed store a load takes one random slice from every segment, so that it is a fair sample of
         the whole file even if the file is sorted by its target.
         """
-        if self._mixer is None or len(self._segments) == 1:
-            for rows in self.segments():
-                yield rows, np.arange(len(rows)) if self._mixer is None else random.permutation(len(rows))
+        if not self._mixed:
+            for segment, rows in zip(self._segments, self.segments(), strict=True):
+                order = np.arange(segment.height)
+                yield Load(rows, order, segment.first + order)
             return
         size = max(_LOAD_BYTES, _LEAST_SLICE_BYTES * len(self._segments))
-        loads = -(-self.count * self._width * 8 // size)
+        loads = 1 if len(self._segments) == 1 else -(-self.count * self._width * 8 // size)
         turns = np.array([random.permutation(loads) for _ in self._segments])
-        counts = np.array([count for _, count in self._segments])
+        heights = np.array([segment.height for segment in self._segments])
         for turn in turns.T:
-            firsts = counts * turn // loads
-            edges = np.concatenate([[0], np.cumsum(counts * (turn + 1) // loads - firsts)]).tolist()
-            rows = np.empty((edges[-1], self._width))
-            for index, (handle, _) in enumerate(self._segments):
-                self._shelf.get(handle, int(firsts[index]), rows[edges[index] : edges[index + 1]])
-            yield rows, random.permutation(len(rows))
+            yield self._load((heights * turn // loads).tolist(), (heights * (turn + 1) // loads).tolist(), random)
+
+    def _load(self, starts: list[int], stops: list[int], random: np.random.Generator) -> Load:
+        """A slice of each segment's rows in mixed order."""
+        table = np.empty((sum(stops) - sum(starts), self._width))
+        index = np.empty(len(table), np.int64)
+        filled = 0
+        for segment, start, stop in zip(self._segments, starts, stops, strict=True):
+            span = slice(filled, filled + stop - start)
+            filled = span.stop
+            index[span] = np.arange(segment.first + start, segment.first + stop)
+            if isinstance(segment.place, np.ndarray):
+                if segment.first not in self._mixed_orders:
+                    self._mixed_orders[segment.first] = self._mixed_order(segment).astype(np.int32)
+                segment.place.take(self._mixed_orders[segment.first][start:stop], 0, table[span], "clip")
+            else:
+                self._spill.read(segment.place + start * self._width * 8, table[span])
+        return Load(table, random.permutation(len(table)), index)
+
+    def _mixed_order(self, segment: _Segment) -> Integers:
+        return np.random.default_rng(segment.first).permutation(segment.height)

@@ -60,7 +60,8 @@ class FirstOrder(Solver):
         if not self.stochastic:
             return largest
         batch = self.batch(problem)
-        alone = problem.rows.longest + float(problem.ridge.max(initial=0))
+        longest = max((rows[:, -1] * (rows[:, :-2] ** 2).sum(axis=1)).max() for rows in problem.rows.segments())
+        alone = float(longest) + float(problem.ridge.max(initial=0))
         return largest + max(alone - largest, 0) * (rows - batch) / (batch * max(rows - 1, 1))
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
@@ -85,7 +86,7 @@ class FirstOrder(Solver):
         average, updates = w.copy(), 0
         for done in count():
             rate, total, before = decayed(plan.rate, progress, done, _STOCHASTIC_ORDER), np.zeros(len(w)), updates
-            for rows, order in problem.rows.epoch(random):
+            for rows, order, _ in problem.rows.epoch(random):
                 updates = visit(rows, order, batch, tuned, problem.ridge, w, state, rate, constants, updates, total)
             share = (_AVERAGING + 1) / (done + _AVERAGING + 1)
             average = average + share * (total / (updates - before) - average)

@@ -2,13 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
+from linfit.objectives.losses import loss_names
 from linfit.objectives.problem import Problem
+
+SMOOTH_LOSSES = loss_names(smooth=True)
+ALL_LOSSES = SMOOTH_LOSSES | loss_names(smooth=False)
 
 
 class Step(NamedTuple):
@@ -16,12 +21,21 @@ class Step(NamedTuple):
 
     w: Floats
     learning_rate: float | None = None
-    passes: int = 0  # over the rows, in this iteration
+    passes: int = 0  # over the rows in this iteration, if more than the problem counted
     dual: Floats | None = None  # under a quantile loss: a value in [q − 1, q] for each row, as evidence
+    updates: Floats | None = None  # of a small stochastic run: a row for the point after each update in this epoch
 
 
 class Breakdown(Exception):
     """Raised by a solver that cannot go on; the message becomes the run's reason."""
+
+
+class Convergence(StrEnum):
+    """How the gap falls near the minimum."""
+
+    SUBLINEAR = "sublinear"  # like a power of the number of iterations
+    LINEAR = "linear"  # by a steady factor in each iteration
+    SUPERLINEAR = "superlinear"  # by an ever smaller factor
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,7 @@ class Solver(ABC):
     direct: ClassVar[bool] = False
     refined: ClassVar[bool] = False  # whether `fit` may polish its answer in twofold precision
     coordinatewise: ClassVar[bool] = False  # whether its path runs along the axes
+    second_order: ClassVar[bool] = False  # whether it has asked for `problem.expansion` at each iterate that it yields
 
     @abstractmethod
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
@@ -42,11 +57,32 @@ class Solver(ABC):
 
     @property
     def stochastic(self) -> bool:
-        """Whether it takes its gradients from `problem.rows` instead of the summary."""
+        """Whether it reads single rows, and so needs them stored under any loss."""
+        return False
+
+    @property
+    def takes(self) -> frozenset[str]:
+        """As much of `accepts` as its options leave."""
+        return self.accepts
+
+    @property
+    def convergence(self) -> Convergence:
+        return Convergence.SUBLINEAR if self.stochastic else Convergence.LINEAR
+
+    @property
+    def rate_is_bound(self) -> bool:
+        """Whether `predicted_rate` is only the worst case."""
         return False
 
     def prepare(self) -> None:  # noqa: B027
         """Load or compile what `steps` needs, outside the clock."""
+
+    def prepare_for(self, problem: Problem) -> None:  # noqa: B027
+        """The same, for code that depends on the loss."""
+
+    def resolved(self, problem: Problem) -> dict[str, Any]:
+        """Its options, with the defaults that it chooses for this problem. Giving them repeats the run."""
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
     def predicted_rate(self, problem: Problem) -> float | None:
         """The factor by which theory says the gap shrinks each iteration, if there is one."""

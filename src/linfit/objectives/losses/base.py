@@ -1,10 +1,16 @@
 """What every loss offers, and the kinds of loss that need the rows themselves."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from linfit.numerics.linalg import Floats
+import numpy as np
+
+from linfit.numerics.linalg import Floats, Mask
+
+# derivative(predictor, y, constant), written so that it runs on arrays and also compiles for single numbers.
+Derivative = Callable[[Floats, Floats, float], Floats]
 
 
 @dataclass(frozen=True)
@@ -15,11 +21,26 @@ class Loss(ABC):
     rowwise: ClassVar[bool] = True  # whether it needs the rows, and not only their summary
     smooth: ClassVar[bool] = True  # whether it has a gradient everywhere
     likelihood_name: ClassVar[str | None] = None  # of the noise that makes it a likelihood, unless that is obvious
+    row_derivative: ClassVar[Derivative]
 
     @property
     @abstractmethod
     def title(self) -> str:
         """What reports call a fit with this loss."""
+
+    @property
+    def constant(self) -> float:
+        """The number that `row_derivative` needs beside the row, if any."""
+        return 0.0
+
+    def derivative(self, predictor: Floats, y: Floats) -> Floats:
+        """Of each row's loss with respect to its linear predictor. At a kink, one of the slopes there."""
+        with np.errstate(over="ignore"):
+            return type(self).row_derivative(predictor, y, self.constant)
+
+    def curvature_bound(self, predictor: Floats, y: Floats) -> Floats | float:
+        """The most that each row's loss curves between this predictor and the one that fits the row exactly."""
+        return 1.0
 
     def inverse_link(self, predictor: Floats) -> Floats:
         """The prediction for a value of the linear predictor."""
@@ -34,9 +55,13 @@ class RobustLoss(Loss):
     degree: ClassVar[int]  # ρ(c·r) at the scale c·s is this power of c times ρ(r) at the scale s
     reported_multiple: ClassVar[float] = 1.0  # of Σρ, which reports show as the loss
 
-    @abstractmethod
+    def at_scale(self, scale: float) -> Loss:
+        """The loss of single rows, while the residuals' scale is held fixed."""
+        return self
+
     def score(self, residuals: Floats, scale: float) -> Floats:
         """ρ′ at each residual."""
+        return -self.at_scale(scale).derivative(np.zeros(1), residuals)
 
     @abstractmethod
     def score_range(self, scale: float) -> tuple[float, float]:
@@ -49,3 +74,49 @@ class RobustLoss(Loss):
     @abstractmethod
     def log_likelihood(self, mean_loss: float, count: int) -> float:
         """Of rows of weight 1, at the best scale of the noise. NaN if there is none."""
+
+
+@dataclass(frozen=True)
+class LikelihoodLoss(Loss):
+    """The negative log-likelihood φ(η) of an exponential family with its canonical link and no dispersion.
+
+    η is the linear predictor, and the fitted mean is μ = `inverse_link`(η). Then φ′ = μ − y and φ″ = `variance`(μ).
+    The proof of convergence needs |φ‴| ≤ φ″.
+    """
+
+    requirement: ClassVar[str]  # completes "the target must be …"
+    ratio_name: ClassVar[str]  # of exp(coefficient)
+    two_classes: ClassVar[bool] = False  # whether a target of two levels is taken as 0 and 1
+    mean_range: ClassVar[tuple[float, float]]  # μ nears its ends only as η grows without bound
+
+    @abstractmethod
+    def link(self, mean: Floats) -> Floats:
+        """The linear predictor that gives each mean."""
+
+    @abstractmethod
+    def inverse_link(self, predictor: Floats) -> Floats:
+        """The mean at each linear predictor."""
+
+    @abstractmethod
+    def curvature(self, predictor: Floats) -> Floats:
+        """φ″. It is the variance, and dμ/dη, without the rounding that going through μ would cause."""
+
+    @abstractmethod
+    def variance(self, mean: Floats) -> Floats:
+        """Of a target of weight 1 with this mean."""
+
+    @abstractmethod
+    def unit_deviance(self, predictor: Floats, y: Floats) -> Floats:
+        """2(φ(η) − min φ) for each row of weight 1."""
+
+    @abstractmethod
+    def saturated_log_likelihood(self, y: Floats, weights: Floats) -> float:
+        """Of the model that fits every row exactly."""
+
+    def log_likelihood(self, predictor: Floats, y: Floats, weights: Floats) -> float:
+        return self.saturated_log_likelihood(y, weights) - float(weights @ self.unit_deviance(predictor, y)) / 2
+
+    def invalid(self, y: Floats) -> Mask:
+        """The targets that break the `requirement`."""
+        least, greatest = self.mean_range
+        return (y < least) | (y > greatest)

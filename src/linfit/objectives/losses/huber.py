@@ -3,10 +3,16 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import RobustLoss
 
 HUBER_K = 1.345
+
+
+def _derivative(predictor: Floats, y: Floats, edge: float) -> Floats:
+    return np.minimum(np.maximum(predictor - y, -edge), edge)
 
 
 @dataclass(frozen=True)
@@ -16,13 +22,20 @@ class Huber(RobustLoss):
     name = "huber"
     weight_power = 0.5
     degree = 2
+    row_derivative = _derivative
+
+    edge: float = HUBER_K  # k
 
     @property
     def title(self) -> str:
         return "Huber"
 
-    def score(self, residuals: Floats, scale: float) -> Floats:
-        return residuals.clip(*self.score_range(scale))
+    @property
+    def constant(self) -> float:
+        return self.edge
+
+    def at_scale(self, scale: float) -> "Huber":
+        return Huber(HUBER_K * scale)
 
     def score_range(self, scale: float) -> tuple[float, float]:
         return -HUBER_K * scale, HUBER_K * scale

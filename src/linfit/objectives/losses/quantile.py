@@ -7,6 +7,10 @@ from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import RobustLoss
 
 
+def _derivative(predictor: Floats, y: Floats, quantile: float) -> Floats:
+    return (predictor > y) - quantile
+
+
 @dataclass(frozen=True)
 class Quantile(RobustLoss):
     """ρ(r) = r·(q − [r < 0]). A weight multiplies it, as in quantreg."""
@@ -16,6 +20,7 @@ class Quantile(RobustLoss):
     likelihood_name = "asym. Laplace"
     weight_power = 1.0
     degree = 1
+    row_derivative = _derivative
 
     quantile: float = 0.5
 
@@ -23,8 +28,9 @@ class Quantile(RobustLoss):
     def title(self) -> str:
         return f"Quantile {self.quantile}"
 
-    def score(self, residuals: Floats, scale: float) -> Floats:
-        return self.quantile - (residuals < 0)
+    @property
+    def constant(self) -> float:
+        return self.quantile
 
     def score_range(self, scale: float) -> tuple[float, float]:
         return self.quantile - 1, self.quantile

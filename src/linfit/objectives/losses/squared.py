@@ -3,14 +3,22 @@
 import math
 from dataclasses import dataclass
 
+from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
 from linfit.summary.summary import Summary
 
 
+def _derivative(predictor: Floats, y: Floats, constant: float) -> Floats:
+    return predictor - y
+
+
 @dataclass(frozen=True)
 class Squared(Loss):
+    """Half the squared residual."""
+
     name = "squared"
     rowwise = False
+    row_derivative = _derivative
 
     @property
     def title(self) -> str:

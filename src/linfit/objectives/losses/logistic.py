@@ -1,0 +1,78 @@
+"""Logistic loss: maximum likelihood for a yes-or-no target, or for the share of events in some trials."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.base import LikelihoodLoss
+
+
+def _derivative(predictor: Floats, y: Floats, constant: float) -> Floats:
+    """μ − y, as (1 − y)μ − y(1 − μ), which keeps its digits when μ is near 1."""
+    misfit: Floats = (1 - y) / (1 + np.exp(-predictor)) - y / (1 + np.exp(predictor))
+    return misfit
+
+
+@dataclass(frozen=True)
+class Logistic(LikelihoodLoss):
+    """φ(η) = log(1 + exp η) − yη. A weight is a number of trials, as in R's glm."""
+
+    name = "logistic"
+    requirement = "two classes, or shares from 0 to 1"
+    ratio_name = "odds ratio"
+    two_classes = True
+    mean_range = (0.0, 1.0)
+    row_derivative = _derivative
+
+    @property
+    def title(self) -> str:
+        return "Logistic regression"
+
+    def link(self, mean: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            log_odds: Floats = np.log(mean) - np.log1p(-mean)
+        return log_odds
+
+    def inverse_link(self, predictor: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-predictor))
+
+    def curvature(self, predictor: Floats) -> Floats:
+        odds: Floats = np.exp(-np.abs(predictor))  # of the less likely class
+        return odds / (1 + odds) ** 2
+
+    def curvature_bound(self, predictor: Floats, y: Floats) -> float:
+        return 0.25
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 - mean)
+
+    def unit_deviance(self, predictor: Floats, y: Floats) -> Floats:
+        half: Floats = np.log1p(np.exp(-np.abs(predictor))) + ((predictor > 0) - y) * predictor
+        shares = (y > 0) & (y < 1)
+        if shares.any():
+            half[shares] = self._divergence(predictor[shares], y[shares])
+        return 2 * half
+
+    def saturated_log_likelihood(self, y: Floats, weights: Floats) -> float:
+        """Binomial, with its coefficient, which the gamma function extends to counts that are not whole."""
+        shares = (y > 0) & (y < 1)
+        if not shares.any():
+            return 0.0
+        from scipy.special import gammaln
+
+        y = y[shares]
+        trials = weights[shares]
+        events = trials * y
+        others = trials - events
+        ways = gammaln(trials + 1) - gammaln(events + 1) - gammaln(others + 1)
+        return float(ways.sum() + events @ np.log(y) + others @ np.log1p(-y))
+
+    def _divergence(self, predictor: Floats, y: Floats) -> Floats:
+        """Half the deviance of shares inside (0, 1), in a form that does not cancel when μ is near y."""
+        miss = predictor - self.link(y)
+        share = np.where(miss > 0, 1 - y, y)
+        distance = np.abs(miss)
+        divergence: Floats = np.log1p(share * np.expm1(-distance)) + share * distance
+        return np.maximum(divergence, 0.0)
