@@ -46,7 +46,7 @@ class Basis:
         return twofold.matmul(self._expansion(-1), exact).high.reshape(lines.shape)
 
     def line(self, coefficients: Floats) -> Floats:
-        line = replace(self, centre=0 * self.centre)._expansion(1).high @ coefficients
+        line = self._unshifting() @ coefficients if self.polynomials else coefficients.copy()
         line[0] += self.centre @ line[1:]
         return line
 
@@ -55,20 +55,24 @@ class Basis:
         if not self.polynomials:
             return summary
         change = np.eye(len(summary.mean) + 1)
-        change[:-1, :-1] = replace(self, centre=0 * self.centre)._expansion(1).high
+        change[:-1, :-1] = self._unshifting()
         return replace(summary, mean=np.append(1, summary.mean) @ change[:, 1:], factor=summary.factor @ change[1:, 1:])
+
+    def _unshifting(self) -> Floats:
+        """The matrix that takes coefficients of plain powers to those of shifted ones."""
+        return replace(self, centre=0 * self.centre)._expansion(1).high
 
     def _expansion(self, sign: int) -> Pair:
         """The binomial theorem for (x + sign·s)ᵏ in exact arithmetic, with the centre taken out."""
         high = np.eye(len(self.centre) + 1)
-        low, high[0, 1:] = np.zeros_like(high), -self.centre
+        high[0, 1:] = -self.centre
+        low = np.zeros_like(high)
         for shift, base, places in self.polynomials:
             for power, column in places.items():
                 for lower in range(power):
                     for row in [places[lower]] if lower else base:
-                        exact = comb(power, lower) * Fraction(sign * shift) ** (power - lower) + Fraction(
-                            high[row, column]
-                        )
+                        binomial = comb(power, lower) * Fraction(sign * shift) ** (power - lower)
+                        exact = binomial + Fraction(high[row, column])
                         high[row, column] = float(exact)
                         low[row, column] = float(exact - Fraction(high[row, column]))
         return Pair(high, low)

@@ -1,117 +1,137 @@
-"""Solve for many penalties at once, on the Gram matrix of one training split."""
+"""Solve for a whole path of penalties on one summary."""
 
-from dataclasses import dataclass, replace
+import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, back_substitute, lengths
 from linfit.objectives.penalty import Penalty
-from linfit.solvers._sweep import sweeper
-from linfit.summary.rank import DEPENDENT
+from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
 
 STEPS = 100
 _LASSO_RANGE = 1e-3
-_RIDGE_MARGINS = (1e2, 1e-3)  # above the largest eigenvalue, and below the least
-_FLAT = 1e-12  # an eigenvalue of a correlation matrix that is only rounding
-_GAIN = 1e-17  # a sweep has settled when no coordinate gains this share of the target's variance
-_MOST_SWEEPS = 20_000
+_ABOVE_LARGEST = 1e2  # a ridge's path starts this far above the largest eigenvalue
+_BELOW_LEAST = 1e-3
 
 
-@dataclass(frozen=True)
-class Moments:
-    """Of some rows of [X y]: Σw, means, and centred sums of squares and products."""
-
-    weight: float
-    mean: Floats
-    scatter: Floats
-
-    @classmethod
-    def of(cls, summary: Summary) -> "Moments":
-        return cls(summary.weight, summary.mean, summary.factor.T @ summary.factor)
-
-    def joined(self, other: "Moments") -> "Moments":
-        share, apart = other.weight / (self.weight + other.weight), other.mean - self.mean
-        between = np.outer(apart * (self.weight * share), apart)
-        return Moments(self.weight + other.weight, self.mean + share * apart, self.scatter + other.scatter + between)
+class Path(NamedTuple):
+    slopes: Floats  # a column for each penalty
+    settled: bool  # whether every fit met its optimality conditions
 
 
-@dataclass(frozen=True)
-class Split(Moments):
-    intercept: bool
-    penalty: Penalty
-    bounds: tuple[Floats, Floats]  # on the slopes
+class _Partialled(NamedTuple):
+    """The penalised columns and the target, less their least squares fits by the unpenalised columns."""
 
-    @cached_property
-    def _scaled(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Gram matrix and Xᵀy of columns of unit size, their sizes, and the penalty's units on them."""
-        varies = self.scatter.diagonal() > self.weight * (DEPENDENT * self.mean) ** 2
-        moments = self.scatter * np.outer(varies, varies) / self.weight
-        units = self.penalty.units(self.mean[:-1], np.sqrt(moments.diagonal()[:-1]))
-        moments = moments if self.intercept else moments + np.outer(self.mean, self.mean)
-        sizes = np.sqrt(moments.diagonal()[:-1])
-        sizes = np.where(sizes > 0, sizes, 1.0)
-        return moments[:-1, :-1] / np.outer(sizes, sizes), moments[:-1, -1] / sizes, sizes, units / sizes
+    rows: Floats
+    fits: Floats  # the coefficients of those fits, a column for each
 
-    @cached_property
-    def _partialled(self) -> tuple[Floats, Floats, Floats]:
-        """The penalised columns' Gram matrix and Xᵀy in the penalty's units, and the free columns' fit to them."""
-        gram, pull, _, units = self._scaled
-        free, held = units == 0, units > 0
-        both = np.column_stack([gram[:, held] / units[held], pull])
-        fit = np.linalg.lstsq(gram[np.ix_(free, free)], both[free])[0] if free.any() else both[free]
-        left = both[held] / units[held, None] - both[free, :-1].T @ fit
-        return left[:, :-1], left[:, -1], fit
 
-    @cached_property
-    def _spectral(self) -> tuple[Floats, Floats, Floats]:
-        """Singular values and vectors of the penalised columns, and the target along each.
+class _Components(NamedTuple):
+    """The singular value decomposition of the partialled columns in the penalty's units."""
 
-        Going through a square root keeps the small ones when the columns' units differ greatly.
-        """
-        gram, pull, _ = self._partialled
-        sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-        values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
-        roots, vectors = np.sqrt(values[values > _FLAT]), vectors[:, values > _FLAT]
-        right, singular, left = np.linalg.svd(vectors * roots * sizes[:, None], full_matrices=False)
-        return singular, right, left @ ((pull / sizes) @ vectors / roots)
+    values: Floats
+    directions: Floats  # a column for each value
+    target: Floats  # its coordinate along each component
+
+
+class PathProblem:
+    """One summary's objective, in the columns' own units, with the strength of its "lasso" or "ridge" left open."""
+
+    def __init__(self, summary: Summary, intercept: bool, penalty: Penalty, lower: Floats, upper: Floats) -> None:
+        self._weight = summary.weight
+        self._penalty = penalty
+        self._lower = lower
+        self._upper = upper
+        self._units = penalty.units_of(summary)
+        self._bounded = np.isfinite(lower) | np.isfinite(upper)
+        deviation = summary.deviation
+        self._raw_sizes = np.hypot(summary.mean, deviation)
+
+        # A training split can have constant or dependent columns that the whole data lacks. Their slopes stay zero.
+        rows = np.array(summary.factor if intercept else summary.about(0 * summary.mean), order="F")
+        rows /= math.sqrt(summary.weight)
+        if intercept:
+            rows[:, deviation <= DEPENDENT * np.abs(summary.mean)] = 0
+        free = np.flatnonzero((self._units == 0) & ~self._bounded & rows[:, :-1].any(axis=0))
+        if len(free):
+            dependent = [each.column for each in dependences(summary.columns(free.tolist()), intercept)]
+            rows[:, free[dependent]] = 0
+            free = np.delete(free, dependent)
+        self._rows = rows
+        self._free = free
+        self._penalised = np.flatnonzero(self._units)
 
     def grid(self, name: str) -> Floats:
         """A lasso's starts where all slopes are zero, as in scikit-learn. A ridge's spans the spectrum."""
         if name == "lasso":
-            return (float(np.abs(self._partialled[1]).max()) or 1.0) * np.geomspace(1, _LASSO_RANGE, STEPS)
-        values = [each for each in (self.weight * self._spectral[0] ** 2).tolist() if each] or [1.0]
-        return np.geomspace(values[0] * _RIDGE_MARGINS[0], values[-1] * _RIDGE_MARGINS[1], STEPS)
+            rows = self._partialled().rows
+            pulls = np.abs(rows[:, -1] @ rows[:, :-1]) / self._units[self._penalised]
+            return (float(pulls.max()) or 1.0) * np.geomspace(1, _LASSO_RANGE, STEPS)
+        eigenvalues = [each for each in (self._weight * self._ridge_parts[0].values ** 2).tolist() if each] or [1.0]
+        return np.geomspace(eigenvalues[0] * _ABOVE_LARGEST, eigenvalues[-1] * _BELOW_LEAST, STEPS)
 
-    def path(self, name: str, grid: Floats) -> tuple[Floats, bool]:
-        """Slopes, a column for each penalty, and whether all of them settled."""
-        _, _, sizes, units = self._scaled
-        if name == "lasso" or self.penalty.lasso or np.isfinite(self.bounds).any():
-            path, settled = self._descend(name, grid)
-            return path / sizes[:, None], settled
-        (values, vectors, target), fit = self._spectral, self._partialled[2]
-        held = vectors @ ((values * target)[:, None] / (values[:, None] ** 2 + grid / self.weight))
-        path = np.empty((len(sizes), len(grid)))
-        path[units > 0], path[units == 0] = held / units[units > 0, None], fit[:, -1:] - fit[:, :-1] @ held
-        return path / sizes[:, None], True
+    def path(self, name: str, grid: Floats) -> Path:
+        if name == "lasso" or self._penalty.lasso or self._bounded.any():
+            return self._by_active_set(name, grid)
+        (values, directions, target), fits = self._ridge_parts
+        shrunk = (values * target)[:, None] / (values[:, None] ** 2 + grid / self._weight)
+        penalised = directions @ shrunk / self._units[self._penalised, None]
+        slopes = np.zeros((len(self._units), len(grid)))
+        slopes[self._penalised] = penalised
+        slopes[self._free] = fits[:, -1:] - fits[:, :-1] @ penalised
+        return Path(slopes, settled=True)
 
-    def _descend(self, name: str, grid: Floats) -> tuple[Floats, bool]:
-        """Coordinate descent. A lasso's path is piecewise linear, so each start continues the last step."""
-        gram, pull, sizes, units = self._scaled
-        lower, upper = (edge * sizes for edge in self.bounds)
-        path, sweep, settled = np.zeros((len(grid), len(sizes))), sweeper(), True
-        variance = self.scatter[-1, -1] / self.weight + (not self.intercept) * self.mean[-1] ** 2
+    def _by_active_set(self, name: str, grid: Floats) -> Path:
+        """Each fit starts from the one before, and along a lasso's path it keeps that one's factorisation too."""
+        from linfit.numerics.active_set import ActiveSet
+
+        matrix = self._rows[:, :-1]
+        target = self._rows[:, -1]
+        slopes = np.zeros((len(self._units), len(grid)), order="F")
+        w: Floats = np.zeros(len(self._units))
+        settled = True
+        search = None
         for step, strength in enumerate(grid.tolist()):
-            penalty = (
-                replace(self.penalty, lasso=strength) if name == "lasso" else replace(self.penalty, ridge=strength)
-            )
-            w = path[step]
-            if step:
-                ahead = path[step - 1] + (step > 1) * (path[step - 1] - path[step - 2]) * (grid[1] / grid[0])
-                w[:] = np.where(ahead * path[step - 1] > 0, ahead, 0)
-            w.clip(lower, upper, out=w)
-            ridge, lasso = penalty.ridge / self.weight * units**2, penalty.lasso * units
-            sweeps = sweep(gram, w, gram @ w - pull, ridge, lasso, lower, upper, _GAIN * variance, _MOST_SWEEPS)
-            settled &= sweeps < _MOST_SWEEPS
-        return path.T, settled
+            penalty = self._penalty.with_strength(name, strength)
+            if search is None or name == "ridge":
+                ridge = penalty.ridge / self._weight * self._units**2
+                search = ActiveSet(matrix, target, ridge, self._lower, self._upper, w)
+            minimum = search.minimise(penalty.lasso * self._units)
+            slopes[:, step] = w = minimum.w
+            settled &= minimum.settled
+        return Path(slopes, settled)
+
+    def _partialled(self) -> _Partialled:
+        rows = self._rows[:, np.append(self._penalised, -1)]
+        if not len(self._free):
+            return _Partialled(rows, np.zeros((0, rows.shape[1])))
+        basis, upper = np.linalg.qr(self._rows[:, self._free])
+        along = basis.T @ rows
+        return _Partialled(rows - basis @ along, back_substitute(upper, along))
+
+    @cached_property
+    def _ridge_parts(self) -> tuple[_Components, Floats]:
+        """The components, and the partialling's fits.
+
+        Rank is judged on columns of one size, where rounding cannot be mistaken for a column in small units.
+        """
+        rows, fits = self._partialled()
+        sizes = lengths(self._rows)[self._penalised]
+        units = self._units[self._penalised]
+        sizes = np.where(sizes > 0, sizes, units)
+        rows[:, :-1] /= sizes
+        directions, values, left = np.linalg.svd(rows[:, :-1].T, full_matrices=False)
+        raw_sizes = np.where(rows[:, :-1].any(axis=0), self._raw_sizes[self._penalised], 0) / sizes
+        real = values > DEPENDENT * np.maximum(raw_sizes @ np.abs(directions), 1)
+        components = _Components(values[real], directions[:, real], left[real] @ rows[:, -1])
+        stretch = sizes / units
+        if np.allclose(stretch, 1, rtol=1e-14, atol=0):
+            return components, fits
+        # The small singular values keep their digits only if the long rows come first.
+        order = np.argsort(-stretch)
+        stretched = (components.directions * components.values * stretch[:, None])[order]
+        directions, values, left = np.linalg.svd(stretched, full_matrices=False)
+        return _Components(values, directions[np.argsort(order)], left @ components.target), fits

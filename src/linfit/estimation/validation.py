@@ -1,23 +1,26 @@
 """Cross-validation from the folds' summaries, with no further pass over the rows."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import accumulate
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from linfit.estimation.paths import Moments, Split
+from linfit.estimation.paths import Path, PathProblem
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
+from linfit.reading.threads import in_order
 from linfit.summary.summary import Summary
 
 _THREADED_TERMS = 100
 
-Part = TypeVar("Part")
+
+class Split(NamedTuple):
+    """One fold, and all the others."""
+
+    held_out: Summary
+    training: Summary
 
 
 @dataclass(frozen=True)
@@ -46,46 +49,50 @@ class Curve:
 
 
 def tune(problem: Problem, folds: Sequence[Summary], name: str, threads: int) -> Curve:
-    """Each training split is standardised on its own rows."""
-    summary, first = problem.summary, int(problem.intercept)
-    unit = problem.coordinates.slope_units
-    bounds = (problem.lower[first:] * unit, problem.upper[first:] * unit)
+    """Cross-validate the path of the "lasso" or the "ridge". Each training split is standardised on its own rows."""
+    first = int(problem.intercept)
+    lower = problem.lower[first:] * problem.coordinates.slope_units
+    upper = problem.upper[first:] * problem.coordinates.slope_units
 
-    def split(moments: Moments) -> Split:
-        return Split(moments.weight, moments.mean, moments.scatter, problem.intercept, problem.penalty, bounds)
+    def on(summary: Summary) -> PathProblem:
+        return PathProblem(summary, problem.intercept, problem.penalty, lower, upper)
 
-    whole, others = split(Moments.of(summary)), _all_but([Moments.of(fold) for fold in folds], Moments.joined)
-    grid = whole.grid(name)
+    def path_of_whole() -> tuple[Floats, Path]:
+        whole = on(problem.summary)
+        grid = whole.grid(name)
+        return grid, whole.path(name, grid)
 
-    def held_out(index: int) -> tuple[Floats, bool]:
-        if index < 0:
-            return whole.path(name, grid)
-        training = split(others(index))
-        (slopes, settled), origin = training.path(name, grid), training.mean * problem.intercept
-        return folds[index].sse(float(origin[-1]), slopes, origin[:-1]) / folds[index].weight, settled
+    def held_out(split: Split) -> tuple[Floats, bool]:
+        slopes, settled = on(split.training).path(name, grid)
+        origin = split.training.mean * problem.intercept
+        return split.held_out.sse(float(origin[-1]), slopes, origin[:-1]) / split.held_out.weight, settled
 
+    grid, path = path_of_whole()
     if problem.size < _THREADED_TERMS:
-        results = [held_out(index) for index in range(-1, len(folds))]
+        results = [held_out(split) for split in splits(folds)]
     else:
-        from threadpoolctl import threadpool_limits
-
-        whole.path(name, grid[:1])  # loads the kernel once
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-            results = list(pool.map(held_out, range(-1, len(folds))))
-    errors = np.array([each for each, _ in results[1:]])
-    return Curve(grid, errors, results[0][0], all(settled for _, settled in results))
+        results = list(in_order(held_out, splits(folds), threads))
+    errors = np.array([each for each, _ in results])
+    return Curve(grid, errors, path.slopes, path.settled and all(settled for _, settled in results))
 
 
 def held_out_errors(folds: Sequence[Summary], solve: Callable[[Summary], tuple[Floats, Floats]]) -> Floats:
     """Each fold's mean squared error under the line and centre that `solve` fits to the other folds."""
-    others, errors = _all_but(folds, lambda first, second: Summary.merged([first, second])), []
-    for index, fold in enumerate(folds):
-        line, centre = solve(others(index))
+    errors = []
+    for fold, training in splits(folds):
+        line, centre = solve(training)
         errors.append(fold.sse(float(line[0]), line[1:], centre) / fold.weight)
     return np.array(errors)
 
 
-def _all_but(parts: Sequence[Part], join: Callable[[Part, Part], Part]) -> Callable[[int], Part]:
-    """Join all parts but one. Subtracting it from the whole instead would cancel where one row dominates."""
-    before, after = list(accumulate(parts, join)), list(accumulate(parts[::-1], join))[::-1]
-    return lambda index: reduce(join, before[max(index - 1, 0) : index] + after[index + 1 : index + 2])
+def splits(folds: Sequence[Summary], others: Sequence[Summary] = ()) -> Iterator[Split]:
+    """Hold out each fold in turn. Each half of the folds shares one merge of the other half.
+
+    Subtracting a fold from the whole would be quicker, but cancels where one row dominates.
+    """
+    if len(folds) == 1:
+        yield Split(folds[0], Summary.merged(others))
+        return
+    middle = len(folds) // 2
+    yield from splits(folds[:middle], [Summary.merged([*others, *folds[middle:]])])
+    yield from splits(folds[middle:], [Summary.merged([*others, *folds[:middle]])])

@@ -1,11 +1,11 @@
 """Restate a ridge problem that has more columns than rows with no more columns than rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
-from linfit.numerics.linalg import Floats, Integers, lengths
+from linfit.numerics.linalg import Floats, Integers, back_substitute, lengths, triangle
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,26 @@ class RowSpace:
         w[self.ridged] = self.basis @ point[len(self.plain) :] / self.roots
         return w
 
+    def solve(self, gradient: Floats) -> Floats:
+        """H⁻¹·gradient for the Hessian H = AᵀA + diag(ridge). Outside the row space, only the ridge curves."""
+        scaled = gradient[self.ridged] / self.roots
+        along = scaled @ self.basis
+        halfway = back_substitute(self._upper, np.concatenate([gradient[self.plain], along]), transposed=True)
+        point = back_substitute(self._upper, halfway)
+        point[len(self.plain) :] -= along
+        w = self.expanded(point)
+        w[self.ridged] += scaled / self.roots
+        return w
+
+    @cached_property
+    def _upper(self) -> Floats:
+        return triangle(np.vstack([self.matrix, np.diag(self.ridge)]))
+
 
 def orthogonal_factors(columns: Floats) -> tuple[Floats, Floats]:
     """Q and R of columns = QR, with as few columns in Q as will do. Overwrites its argument."""
+    from scipy.linalg import lapack
+
     height, width = columns.shape
     rank = min(height, width)
     if not rank:

@@ -1,6 +1,6 @@
 """Ridge and lasso penalties, and the units in which they measure each slope."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,10 @@ class Penalty:
     lasso: float = 0.0
     standardize: bool = True
     exempt: Mask | None = None
+
+    def with_strength(self, name: str, strength: float) -> "Penalty":
+        """The same, with another "lasso" or "ridge"."""
+        return replace(self, lasso=strength) if name == "lasso" else replace(self, ridge=strength)
 
     def units(self, mean: Floats, deviation: Floats) -> Floats:
         """Each column's standard deviation, or 1 without standardising, or 0 if it is exempt."""

@@ -2,14 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from linfit import limits
 from linfit.design.block import Block
+from linfit.errors import DataError
 from linfit.numerics.linalg import Floats, inverse, lengths, triangle
+from linfit.numerics.row_space import RowSpace
 from linfit.objectives.certificate import Certificate
 from linfit.objectives.constraints import Constraint, Region
 from linfit.objectives.coordinates import Coordinates
@@ -18,6 +21,14 @@ from linfit.objectives.penalty import Penalty
 from linfit.objectives.row_store import RowStore
 from linfit.objectives.spectrum import Spectrum
 from linfit.summary.summary import Summary
+
+
+class Squares(NamedTuple):
+    """A problem's smooth part as ½|columns·v − target|², with no more columns than rows."""
+
+    columns: Floats
+    target: Floats
+    point: Callable[[Floats], Floats]  # the w that a v stands for
 
 
 class Problem(ABC):
@@ -66,9 +77,9 @@ class Problem(ABC):
         centre = summary.mean[:-1] if intercept else np.zeros(width)
         self.coordinates = Coordinates(intercept, centre, origin[:-1], scale[:-1], float(origin[-1]), float(scale[-1]))
 
-        self.matrix = np.zeros((len(moments), self.size))
+        self.matrix = np.zeros((len(moments), self.size), order="F")
         self.matrix[0, :first] = 1
-        self.matrix[:, first:] = moments[:, :-1] / scale[:-1]
+        np.divide(moments[:, :-1], scale[:-1], out=self.matrix[:, first:])
         self.target: Floats = moments[:, -1] / scale[-1]
         self.ridge = np.append(np.zeros(first), ridge / scale[:-1] ** 2)
         self.lasso = np.append(np.zeros(first), self.penalty.lasso * units / (scale[:-1] * scale[-1]))
@@ -113,6 +124,16 @@ class Problem(ABC):
         }
         return frozenset([self.loss.name, *(name for name, there in present.items() if there)])
 
+    @property
+    def wide(self) -> bool:
+        """Whether there are more terms than rows, so that a matrix of terms × terms would outgrow the data."""
+        return self.size > len(self.matrix)
+
+    @cached_property
+    def column_sizes(self) -> Floats:
+        """The square roots of the Hessian's diagonal."""
+        return np.hypot(lengths(self.matrix), np.sqrt(self.ridge))
+
     def residual(self, w: Floats) -> Floats:
         return self.matrix @ w - self.target
 
@@ -149,7 +170,17 @@ class Problem(ABC):
         data = np.column_stack([self.matrix, self.target])
         if not self.penalty.ridge:
             return data
+        self._check_square_fits()
         return np.vstack([data, np.column_stack([np.diag(np.sqrt(self.ridge)), np.zeros(self.size)])])
+
+    @cached_property
+    def squares(self) -> Squares:
+        """What a closed form solves. A wide ridge is solved in its row space."""
+        if not self.wide:
+            return Squares(self.stacked[:, :-1], self.stacked[:, -1], lambda w: w)
+        space = RowSpace.of(self.matrix, self.ridge)
+        columns = np.vstack([space.matrix, np.diag(space.ridge)])
+        return Squares(columns, np.append(self.target, np.zeros(len(space.ridge))), space.expanded)
 
     @cached_property
     def _reduced(self) -> Floats:
@@ -173,7 +204,11 @@ class Problem(ABC):
     @cached_property
     def spectrum(self) -> Spectrum:
         """The extreme eigenvalues of the Hessian."""
-        return Spectrum.of(self.triangular[0], None if self.singular else self.inverse_factor)
+        if self.singular:
+            return Spectrum.of(self.matrix, None)
+        if self.wide:
+            return Spectrum.of_wide(self.matrix, self.ridge)
+        return Spectrum.of(self.triangular[0], self.inverse_factor)
 
     @cached_property
     def region(self) -> Region:
@@ -204,11 +239,20 @@ class Problem(ABC):
         rows[:, -1] = block.weights * (self.summary.count / self.summary.weight)
         return rows
 
+    def _check_square_fits(self) -> None:
+        terms = self.size - self.intercept
+        if terms > limits.TERMS:
+            raise DataError(
+                f"{terms:,} terms are past the limit of {limits.TERMS:,} for --bayes, constraints on several terms and "
+                "solvers that need the whole Hessian. Use --ridge or --lasso, with the default solver."
+            )
+
     def _bound(self, constraint: Constraint) -> None:
         slope = constraint.bounded_slope
         if slope is None:
             return
-        weight, index = constraint.weights[slope + 1], slope + self.intercept
+        weight = constraint.weights[slope + 1]
+        index = slope + self.intercept
         edge = constraint.bound / weight * self.coordinates.scale[slope] / self.coordinates.target_scale
         for sign in constraint.signs:
             if sign * weight > 0:

@@ -35,6 +35,12 @@ class QuadraticProblem(Problem):
         return self.loss.log_likelihood(self.sse(w), self.summary)
 
     @cached_property
+    def gram(self) -> Floats:
+        """matrixᵀ·matrix."""
+        self._check_square_fits()
+        return self.matrix.T @ self.matrix
+
+    @cached_property
     def bread(self) -> Floats:
         """T such that σ²·TTᵀ is the covariance of the centred coefficients (the posterior's, under ridge)."""
         return self.coordinates.centred_change(self.inverse_factor) / math.sqrt(self.sse_unit)

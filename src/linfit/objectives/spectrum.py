@@ -1,15 +1,24 @@
 """The extreme eigenvalues of a Hessian, from its factor."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
+from linfit.numerics.row_space import RowSpace
 
 _PADDING = 0.1
 _NULL = 1e-12  # singular values below this share of the largest belong to flat directions
 _RESOLVED = 1e-6  # an eigenvalue of UᵀU above this share of the largest has ten good digits
+_LANCZOS_TOLERANCE = 1e-7  # of an eigenvector. Its eigenvalue has about twice the digits
+
+
+class Eigenpair(NamedTuple):
+    value: float
+    direction: Floats
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,11 @@ class Spectrum:
         unit = inverse / size
         return cls(float(values[-1]), 1 / float(np.linalg.eigvalsh(unit.T @ unit)[-1]) / size / size)
 
+    @classmethod
+    def of_wide(cls, matrix: Floats, ridge: Floats) -> "Spectrum":
+        """Of AᵀA + diag(ridge), where A has more columns than rows, without forming it."""
+        return cls(steepest(matrix, ridge).value, flattest(matrix, ridge).value)
+
     @property
     def condition(self) -> float:
         return self.largest / self.least if self.least else math.inf
@@ -52,3 +66,25 @@ class Spectrum:
     def accelerated_rate(self) -> float:
         """((√κ − 1)/(√κ + 1))²: the same for tuned momentum, and the bound for conjugate gradients."""
         return (1 - 2 / (math.sqrt(self.condition) + 1)) ** 2
+
+
+def steepest(matrix: Floats, ridge: Floats) -> Eigenpair:
+    """The largest eigenvalue of AᵀA + diag(ridge)."""
+    return _largest(lambda v: (matrix @ v) @ matrix + ridge * v, len(ridge))
+
+
+def flattest(matrix: Floats, ridge: Floats) -> Eigenpair:
+    """The least eigenvalue of AᵀA + diag(ridge), which must not be singular."""
+    value, direction = _largest(RowSpace.of(matrix, ridge).solve, len(ridge))
+    return Eigenpair(1 / value, direction)
+
+
+def _largest(times: Callable[[Floats], Floats], size: int) -> Eigenpair:
+    """By Lanczos's method, of a positive definite matrix that is known only by its products."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    start = np.random.default_rng(0).standard_normal(size)
+    unit = float(np.abs(times(start)).max())  # keeps the squares of extreme eigenvalues in range
+    operator = LinearOperator((size, size), lambda v: times(v) / unit, dtype=float)
+    values, vectors = eigsh(operator, 1, v0=start, tol=_LANCZOS_TOLERANCE)
+    return Eigenpair(float(values[0]) * unit, vectors[:, 0])

@@ -21,14 +21,14 @@ def built_in() -> dict[str, type[Solver]]:
     for file in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if not file.name.startswith("_"):
             module = import_module(f"linfit.solvers.{file.name}")
-            found[file.name] = next(
+            found[file.name.replace("_", "-")] = next(
                 kind for kind in vars(module).values() if _is_solver(kind) and kind.__module__ == module.__name__
             )
     return dict(sorted(found.items(), key=lambda item: item[1].rank))
 
 
 def plug_ins() -> dict[str, Any]:
-    """SolverChoice points, not yet loaded: a broken one fails only when it is chosen."""
+    """Entry points, not yet loaded: a broken one fails only when it is chosen."""
     from importlib.metadata import entry_points
 
     return {point.name: point for point in entry_points(group=ENTRY_POINTS) if point.name not in built_in()}

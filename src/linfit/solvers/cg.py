@@ -16,17 +16,19 @@ class ConjugateGradients(Solver):
     rank = 120
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        w, columns = start, problem.stacked[:, :-1]
+        w = start
         # Updating the residual, and not the gradient, avoids squaring the condition number (CGLS).
-        residual = columns @ w - problem.stacked[:, -1]
-        gradient = residual @ columns
+        residual = problem.residual(w)
+        gradient = problem.gradient(w)
         direction = -gradient
         while True:
-            image, size = columns @ direction, float(gradient @ gradient)
-            curvature = float(image @ image)
+            image = problem.matrix @ direction
+            curvature = float(image @ image + (problem.ridge * direction) @ direction)
             rate = -float(gradient @ direction) / curvature if curvature > 0 else 0.0
-            w, residual = w + rate * direction, residual + rate * image
-            gradient = residual @ columns
+            w = w + rate * direction
+            residual = residual + rate * image
+            size = float(gradient @ gradient)
+            gradient = residual @ problem.matrix + problem.ridge * w
             direction = (float(gradient @ gradient) / size if size else 0.0) * direction - gradient
             yield Step(w, rate)
 

@@ -17,9 +17,9 @@ class NormalEquations(Solver):
     direct = True
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        columns, target = problem.stacked[:, :-1], problem.stacked[:, -1]
+        columns, target, point = problem.squares
         try:
             upper = np.linalg.cholesky(columns.T @ columns).T
         except np.linalg.LinAlgError:
             raise Breakdown("XᵀX is singular in double precision") from None
-        yield Step(back_substitute(upper, back_substitute(upper, target @ columns, transposed=True)))
+        yield Step(point(back_substitute(upper, back_substitute(upper, target @ columns, transposed=True))))

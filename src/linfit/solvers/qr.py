@@ -20,9 +20,20 @@ class QR(Solver):
     refined = True
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        factor = triangle(problem.stacked)[: problem.size]
-        upper, target = factor[:, :-1], factor[:, -1]
-        if problem.constraints:
-            yield Step(problem.snap(problem.region.least_squares(upper, target)))
+        if not problem.constraints:
+            columns, target, point = problem.squares
+            yield Step(point(back_substitute(*_reduced(columns, target))))
+        elif problem.wide and "constraints" not in problem.needs:
+            from linfit.numerics.active_set import minimise
+
+            penalties = (problem.ridge, problem.lasso)
+            yield Step(minimise(problem.matrix, problem.target, *penalties, problem.lower, problem.upper, start).w)
         else:
-            yield Step(back_substitute(upper, target))
+            upper, target = _reduced(problem.stacked[:, :-1], problem.stacked[:, -1])
+            yield Step(problem.snap(problem.region.least_squares(upper, target)))
+
+
+def _reduced(columns: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """R and Qᵀ·target."""
+    factor = triangle(np.column_stack([columns, target]))[: columns.shape[1]]
+    return factor[:, :-1], factor[:, -1]

@@ -17,5 +17,6 @@ class SVD(Solver):
     direct = True
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        left, values, right = np.linalg.svd(problem.stacked[:, :-1], full_matrices=False)
-        yield Step((problem.stacked[:, -1] @ left / values) @ right)
+        columns, target, point = problem.squares
+        left, values, right = np.linalg.svd(columns, full_matrices=False)
+        yield Step(point((target @ left / values) @ right))

@@ -5,12 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, lengths, triangle
+from linfit.numerics.linalg import Floats, extended, lengths, triangle
+
+_LARGE = 64  # columns, from which it pays to skip the zeros of a triangle
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Means of [X y], and a factor R with RᵀR = Σ wᵢ(zᵢ − mean)(zᵢ − mean)ᵀ. The target is last."""
+    """Means of [X y], and a factor R with RᵀR = Σ wᵢ(zᵢ − mean)(zᵢ − mean)ᵀ. The target is last.
+
+    R is upper triangular. With fewer rows than columns, it has about as many rows as the table.
+    """
 
     count: int
     weight: float
@@ -39,7 +44,7 @@ class Summary:
             float(weights.sum()),
             sum(part.log_weight for part in parts),
             means[0] + middle,
-            triangle(np.vstack([*(part.factor for part in parts), between])),
+            _stacked([part.factor for part in parts], between),
         )
 
     @property
@@ -66,3 +71,14 @@ class Summary:
         within = (self.factor[:, :-1] @ slopes).T - self.factor[:, -1]
         result: Floats = (within * within).sum(axis=-1) + self.weight * misfit * misfit
         return result
+
+
+def _stacked(factors: Sequence[Floats], rows: Floats) -> Floats:
+    """The triangle of several triangles and some more rows."""
+    width = rows.shape[1]
+    if width < _LARGE or len(factors[0]) < width:
+        return triangle(np.vstack([*factors, rows]), overwrite=True)
+    upper = factors[0]
+    for factor in factors[1:]:
+        upper = extended(upper, factor, triangular=True)
+    return extended(upper, rows, triangular=False)

@@ -1,0 +1,43 @@
+"""The active-set method: the exact lasso, and its default."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.solvers._solver import Solver, Step
+
+_NOTICEABLE = 1e-9  # of the objective
+_TINY = 1e-18  # of the objective at zero
+
+
+@dataclass(frozen=True)
+class ActiveSet(Solver):
+    rule = "minimise f on the active set by QR; add the terms that would lower f, drop those that reach 0"
+    accepts = frozenset({"squared", "ridge", "lasso", "bounds"})
+    rank = 35
+
+    def prepare(self) -> None:
+        import linfit.numerics.active_set  # noqa: F401
+
+    def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
+        """A point that the next one barely improves is passed over, lest a run stop there, just short of exact."""
+        from linfit.numerics import active_set
+
+        search = active_set.ActiveSet(
+            problem.matrix, problem.target, problem.ridge, problem.lower, problem.upper, start
+        )
+        points = search.steps(problem.lasso)
+        w = next(points)
+        value = problem.value(w)
+        tiny = _TINY * float(problem.target @ problem.target)
+        for following in points:
+            following_value = problem.value(following)
+            if value - following_value > _NOTICEABLE * value + tiny:
+                yield Step(w)
+            w = following
+            value = following_value
+        while True:
+            yield Step(w)
