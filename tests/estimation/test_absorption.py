@@ -85,12 +85,14 @@ def awkward(random, count):
     return np.array(labels)
 
 
-@pytest.mark.parametrize("preconditioner", ["diagonal", "LU"])
+@pytest.mark.parametrize("limit", ["_MOST_FORMING", "_MOST_FACTORING", None])
 @pytest.mark.parametrize("count", [1, 2, 3, 4])
-def test_awkward_panels_equal_the_fit_with_indicators(count, preconditioner, monkeypatch):
+def test_awkward_panels_equal_the_fit_with_indicators(count, limit, monkeypatch):
     monkeypatch.setattr(pairs, "_FEW_ENTRIES", 30)
-    monkeypatch.setattr(iteration, "_worth_factoring", lambda *_: preconditioner == "LU")
-    for seed in range(16):
+    monkeypatch.setattr(pairs, "_MANY_ENTRIES", 30)
+    if limit:  # each bars a preconditioner
+        monkeypatch.setattr(iteration, limit, -1)
+    for seed in range(12):
         random = np.random.default_rng([seed, count])
         labels = awkward(random, count)
         rows = labels.shape[1]
@@ -137,6 +139,16 @@ def test_a_long_chain_is_solved_in_few_iterations():
     assert effects.converged and effects.iterations < 40
     assert rest[:, 0] == pytest.approx((spells - spells.mean(axis=1, keepdims=True)).ravel(), abs=1e-7)
     assert np.linalg.norm(rest[:, 1]) <= effects.noise[1]
+
+
+def test_sums_that_round_one_way_still_converge():
+    worker = np.repeat(np.arange(20_000), 4)
+    year = np.tile(np.arange(4), 20_000)
+    labels = np.array([worker, worker // 20 + (year > 1), year])
+    matrix = np.column_stack([0.1 * (year % 2), 0.1 * labels[1]])
+    effects = absorbed(labels, matrix, np.full(len(year), 0.1), chunks=1)
+    assert effects.converged
+    assert np.abs(demeaned(effects, labels, matrix)).max() < 1e-10
 
 
 def test_an_unfinished_iteration_says_so(monkeypatch):

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.estimation.absorption.reduced import ReducedSystem
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, Mask
 
 # Residuals are measured as a share of their column's length. One that is acceptable is pursued while it still falls.
-_TARGET = 1e-14
+_TARGET = 1e-13
 _ACCEPTABLE = 1e-11
-_STALLED = 0.97
+_STALLED = 0.99
+_NULL = 1e-12  # a direction that S shrinks to this share is one of its null space, blurred by rounding
+_LEAST_DIAGONAL = 1e-3  # of a level's weight; S has a zero for a firm that nobody leaves
 
 _DIAGONAL_ROUNDS = (4, 8, 20, 70, 200, 700, 2000, 7000)
 _FACTORED_ITERATIONS = 500
@@ -44,42 +46,55 @@ def solve(system: ReducedSystem, lengths: Floats) -> Solution:
         iteration.run(steps)
         if iteration.finished:
             break
-        if iteration.error.max() > before * _WELL_MIXED**steps and _worth_factoring(system, iteration.count):
-            iteration.precondition(system.factored())
+        if iteration.error.max() <= before * _WELL_MIXED**steps:
+            continue
+        expected_cost = _PATIENCE * iteration.count * system.entries * max(len(lengths), 4)
+        if system.forming_cost > min(expected_cost, _MOST_FORMING):
+            continue
+        if system.factoring_cost <= min(_DENSE_SPEED * expected_cost, _MOST_FACTORING):
+            iteration.use_factors()
             iteration.run(_FACTORED_ITERATIONS)
             break
+        iteration.use_complement()
     return Solution(iteration.effects * iteration.scale, iteration.verified(), iteration.count)
 
 
-def _worth_factoring(system: ReducedSystem, iterations: int) -> bool:
-    expected = _PATIENCE * iterations * system.entries * max(system.right.shape[1], 4)
-    if system.forming_cost > min(expected, _MOST_FORMING):
-        return False
-    return system.factoring_cost <= min(_DENSE_SPEED * expected, _MOST_FACTORING)
-
-
 class _Iteration:
-    """Each step minimises Σ residual²/weight over the levels, for every column that is still active."""
+    """Each step minimises Σ residual²/diagonal over the levels, for every column that is still active."""
 
     def __init__(self, system: ReducedSystem, lengths: Floats) -> None:
-        self._system = system
         self.scale = np.where(lengths > 0, lengths, 1.0)
-        self._residual = system.right / self.scale
-        self.effects = np.zeros_like(self._residual)
-        self.error = self._norms(self._residual)
+        self.effects = np.zeros_like(system.right)
         self.count = 0
-        self.precondition(lambda residual: residual / system.weights)
+        self._system = system
+        self._acceptable = max(_ACCEPTABLE, system.rounding)
+        self._residual = system.right / self.scale
+        self._times: Callable[[Floats], Floats] = system.times
+        self._diagonal = system.weights
+        self._precondition: Callable[[Floats], Floats] = lambda residual: residual / self._diagonal
+        self._target = _TARGET
+        self._restart()
 
     @property
     def finished(self) -> bool:
         return not self._active.any()
 
-    def precondition(self, inverse: Callable[[Floats], Floats]) -> None:
-        """Start afresh from the present effects, with this approximation to S⁻¹."""
-        self._inverse = inverse
-        self._active = self.error > _TARGET
-        self._direction = np.zeros_like(self.effects)
-        self._image = np.zeros_like(self.effects)  # S times the direction
+    def use_complement(self) -> None:
+        """Go on with the diagonal of S itself, which is far from the levels' weights where few workers move."""
+        system = self._system
+        if self._diagonal is not system.weights:
+            return
+        self._diagonal = system.complement.diagonal()[:, None] + _LEAST_DIAGONAL * system.weights
+        if system.complement.nnz < 2 * system.entries:
+            self._times = system.complement.dot
+        self._restart()
+
+    def use_factors(self) -> None:
+        """Go on with the LU, and to the last digit, since a small residual hides much where S is ill-conditioned."""
+        self._diagonal = self._system.weights
+        self._precondition = self._system.factored()
+        self._target = _TARGET / 1000
+        self._restart()
 
     def run(self, steps: int) -> None:
         for _ in range(steps):
@@ -90,30 +105,45 @@ class _Iteration:
     def verified(self) -> bool:
         """Whether the true residual is acceptable, for the one that the steps update can drift from it."""
         residual = self._system.right / self.scale - self._system.times(self.effects)
-        return bool((self._norms(residual) <= _ACCEPTABLE).all())
+        return bool((self._size(residual) <= self._acceptable).all())
+
+    def _restart(self) -> None:
+        self.error = self._size(self._residual)
+        self._active = self.error > self._target
+        self._direction = np.zeros_like(self.effects)
+        self._image = np.zeros_like(self.effects)  # S times the direction
 
     def _step(self) -> None:
-        direction = self._inverse(self._residual * self._active)
-        image = self._system.times(direction)
+        direction = self._precondition(self._residual * self._active)
+        image = self._times(direction)
         overlap = self._projection(image, self._image)
         self._direction = direction - overlap * self._direction
         self._image = image - overlap * self._image
         step = self._projection(self._residual, self._image)
-        error = self._norms(self._residual - step * self._image)
-        self._active &= (error < _STALLED * self.error) | (self.error > _ACCEPTABLE)
+        if (acceptable := self.error <= self._acceptable).any():
+            self._active &= ~acceptable | self._progresses(step)
         step *= self._active
         self.effects += step * self._direction
         self._residual -= step * self._image
-        self.error = np.where(self._active, error, self.error)
-        self._active &= self.error > _TARGET
+        self.error = self._size(self._residual)
+        self._active &= self.error > self._target
         self.count += 1
 
-    def _products(self, first: Floats, second: Floats) -> Floats:
-        products: Floats = np.einsum("ij,ij->j", first / self._system.weights, second)
-        return products
+    def _progresses(self, step: Floats) -> Mask:
+        """Whether the step does more than chase rounding errors."""
+        before = self._products(self._residual, self._residual)
+        gain = step**2 * self._products(self._image, self._image)
+        null = self._size(self._image) <= _NULL * self._size(self._system.weights * self._direction)
+        return (before - gain < _STALLED**2 * before) & ~null
 
-    def _norms(self, residual: Floats) -> Floats:
-        return np.sqrt(self._products(residual, residual))
+    def _size(self, residual: Floats) -> Floats:
+        """The length of the part of a column that these sums by level would explain."""
+        size: Floats = np.sqrt(np.einsum("ij,ij->j", residual / self._system.weights, residual))
+        return size
+
+    def _products(self, first: Floats, second: Floats) -> Floats:
+        products: Floats = np.einsum("ij,ij->j", first / self._diagonal, second)
+        return products
 
     def _projection(self, vectors: Floats, onto: Floats) -> Floats:
         """The multiple of each column of `onto` that is nearest to that of `vectors`."""

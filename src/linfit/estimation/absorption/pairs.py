@@ -1,6 +1,7 @@
 """Cross-tabulate two factors, keeping only the pairs of levels that occur."""
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +10,8 @@ from linfit.numerics.linalg import Floats, Integers
 
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array
 
-_FEW_ENTRIES = 1 << 16
+_FEW_ENTRIES = 1 << 15
+_MANY_ENTRIES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,15 @@ class CrossTable:
 
     @classmethod
     def of(cls, parts: list[Entries], shape: tuple[int, int]) -> "CrossTable":
-        from scipy.sparse import coo_array
+        from scipy.sparse import coo_array, csr_array
 
         first = np.concatenate([part.first for part in parts], dtype=np.int32)
         second = np.concatenate([part.second for part in parts], dtype=np.int32)
 
         def summed(values: list[Floats]) -> Sparse:
+            if 2 * prod(shape) < len(first):  # few enough cells to count without sorting
+                cells = first.astype(np.intp) * shape[1] + second
+                return csr_array(np.bincount(cells, np.concatenate(values), prod(shape)).reshape(shape))
             return coo_array((np.concatenate(values), (first, second)), shape).tocsr()
 
         counts = summed([np.broadcast_to(1.0, len(p.first)) if p.counts is None else p.counts for p in parts])
@@ -66,7 +71,7 @@ class CrossTable:
 
 
 class PairTotals:
-    """A cross table in the making. Entries wait until they outnumber the distinct pairs, and are then summed."""
+    """A cross table in the making. Entries are summed only once they far outnumber the distinct pairs."""
 
     def __init__(self, entries: Entries) -> None:
         self._parts = [entries]
@@ -80,7 +85,7 @@ class PairTotals:
             second = second_codes.take(part.second)
             self._parts.append(Entries(first, second, part.counts, part.weights))
             self._waiting += len(first)
-        if self._waiting > max(_FEW_ENTRIES, 2 * self._distinct):
+        if self._waiting > max(_FEW_ENTRIES, 2 * self._distinct, min(8 * prod(shape), _MANY_ENTRIES)):
             entries = self.finish(shape).entries()
             self._parts = [entries]
             self._distinct = len(entries.first)

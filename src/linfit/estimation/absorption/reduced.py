@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit.estimation.absorption.pairs import Sparse
 from linfit.estimation.absorption.totals import SUMS, WEIGHT, Tabulation
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import EPSILON, Floats
 
 _RAISED = 1e-10  # the share by which the diagonal is raised, since the complement is singular
 _DENSE = 10  # a level is dense if it meets this many times √levels others, as a year meets every firm
@@ -32,6 +32,7 @@ class ReducedSystem:
             if factor != self._largest:
                 self._places[factor] = slice(size, size + len(levels))
                 size += len(levels)
+        self._crossed = {factor: _compact(self._block(self._largest, factor)) for factor in self._places}  # B
         others = np.concatenate([totals[0][:0], *(totals[factor] for factor in self._places)])
         self.weights: Floats = others[:, WEIGHT, None]  # the diagonal of C
         self.right: Floats = others[:, SUMS] - self._gathered(totals[self._largest][:, SUMS] / self._largest_weights)
@@ -40,6 +41,11 @@ class ReducedSystem:
     def entries(self) -> int:
         """The distinct pairs of levels, to which the cost of `times` is proportional."""
         return sum(table.counts.nnz for table in self._tabulation.tables.values())
+
+    @property
+    def rounding(self) -> float:
+        """The greatest relative error of a sum over the largest factor's levels."""
+        return EPSILON * len(self._largest_weights)
 
     def times(self, effects: Floats) -> Floats:
         """Sx, without forming S, which may be far denser than its parts."""
@@ -60,7 +66,7 @@ class ReducedSystem:
         found.insert(self._largest, largest)
         return found
 
-    @property
+    @cached_property
     def forming_cost(self) -> float:
         """The multiplications that form S."""
         partners = sum(self._block(self._largest, factor).count_nonzero(axis=1) for factor in self._places)
@@ -71,7 +77,7 @@ class ReducedSystem:
         """About the most multiplications that factor S: those of a band that holds it, with dense levels last."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-        matrix = self._raised_complement
+        matrix = self._raised()
         size = matrix.shape[0]
         sparse = np.flatnonzero(np.diff(matrix.indptr) <= _DENSE * np.sqrt(size))
         dense = size - len(sparse)
@@ -86,12 +92,18 @@ class ReducedSystem:
         """Nearly S⁻¹, by sparse LU."""
         from scipy.sparse.linalg import splu
 
-        lu = splu(self._raised_complement.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        lu = splu(self._raised().T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         solve: Callable[[Floats], Floats] = lu.solve
         return solve
 
+    def _raised(self) -> Sparse:
+        from scipy.sparse import diags_array
+
+        return self.complement + diags_array(_RAISED * self.weights[:, 0])
+
     @cached_property
-    def _raised_complement(self) -> Sparse:
+    def complement(self) -> Sparse:
+        """S itself."""
         from scipy import sparse
 
         inverse = sparse.diags_array(1 / self._largest_weights[:, 0])
@@ -101,7 +113,7 @@ class ReducedSystem:
             scaled = self._block(first, self._largest).tocsr() @ inverse
             for second in factors[place:]:
                 if first == second:
-                    direct = sparse.diags_array((1 + _RAISED) * self.weights[self._places[first], 0])
+                    direct = sparse.diags_array(self.weights[self._places[first], 0])
                 else:
                     direct = self._block(first, second)
                 block = direct - scaled @ self._block(self._largest, second)
@@ -116,11 +128,17 @@ class ReducedSystem:
 
     def _spread(self, effects: Floats) -> Floats:
         """Bx."""
-        total = np.zeros((len(self._largest_weights), effects.shape[1]))
-        for factor, rows in self._places.items():
-            total += self._block(self._largest, factor) @ effects[rows]
+        parts = (self._crossed[factor] @ effects[rows] for factor, rows in self._places.items())
+        total: Floats = next(parts) if self._places else np.zeros((len(self._largest_weights), effects.shape[1]))
+        for part in parts:
+            total += part
         return total
 
     def _gathered(self, largest: Floats) -> Floats:
         """Bᵀa."""
-        return np.concatenate([largest[:0], *(self._block(factor, self._largest) @ largest for factor in self._places)])
+        return np.concatenate([largest[:0], *(block.T @ largest for block in self._crossed.values())])
+
+
+def _compact(matrix: Sparse) -> Sparse | Floats:
+    """Dense if it is mostly full, as workers by years are, since products are then several times quicker."""
+    return matrix.toarray() if 2 * matrix.nnz > matrix.shape[0] * matrix.shape[1] else matrix
