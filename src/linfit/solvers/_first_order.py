@@ -86,7 +86,9 @@ class FirstOrder(Solver):
         average, updates = w.copy(), 0
         for done in count():
             rate, total, before = decayed(plan.rate, progress, done, _STOCHASTIC_ORDER), np.zeros(len(w)), updates
-            for rows, order, _ in problem.rows.epoch(random):
+            for load in problem.rows.epoch(random):
+                rows = load.table
+                order = load.order
                 updates = visit(rows, order, batch, tuned, problem.ridge, w, state, rate, constants, updates, total)
             share = (_AVERAGING + 1) / (done + _AVERAGING + 1)
             average = average + share * (total / (updates - before) - average)

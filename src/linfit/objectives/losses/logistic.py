@@ -32,11 +32,12 @@ class Logistic(LikelihoodLoss):
     def link(self, mean: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             log_odds: Floats = np.log(mean) - np.log1p(-mean)
-        return log_odds
+            return log_odds
 
     def inverse_link(self, predictor: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(-predictor))
+            mean: Floats = 1 / (1 + np.exp(-predictor))
+            return mean
 
     def curvature(self, predictor: Floats) -> Floats:
         odds: Floats = np.exp(-np.abs(predictor))  # of the less likely class
