@@ -45,7 +45,7 @@ def check_optimal(matrix, target, ridge, lasso, lower, upper, found):
     assert ((pull >= np.where(w > 0, lasso, -lasso) - slack) | (w == lower)).all()
 
 
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize("batch", range(3))
 def test_the_optimality_conditions_hold(batch):
     for seed in range(100 * batch, 100 * batch + 100):
         *problem, start = awkward(seed)

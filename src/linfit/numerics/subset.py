@@ -11,6 +11,7 @@ from linfit.numerics.row_space import RowSpace, orthogonal_factors
 _DEPENDENT = 1e-13  # of a column's length: what rounding leaves of it outside a span that holds it
 _ORTHOGONAL = 0.5  # a projection that keeps this share of a column's length needs no second pass
 _CANCELLED = 1 / 16  # a residual below this share of the target is projected twice
+_REFINEMENTS = 2
 _SPARE = -1
 
 
@@ -130,20 +131,22 @@ class Subset:
 def ridge_fit(matrix: Floats, target: Floats, ridge: Floats, slope: Floats) -> SubsetFit:
     """Minimise ½|matrix·w − target|² + ½ Σ ridge·w² + slope·w, in memory proportional to the matrix's."""
     space = RowSpace.of(matrix, ridge)
-    centre = np.divide(-slope, ridge, out=np.zeros(len(ridge)), where=ridge > 0)  # where the penalty alone is least
     reduced = Subset(space.matrix, space.ridge)
     reduced.add(np.arange(len(space.ridge)))
     columns = reduced.columns
 
-    def step(target: Floats, plain_slope: Floats) -> SubsetFit:
-        reduced_slope = np.concatenate([plain_slope, np.zeros(space.basis.shape[1])])
-        fit = reduced.fit(target, reduced_slope[columns])
+    def solve(target: Floats, slope: Floats) -> SubsetFit:
+        centre = np.divide(-slope, ridge, out=np.zeros(len(ridge)), where=ridge > 0)  # where the penalty is least
+        reduced_slope = np.concatenate([slope[space.plain], np.zeros(space.basis.shape[1])])
+        fit = reduced.fit(target - matrix @ centre, reduced_slope[columns])
         point = np.zeros(len(space.ridge))
         point[columns] = fit.coefficients
-        return SubsetFit(space.expanded(point), fit.residual)
+        return SubsetFit(centre + space.expanded(point), fit.residual)
 
-    move, residual = step(target - matrix @ centre, slope[space.plain])
-    w = centre + move
-    # Under a faint ridge the centre is far away, and coming back from it loses digits that a second step regains.
-    move, change = step(target - matrix @ w - residual, np.zeros(len(space.plain)))
-    return SubsetFit(w + move, residual + change)
+    w, residual = solve(target, slope)
+    # Under a faint ridge the centre is far away, and coming back from it loses digits that refinement regains.
+    for _ in range(_REFINEMENTS):
+        move, change = solve(target - matrix @ w - residual, slope + ridge * w - residual @ matrix)
+        w = w + move
+        residual = residual + change
+    return SubsetFit(w, residual)

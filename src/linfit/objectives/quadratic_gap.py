@@ -73,6 +73,7 @@ class DualPoint:
         pull = residual @ problem.matrix - problem.ridge * w
         misfit = math.sqrt(residual @ residual + (problem.ridge * w) @ w)
         rounding = problem.column_sizes * (DEPENDENT * misfit + 16 * ROUNDING * np.linalg.norm(problem.target))
+        rounding += np.sqrt(problem.ridge) * ROUNDING * (problem.column_sizes @ np.abs(w))  # what w's own rounding adds
         balanced = lasso * np.sign(np.where(w == 0, pull, w))
         pull = np.where(np.abs(pull - balanced) <= rounding, balanced, pull)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit.numerics.linalg import Floats, extended, lengths, triangle
 
-_LARGE = 64  # columns, from which it pays to skip the zeros of a triangle
+_LARGE = 64  # columns, from which it pays to make use of a factor's shape
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Summary:
         if len(kept) == len(self.mean) - 1:
             return self
         chosen = [*kept, -1]
-        factor = triangle(self.factor[:, chosen])
+        factor = _triangle(self.factor[:, chosen])
         return Summary(self.count, self.weight, self.log_weight, self.mean[chosen], factor)
 
     def sse(self, level: Floats | float, slopes: Floats, centre: Floats) -> Floats:
@@ -77,8 +77,19 @@ def _stacked(factors: Sequence[Floats], rows: Floats) -> Floats:
     """The triangle of several triangles and some more rows."""
     width = rows.shape[1]
     if width < _LARGE or len(factors[0]) < width:
-        return triangle(np.vstack([*factors, rows]), overwrite=True)
+        return _triangle(np.vstack([*factors, rows]))
     upper = factors[0]
     for factor in factors[1:]:
         upper = extended(upper, factor, triangular=True)
     return extended(upper, rows, triangular=False)
+
+
+def _triangle(rows: Floats) -> Floats:
+    """Far more columns than rows are turned by one matrix product, which is some four times as fast as reflections."""
+    height, width = rows.shape
+    if width < _LARGE + 2 * height:
+        return triangle(rows, overwrite=True)
+    rotation, corner = np.linalg.qr(rows[:, :height])
+    upper = (rows.T @ rotation).T
+    upper[:, :height] = corner
+    return upper
