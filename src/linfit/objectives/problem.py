@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linfit import limits
-from linfit.design.block import Block
 from linfit.errors import DataError
 from linfit.numerics.linalg import Floats, inverse, lengths, triangle
 from linfit.numerics.row_space import RowSpace
 from linfit.objectives.certificate import Certificate
 from linfit.objectives.constraints import Constraint, Region
 from linfit.objectives.coordinates import Coordinates
+from linfit.objectives.expansion import Expansion
 from linfit.objectives.losses.base import Loss
+from linfit.objectives.meter import set_up
 from linfit.objectives.penalty import Penalty
-from linfit.objectives.row_store import RowStore
+from linfit.objectives.rows import RowAccess
 from linfit.objectives.spectrum import Spectrum
 from linfit.summary.summary import Summary
 
@@ -31,7 +32,7 @@ class Squares(NamedTuple):
     point: Callable[[Floats], Floats]  # the w that a v stands for
 
 
-class Problem(ABC):
+class Problem(RowAccess, ABC):
     """Minimise f(w) = mean loss + ½ Σ ridge·w² + Σ lasso·|w|, for lower ≤ w ≤ upper.
 
     w is on centred and scaled columns, intercept first, or with `textbook` on raw ones; see `coordinates`.
@@ -40,7 +41,6 @@ class Problem(ABC):
     """
 
     loss: Loss
-    rows: RowStore  # taken before a solver that reads rows starts
 
     def __new__(cls, *_: Any, **__: Any) -> "Problem":
         """`Problem(summary)` is the least squares problem."""
@@ -108,9 +108,13 @@ class Problem(ABC):
     def log_likelihood(self, w: Floats) -> float:
         """NaN if the loss has none, or if it is unbounded."""
 
-    def take_rows(self, rows: RowStore) -> None:
-        """Keep all of the data's rows, as `encode` wrote them."""
-        self.rows = rows
+    def expansion(self, w: Floats) -> Expansion:
+        """The smooth part of f to second order at w."""
+        upper, target = self.triangular
+        return Expansion(w, upper, upper @ w - target)
+
+    def prepare_referee(self) -> None:
+        """Do what `certify` needs in order to judge a solver that never asks for the Hessian."""
 
     @property
     def needs(self) -> frozenset[str]:
@@ -173,7 +177,7 @@ class Problem(ABC):
         self._check_square_fits()
         return np.vstack([data, np.column_stack([np.diag(np.sqrt(self.ridge)), np.zeros(self.size)])])
 
-    @cached_property
+    @set_up
     def squares(self) -> Squares:
         """What a closed form solves. A wide ridge is solved in its row space."""
         if not self.wide:
@@ -182,11 +186,11 @@ class Problem(ABC):
         columns = np.vstack([space.matrix, np.diag(space.ridge)])
         return Squares(columns, np.append(self.target, np.zeros(len(space.ridge))), space.expanded)
 
-    @cached_property
+    @set_up
     def _reduced(self) -> Floats:
         return triangle(self.stacked)
 
-    @cached_property
+    @set_up
     def triangular(self) -> tuple[Floats, Floats]:
         """U and t such that the smooth part is ½|Uw − t|² + `least_smooth_value`. UᵀU is the Hessian."""
         return self._reduced[: self.size, :-1].copy(), self._reduced[: self.size, -1].copy()
@@ -196,12 +200,12 @@ class Problem(ABC):
         left = self._reduced[self.size :, -1]
         return 0.5 * float(left @ left)
 
-    @cached_property
+    @set_up
     def inverse_factor(self) -> Floats:
         """U⁻¹, which exists unless the problem is singular."""
         return inverse(self.triangular[0])
 
-    @cached_property
+    @set_up
     def spectrum(self) -> Spectrum:
         """The extreme eigenvalues of the Hessian."""
         if self.singular:
@@ -210,7 +214,7 @@ class Problem(ABC):
             return Spectrum.of_wide(self.matrix, self.ridge)
         return Spectrum.of(self.triangular[0], self.inverse_factor)
 
-    @cached_property
+    @set_up
     def region(self) -> Region:
         """The constraints in these coordinates."""
         return Region.of(self.constraints, self.coordinates)
@@ -228,16 +232,6 @@ class Problem(ABC):
     def sse(self, w: Floats) -> float:
         residual = self.residual(w)
         return self.sse_unit * float(residual @ residual)
-
-    def encode(self, block: Block) -> Floats:
-        """Rows [x, y, weight] in these coordinates. The mean of weight·(x·w − y)·x is the data's gradient."""
-        first = int(self.intercept)
-        rows = np.empty((len(block.y), self.size + 2))
-        rows[:, :first] = 1
-        rows[:, first:-2] = (block.x - self.coordinates.origin) / self.coordinates.scale
-        rows[:, -2] = (block.y - self.coordinates.target_origin) / self.coordinates.target_scale
-        rows[:, -1] = block.weights * (self.summary.count / self.summary.weight)
-        return rows
 
     def _check_square_fits(self) -> None:
         terms = self.size - self.intercept

@@ -8,6 +8,7 @@ import numpy as np
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import Certificate
 from linfit.objectives.losses.squared import Squared
+from linfit.objectives.meter import set_up
 from linfit.objectives.problem import Problem
 from linfit.objectives.quadratic_gap import QuadraticGap
 
@@ -34,7 +35,7 @@ class QuadraticProblem(Problem):
     def log_likelihood(self, w: Floats) -> float:
         return self.loss.log_likelihood(self.sse(w), self.summary)
 
-    @cached_property
+    @set_up
     def gram(self) -> Floats:
         """matrixᵀ·matrix."""
         self._check_square_fits()

@@ -57,7 +57,11 @@ def find(name: str) -> tuple[str, type[Solver]]:
 
 def accepting(needs: frozenset[str]) -> list[str]:
     """The built-in solvers that take an objective, the default first."""
-    return [name for name, kind in built_in().items() if needs <= kind.accepts]
+    able = {name: kind for name, kind in built_in().items() if needs <= kind.accepts}
+    if "squared" in needs:
+        return list(able)
+    # Other losses go first to a solver that was made for them, then to one that uses their curvature.
+    return sorted(able, key=lambda name: ("squared" in able[name].accepts, not able[name].second_order))
 
 
 def options_of(kind: type[Solver]) -> dict[str, Flag]:

@@ -22,15 +22,21 @@ class ConjugateGradients(Solver):
         gradient = problem.gradient(w)
         direction = -gradient
         while True:
-            image = problem.matrix @ direction
-            curvature = float(image @ image + (problem.ridge * direction) @ direction)
+            curvature = problem.curvature_along(direction)
             rate = -float(gradient @ direction) / curvature if curvature > 0 else 0.0
             w = w + rate * direction
-            residual = residual + rate * image
             size = float(gradient @ gradient)
-            gradient = residual @ problem.matrix + problem.ridge * w
+            if problem.on_rows:
+                gradient = problem.gradient(w)
+            else:
+                residual = residual + rate * (problem.matrix @ direction)
+                gradient = residual @ problem.matrix + problem.ridge * w
             direction = (float(gradient @ gradient) / size if size else 0.0) * direction - gradient
             yield Step(w, rate)
+
+    @property
+    def rate_is_bound(self) -> bool:
+        return True
 
     def predicted_rate(self, problem: Problem) -> float:
         return problem.spectrum.accelerated_rate

@@ -90,6 +90,6 @@ def _triangle(rows: Floats) -> Floats:
     if width < _LARGE + 2 * height:
         return triangle(rows, overwrite=True)
     rotation, corner = np.linalg.qr(rows[:, :height])
-    upper = (rows.T @ rotation).T
+    upper: Floats = (rows.T @ rotation).T
     upper[:, :height] = corner
     return upper
