@@ -1,4 +1,4 @@
-"""Restate a ridge problem that has more columns than rows with no more columns than rows."""
+"""Restate a ridge problem that has more columns than rows with about as many columns as rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,34 +7,39 @@ import numpy as np
 
 from linfit.numerics.linalg import Floats, Integers, back_substitute, lengths, triangle
 
+_FAINT = 1e4  # a column this many times as long as its √ridge would lose digits in the change of basis
+
 
 @dataclass(frozen=True)
 class RowSpace:
     """The problem ½|Aw − t|² + ½ Σ ridge·w², on the few directions of w that can change Aw.
 
     With v = √ridge·w the penalty is ½|v|², so the best v lies in the row space of A/√ridge. A point here holds the
-    coefficients of the columns with no ridge, then v's coordinates in an orthonormal basis of that space.
+    coefficients of the `plain` columns, then v's coordinates in an orthonormal basis of the others' row space.
     """
 
     matrix: Floats
     ridge: Floats
-    plain: Integers  # A's columns with no ridge
+    plain: Integers  # A's columns with no ridge, and the few with a faint one
     ridged: Integers  # the others, in the order of the basis's rows
     roots: Floats  # √ridge of those
     basis: Floats
 
     @classmethod
     def of(cls, matrix: Floats, ridge: Floats) -> "RowSpace":
-        plain = np.flatnonzero(ridge == 0)
         ridged = np.flatnonzero(ridge)
+        sizes = lengths(matrix)[ridged] / np.sqrt(ridge[ridged])
         # Householder's QR keeps the digits of short rows only if the long ones come first.
-        ridged = ridged[np.argsort(-lengths(matrix)[ridged] / np.sqrt(ridge[ridged]), kind="stable")]
+        ridged = ridged[np.argsort(-sizes, kind="stable")]
+        faint = min(int(np.count_nonzero(sizes > _FAINT)), len(matrix))
+        plain = np.concatenate([np.flatnonzero(ridge == 0), ridged[:faint]])
+        ridged = ridged[faint:]
         roots = np.sqrt(ridge[ridged])
         rows = matrix.take(ridged, axis=1)
         rows /= roots
         basis, upper = orthogonal_factors(rows.T)
         reduced = np.column_stack([matrix[:, plain], upper.T])
-        reduced_ridge = np.concatenate([np.zeros(len(plain)), np.ones(len(upper))])
+        reduced_ridge = np.concatenate([ridge[plain], np.ones(len(upper))])
         return cls(reduced, reduced_ridge, plain, ridged, roots, basis)
 
     def expanded(self, point: Floats) -> Floats:
@@ -55,9 +60,14 @@ class RowSpace:
         w[self.ridged] += scaled / self.roots
         return w
 
+    @property
+    def stacked(self) -> Floats:
+        """The matrix with the ridge as extra rows."""
+        return np.vstack([self.matrix, np.diag(np.sqrt(self.ridge))])
+
     @cached_property
     def _upper(self) -> Floats:
-        return triangle(np.vstack([self.matrix, np.diag(self.ridge)]))
+        return triangle(self.stacked)
 
 
 def orthogonal_factors(columns: Floats) -> tuple[Floats, Floats]:

@@ -136,7 +136,8 @@ def ridge_fit(matrix: Floats, target: Floats, ridge: Floats, slope: Floats) -> S
     columns = reduced.columns
 
     def solve(target: Floats, slope: Floats) -> SubsetFit:
-        centre = np.divide(-slope, ridge, out=np.zeros(len(ridge)), where=ridge > 0)  # where the penalty is least
+        centre = np.zeros(len(ridge))  # where the penalty alone is least
+        centre[space.ridged] = -slope[space.ridged] / ridge[space.ridged]
         reduced_slope = np.concatenate([slope[space.plain], np.zeros(space.basis.shape[1])])
         fit = reduced.fit(target - matrix @ centre, reduced_slope[columns])
         point = np.zeros(len(space.ridge))

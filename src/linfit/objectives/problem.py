@@ -183,8 +183,7 @@ class Problem(RowAccess, ABC):
         if not self.wide:
             return Squares(self.stacked[:, :-1], self.stacked[:, -1], lambda w: w)
         space = RowSpace.of(self.matrix, self.ridge)
-        columns = np.vstack([space.matrix, np.diag(space.ridge)])
-        return Squares(columns, np.append(self.target, np.zeros(len(space.ridge))), space.expanded)
+        return Squares(space.stacked, np.append(self.target, np.zeros(len(space.ridge))), space.expanded)
 
     @set_up
     def _reduced(self) -> Floats:
