@@ -1,30 +1,45 @@
 """Find solvers by file name and by entry point, and build one from `NAME:key=value,...`."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from linfit.errors import LinfitError, UsageError, listed, quoted
 from linfit.options.flag import Flag, flags_of, spelled
 from linfit.solvers._solver import Solver
 
 ENTRY_POINTS = "linfit.solvers"
+_DEFAULTS = ("qr", "active-set")  # the first solvers of `accepting` for least squares
+
+
+class _BuiltIn(Mapping[str, type[Solver]]):
+    """The solvers in this folder, in order of rank. Each is imported when it is first looked up."""
+
+    def __init__(self) -> None:
+        files = [file.name for file in pkgutil.iter_modules([str(Path(__file__).parent)])]
+        self._modules = {file.replace("_", "-"): f"linfit.solvers.{file}" for file in files if not file.startswith("_")}
+
+    def __getitem__(self, name: str) -> type[Solver]:
+        module = import_module(self._modules[name])
+        return next(kind for kind in vars(module).values() if _is_solver(kind) and kind.__module__ == module.__name__)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._modules
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._modules, key=lambda name: self[name].rank))
+
+    def __len__(self) -> int:
+        return len(self._modules)
 
 
 @cache
-def built_in() -> dict[str, type[Solver]]:
-    found = {}
-    for file in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if not file.name.startswith("_"):
-            module = import_module(f"linfit.solvers.{file.name}")
-            found[file.name.replace("_", "-")] = next(
-                kind for kind in vars(module).values() if _is_solver(kind) and kind.__module__ == module.__name__
-            )
-    return dict(sorted(found.items(), key=lambda item: item[1].rank))
+def built_in() -> Mapping[str, type[Solver]]:
+    return _BuiltIn()
 
 
 def plug_ins() -> dict[str, Any]:
@@ -40,8 +55,10 @@ def names() -> list[str]:
 
 def find(name: str) -> tuple[str, type[Solver]]:
     """A solver's own name and class, given its name or an alias."""
+    if name in built_in():
+        return name, built_in()[name]
     for own, kind in built_in().items():
-        if name == own or name in kind.aliases:
+        if name in kind.aliases:
             return own, kind
     point = plug_ins().get(name)
     if point is None:
@@ -62,6 +79,12 @@ def accepting(needs: frozenset[str]) -> list[str]:
         return list(able)
     # Other losses go first to a solver that was made for them, then to one that uses their curvature.
     return sorted(able, key=lambda name: ("squared" in able[name].accepts, not able[name].second_order))
+
+
+def default_for(needs: frozenset[str]) -> str | None:
+    """The first of `accepting`. For least squares it is found without importing the other solvers."""
+    usual = next((name for name in _DEFAULTS if needs <= built_in()[name].accepts), None)
+    return usual or next(iter(accepting(needs)), None)
 
 
 def options_of(kind: type[Solver]) -> dict[str, Flag]:
@@ -103,5 +126,5 @@ def _parse(name: str, flag: Flag, text: str) -> Any:
     return value
 
 
-def _is_solver(kind: object) -> bool:
+def _is_solver(kind: object) -> TypeGuard[type[Solver]]:
     return isinstance(kind, type) and issubclass(kind, Solver)
