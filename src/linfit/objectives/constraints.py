@@ -51,7 +51,8 @@ class Region:
         pairs = [(index, sign) for index, each in enumerate(constraints) for sign in each.signs]
         weights = np.array([sign * constraints[index].weights for index, sign in pairs])
         bounds = np.array([sign * constraints[index].bound for index, sign in pairs])
-        owners, signs = [index for index, _ in pairs], [sign for _, sign in pairs]
+        owners = [index for index, _ in pairs]
+        signs = [sign for _, sign in pairs]
         rows, constants = coordinates.linear_forms(weights)
         return cls(constraints, rows, bounds - constants, owners, signs)
 
@@ -77,7 +78,8 @@ class Region:
         free = back_substitute(upper, target)
         rows = back_substitute(upper, self.rows.T, transposed=True).T
         size = lengths(rows, axis=1)
-        rows, floors = rows / size[:, None], (self.floors - self.rows @ free) / size
+        rows = rows / size[:, None]
+        floors = (self.floors - self.rows @ free) / size
         if floors.max() <= 0:
             return free
         system = np.vstack([rows.T, floors / floors.max()])

@@ -234,7 +234,7 @@ class Problem(RowAccess, ABC):
 
     def _check_square_fits(self) -> None:
         terms = self.size - self.intercept
-        if terms > limits.TERMS:
+        if self.wide and terms > limits.TERMS:
             raise DataError(
                 f"{terms:,} terms are past the limit of {limits.TERMS:,} for --bayes, constraints on several terms and "
                 "solvers that need the whole Hessian. Use --ridge or --lasso, with the default solver."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, back_substitute, inverse, lengths, triangle
+from linfit.numerics.linalg import Floats, Mask, back_substitute, inverse, lengths, triangle
 from linfit.summary.summary import Summary
 
 # What is left of a column, as a share of the numbers that were subtracted to leave it. Rounding of the
@@ -29,7 +29,8 @@ def dependences(summary: Summary, intercept: bool) -> list[Dependence]:
     data scale with the values as written: end − start = duration holds only to the ulp of a timestamp.
     """
     raw = summary.about(np.zeros_like(summary.mean))[:, :-1]
-    norms, width = lengths(raw), raw.shape[1]
+    norms = lengths(raw)
+    width = raw.shape[1]
     factor = summary.factor[:, :-1] if intercept else triangle(raw)
     most = min(summary.count - intercept, len(factor))
     if width <= most and (np.abs(factor.diagonal()) > DEPENDENT * norms).all():
@@ -37,6 +38,24 @@ def dependences(summary: Summary, intercept: bool) -> list[Dependence]:
             if (norms @ np.abs(inverse(factor[:width])) < 1 / DEPENDENT).all():
                 return []
     return _scan(factor.copy(), norms, most)
+
+
+def under_penalty(summary: Summary, intercept: bool, exempt: Mask | None) -> list[Dependence]:
+    """The columns that a penalty leaves undetermined: constant ones, and unpenalised ones that depend on their like."""
+    sizes = np.abs(summary.mean[:-1])
+    constant = (summary.deviation[:-1] <= DEPENDENT * sizes) & (intercept | (sizes == 0))
+    found = {column: Dependence(column, [], []) for column in np.flatnonzero(constant).tolist()}
+    if exempt is not None and exempt.any():
+        free = np.flatnonzero(exempt).tolist()
+        for each in dependences(summary.columns(free), intercept):
+            column = free[each.column]
+            found[column] = Dependence(column, [free[other] for other in each.others], each.weights)
+    return [found[column] for column in sorted(found)]
+
+
+def is_singular(summary: Summary, intercept: bool) -> bool:
+    """Whether any column depends on others. With more columns than rows, that takes no search."""
+    return len(summary.mean) - 1 > summary.count - intercept or bool(dependences(summary, intercept))
 
 
 def _scan(factor: Floats, norms: Floats, most: int) -> list[Dependence]:
