@@ -22,7 +22,10 @@ OBJECTIVES = {
     "quantile": "--loss quantile --quantile 0.8",
     "huber": "--loss huber",
 }
-PAIRINGS = [(name, objective) for name in registry.names() for objective in OBJECTIVES]
+# Every pairing is solved in test_every_loss.py. These go through the command line.
+PAIRINGS = [(name, "squared") for name in registry.names()] + [
+    (name, objective) for name in ("qr", "gd", "interior", "irls") for objective in OBJECTIVES if objective != "squared"
+]
 
 
 def excess(objective, frame, record):
@@ -152,8 +155,8 @@ def test_divergence_exits_3_with_the_stable_rate_and_saves_nothing(cli):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("-s newton", "qr, normal, svd"),
-        ("-s gd:beta=1", "learning_rate and schedule"),
+        ("-s simplex", "qr, normal, svd"),
+        ("-s gd:beta=1", "learning_rate, schedule and decay"),
         ("-s gd:learning_rate=-1", "above 0"),
         ("-s momentum --momentum 1", "below 1"),
         ("-s sgd --schedule line-search", "constant and decay"),

@@ -17,7 +17,8 @@ def test_the_default_race_holds_every_solver_of_the_objective(cli):
     found = runs(cli, "penguins.csv -t body_mass_g")
     assert [run["solver"] for run in found] == registry.accepting(frozenset({"squared"}))
     assert [run["sse"] for run in found] == approx([26517018.12] * len(found), rel=1.1e-6)
-    assert [run["solver"] for run in runs(cli, "humidity.csv -t H --lasso 1")] == ["active-set", "cd", "gd", "nesterov"]
+    proximal = ["active-set", "cd", "gd", "nesterov", "newton", "saga", "svrg", "subgradient"]
+    assert [run["solver"] for run in runs(cli, "humidity.csv -t H --lasso 1")] == proximal
 
 
 def test_failures_are_rows_with_reasons_in_the_order_asked(cli):

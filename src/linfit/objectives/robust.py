@@ -8,16 +8,21 @@ from functools import cached_property
 import numpy as np
 
 from linfit.design.block import Block
-from linfit.numerics.linalg import Floats, lengths
+from linfit.numerics.linalg import Floats, Mask, back_substitute, lengths
 from linfit.objectives.certificate import FLOOR, ROUNDING, Certificate
-from linfit.objectives.losses.base import RobustLoss
+from linfit.objectives.expansion import Expansion
+from linfit.objectives.losses.base import Loss, RobustLoss
+from linfit.objectives.meter import Work, count_passes
 from linfit.objectives.problem import Problem
 from linfit.objectives.row_store import RowStore
+from linfit.objectives.rows import Rows
 from linfit.summary.summary import Summary
 
 _OUTLYING = 100  # times the typical residual
 _NORMAL_MAD = 0.6745
 _LEAST_SCALE = 1e-13  # of the typical spread of y; the MAD is zero once half of the rows fit exactly
+_FLAT = 1e-12
+_OUTLIER_CURVATURE = 1e-4  # in place of 0, so that a term whose rows are all outliers still has a Newton step
 
 
 class RobustProblem(Problem):
@@ -28,10 +33,12 @@ class RobustProblem(Problem):
     """
 
     loss: RobustLoss
+    on_rows = True
 
     def __init__(self, summary: Summary, intercept: bool, loss: RobustLoss) -> None:
         super().__init__(summary, intercept)
         self.loss = loss
+        self._last: tuple[Floats, Work[Floats]] | None = None
 
     @property
     def residual_unit(self) -> float:
@@ -85,7 +92,10 @@ class RobustProblem(Problem):
         return self.gram(np.ones(self.rows.count))
 
     def misfit(self, w: Floats) -> Floats:
-        return self.response - self.times(self.whiten(w))
+        """The weighted residuals. The last are kept, since a value and a gradient both need them."""
+        if self._last is None or not np.array_equal(self._last[0], w):
+            self._last = (w.copy(), Work(lambda: self.response - self.times(self.whiten(w))))
+        return self._last[1].use()
 
     def scale(self, misfit: Floats) -> float:
         """Huber's scale: the median absolute residual, made consistent for Gaussian noise."""
@@ -113,6 +123,17 @@ class RobustProblem(Problem):
     def gradient(self, w: Floats) -> Floats:
         return -self.transposed_times(self.score(self.misfit(w))) @ self.triangular[0] / self.rows.count
 
+    def loss_at(self, w: Floats) -> Loss:
+        return self.loss.at_scale(self.scale(self.misfit(w)))
+
+    def expansion(self, w: Floats) -> Expansion:
+        """With the scale held fixed. Only the rows whose score is inside its range curve."""
+        misfit = self.misfit(w)
+        low, high = self.loss.score_range(self.scale(misfit))
+        curvature = np.where((low <= misfit) & (misfit <= high), 1.0, _OUTLIER_CURVATURE)
+        factor = np.linalg.cholesky(self.gram(curvature) / self.rows.count).T @ self.triangular[0]
+        return Expansion(w, factor, back_substitute(factor, self.gradient(w), transposed=True))
+
     def certify(self, w: Floats, dual: Floats | None = None) -> Certificate:
         """The duality gap, with outliers drawn in.
 
@@ -124,16 +145,36 @@ class RobustProblem(Problem):
         reach = _OUTLYING * max(scale, 1 / _OUTLYING)
         tamed = misfit.clip(-reach, reach)
         value = self.mean_loss(tamed)
-        dual = self.score(tamed) if dual is None or self.loss.smooth else dual
-        dual = dual - self.times(np.linalg.solve(self.plain_gram, self.transposed_times(dual)))
+        scores = self.loss.score(tamed, scale)
         low, high = self.loss.score_range(scale)
+        if self.loss.smooth:
+            dual = self._balanced(scores, (low < scores) & (scores < high))
+        else:
+            dual = self._balanced(scores if dual is None else dual)
         dual = dual / max(1.0, dual.max() / high, dual.min() / low)
-        excess = min(max(value - self.loss.dual_value(dual, tamed) / len(tamed), 0.0), value)
+        excess = min(max(self.loss.duality_gap(scores, dual, tamed) / len(tamed), 0.0), value)
         noise = ROUNDING * float(lengths(self.matrix) @ np.abs(w))
         least = max(value - excess, (FLOOR / 2) ** (self.loss.degree / 2))
         return Certificate(self.mean_loss(misfit), excess / least, excess <= noise**self.loss.degree)
 
+    def _balanced(self, dual: Floats, movable: Mask | None = None) -> Floats:
+        """The nearest d with Xᵀd = 0. Moving only the rows that curve makes the gap second-order in the error."""
+        imbalance = self.transposed_times(dual)
+        if movable is not None:
+            gram = self.gram(movable.astype(float))
+            move = np.linalg.lstsq(gram, imbalance, rcond=_FLAT)[0]
+            if np.linalg.norm(gram @ move - imbalance) <= ROUNDING * (np.abs(dual).sum() + lengths(gram) @ abs(move)):
+                return dual - movable * self.times(move)
+        return dual - self.times(np.linalg.solve(self.plain_gram, imbalance))
+
+    def _decode(self, table: Floats) -> Rows:
+        """Each row's weight is already in its x, so it goes into its y too."""
+        coordinates = self.coordinates
+        y = (table[:, -2] - coordinates.target_origin) / coordinates.target_scale * table[:, -1]
+        return Rows(table[:, :-2] @ self.triangular[0], self.size, y, np.ones(len(y)), np.zeros(len(y)))
+
     def _features(self) -> Iterator[tuple[Floats, slice]]:
+        count_passes(1)
         first = 0
         for rows in self.rows.segments():
             yield rows[:, :-2], slice(first, first + len(rows))

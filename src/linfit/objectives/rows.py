@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -99,6 +99,32 @@ class _RowCurvature:
 
 
 @dataclass(frozen=True)
+class _Reach:
+    points: Floats
+
+    def map(self, rows: Rows) -> Floats:
+        largest: Floats = np.abs(self.points @ rows.x.T).max(axis=1, initial=0)
+        return largest
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return np.maximum(first, second)
+
+
+@dataclass(frozen=True)
+class WithoutFold(Generic[Result]):
+    """A pass over the rows of the other folds."""
+
+    row_pass: RowPass[Result]
+    fold: int
+
+    def map(self, rows: Rows) -> Result:
+        return self.row_pass.map(rows[np.flatnonzero(rows.folds != self.fold)])
+
+    def merge(self, first: Result, second: Result) -> Result:
+        return self.row_pass.merge(first, second)
+
+
+@dataclass(frozen=True)
 class Encoder:
     """Writes a block as a table [x, y, weight] in a problem's coordinates."""
 
@@ -132,9 +158,13 @@ class RowAccess:
     on_rows: ClassVar[bool] = False  # whether each gradient costs a pass
     _side_columns: ClassVar[int] = 2  # that a stored row has after x
 
+    @property
+    def row_width(self) -> int:
+        return self.size + self._side_columns
+
     def new_store(self, spill: SpillStore, threads: int = 1) -> RowStore:
         """An empty store. Append what `encode` makes of each block, seal it, and give it to `take_rows`."""
-        return RowStore(spill, self.size + self._side_columns, not self.textbook, threads)
+        return RowStore(spill, self.row_width, not self.textbook, threads)
 
     def encode(self, block: Block) -> Floats:
         return Encoder(self.coordinates, self.summary.weight / self.summary.count).table(block)
@@ -169,12 +199,16 @@ class RowAccess:
                 parts = (row_pass.map(self._decode(table[span])) for span in _cached_spans(*table.shape))
                 return reduce(row_pass.merge, parts)
 
-        count_passes(1)
+        count_passes(self.rows.count / self.summary.count)
         return reduce(row_pass.merge, in_order(map_segment, self.rows.segments(), self.rows.threads))
 
     def gradient_on_rows(self, w: Floats) -> Floats:
         """The mean of the rows' gradients, which leaves out the ridge."""
         return self.reduce(_Gradient(self.loss_at(w), w)) / self.summary.count
+
+    def reach(self, *points: Floats) -> Floats:
+        """The largest |x·w| of any row, for each w."""
+        return self.reduce(_Reach(np.array(points)))
 
     def row_curvature_at(self, w: Floats) -> float:
         """The most that any one row's loss curves near w. Under squared loss it is the largest weight·|x|²."""

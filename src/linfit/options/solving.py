@@ -17,6 +17,9 @@ MomentumWeight = Annotated[
     float | None, Flag("Solver", "Momentum β. Default: from the curvature.", float, "X", valid=BELOW_ONE)
 ]
 BatchSize = Annotated[int | None, Flag("Solver", "Rows in each stochastic update.", int, "N", valid=between(1, 10**12))]
+Decay = Annotated[
+    float | None, Flag("Solver", "d in η/(1 + d·k). Default: from the curvature.", float, "X", valid=POSITIVE)
+]
 Schedule = Annotated[
     str | None,
     Flag(
@@ -35,6 +38,7 @@ class SolverOptions(Checked):
     ] = None
     learning_rate: LearningRate = None
     schedule: Schedule = None
+    decay: Decay = None
     momentum: MomentumWeight = None
     batch_size: BatchSize = None
     max_iter: Annotated[

@@ -1,65 +1,33 @@
 """Run a solver: time its own work, record its trace, and decide its status."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from enum import StrEnum
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from time import perf_counter
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.certificate import Certificate
+from linfit.objectives.certificate import Certificate, NoMinimum
+from linfit.objectives.likelihood_gap import only_rounding_is_left
+from linfit.objectives.meter import Meter
 from linfit.objectives.problem import Problem
+from linfit.solvers._solution import OUT_OF_TIME, Solution, Status
 from linfit.solvers._solver import Breakdown, Solver, Step
 from linfit.solvers._stopping import Stopping
-from linfit.solvers._trace import Point, Trace
+from linfit.solvers._trace import MOST_UPDATES, Point, Progress, Trace
+
+__all__ = ["Solution", "Status", "Watcher", "drive"]
 
 # Tuned momentum can rise to about κ times its starting gap and still converge, so only far more than that
 # is divergence.
 _DIVERGED = 1e12
 _PATIENCE = 2000
+_NEWTON_PATIENCE = 30
 _LUCK = 100  # a noisy run can pass close to the minimum early, and take this many times as long to do better
 _REPORT_SECONDS = 0.1
-_OUT_OF_TIME = "it used all its time"
-
-
-class Status(StrEnum):
-    """How a run ended."""
-
-    RUNNING = "running"
-    CONVERGED = "converged"
-    MAX_ITER = "max_iter"  # out of iterations or time
-    STALLED = "stalled"
-    DIVERGED = "diverged"
-    SKIPPED = "skipped"  # it never began
-
 
 Watcher = Callable[[int, int, float], None]  # iteration, budget, gap
-
-
-@dataclass
-class Solution:
-    """Where a run ended, why, and at what cost."""
-
-    w: Floats
-    status: Status = Status.RUNNING
-    reason: str | None = None
-    iterations: int = 0
-    passes: int = 0
-    gap: float = math.inf
-    seconds: float = 0.0
-    setup_seconds: float = 0.0
-    referee_seconds: float = 0.0
-    trace: Trace = field(default_factory=Trace)
-
-    @property
-    def converged(self) -> bool:
-        return self.status is Status.CONVERGED
-
-    @property
-    def out_of_time(self) -> bool:
-        return self.reason == _OUT_OF_TIME
 
 
 def drive(
@@ -69,86 +37,157 @@ def drive(
     start: Floats,
     seed: int = 0,
     watcher: Watcher | None = None,
+    kept_steps: int = 0,
 ) -> Solution:
+    """The trace keeps the first `kept_steps` iterates, however large the model."""
     with np.errstate(all="ignore"):  # overflow is how divergence looks; the status reports it
-        return _Run(problem, solver, stopping, start).finish(seed, watcher)
+        return _Run(problem, solver, stopping, start, kept_steps).finish(seed, watcher)
 
 
 class _Run:
-    def __init__(self, problem: Problem, solver: Solver, stopping: Stopping, start: Floats) -> None:
-        self.problem, self.solver, self.stopping = problem, solver, stopping
-        self.tolerance, self.budget = stopping.tolerance(problem, solver), stopping.budget(problem, solver)
-        self.solution = Solution(start)
-        began = perf_counter()
-        solver.prepare()
-        self.solution.setup_seconds = perf_counter() - began
-        self.began = perf_counter()
-        self.step, self.before = Step(start), start
-        self.certificate = problem.certify(start)
-        self.first_value = self.certificate.value
-        self.best_gap, self.best_value, self.improved = self.certificate.gap, self.certificate.value, 0
-        self.condition = 1.0 if solver.direct else min(problem.spectrum.condition, 1e100)
+    def __init__(self, problem: Problem, solver: Solver, stopping: Stopping, start: Floats, kept_steps: int) -> None:
+        self.problem = problem
+        self.solver = solver
+        self.stopping = stopping
+        self.solution = Solution(
+            start,
+            trace=Trace(kept_steps=kept_steps),
+            tolerance=stopping.tolerance(problem, solver),
+            budget=stopping.budget(problem, solver),
+            convergence=solver.convergence,
+        )
+        self.meter = Meter()
+        self.solution.set_up = self.meter.set_up
+        self.step = Step(start)
+        self.before = start
+        self.certificate = Certificate(math.nan, math.inf, False)
+        self.first_value = math.nan
+        self.best_gap = math.inf
+        self.best_value = math.inf
+        self.improved = 0  # the last iteration that bettered either
 
     def finish(self, seed: int, watcher: Watcher | None) -> Solution:
-        solution, trace = self.solution, self.solution.trace
-        self._record()
-        steps = self.solver.steps(self.problem, solution.w.copy(), np.random.default_rng(seed))
-        reported = self.began
-        while solution.status is Status.RUNNING:
-            before = perf_counter()
-            try:
-                step = next(steps)
-            except (StopIteration, Breakdown) as end:
-                solution.status, solution.reason = Status.STALLED, str(end) or "it has no further step to take"
-                break
-            now = perf_counter()
-            solution.seconds += now - before
-            solution.iterations += 1
-            solution.passes += step.passes
-            previous, self.before, self.step = self.certificate, self.step.w, step
-            self.certificate = self.problem.certify(step.w, step.dual)
-            trace.mark(self.certificate.gap, solution.seconds)
-            solution.status, solution.reason = self._status(previous, now)
-            if trace.wants(solution.iterations):
-                self._record()
-            if watcher is not None and now - reported > _REPORT_SECONDS:
-                reported = now
-                watcher(solution.iterations, self.budget, self.certificate.gap)
-        if trace.points[-1].iteration != solution.iterations:
+        solution = self.solution
+        began = perf_counter()
+        self.solver.prepare()
+        self.solver.prepare_for(self.problem)
+        solution.setup_seconds = perf_counter() - began
+        try:
+            self._begin()
+            self._iterate(self._steps(seed), watcher)
+        except (StopIteration, Breakdown, NoMinimum) as end:
+            solution.status = Status.STALLED
+            solution.reason = str(end) or "it has no further step to take"
+        if not solution.trace.points or solution.trace.points[-1].iteration != solution.iterations:
             self._record()
-        solution.w, solution.gap = self.step.w, self.certificate.gap
-        solution.referee_seconds = perf_counter() - self.began - solution.seconds
+        self._tighten()
+        solution.w = self.step.w
+        solution.gap = self.certificate.gap
+        solution.value = self.certificate.value
+        solution.referee_seconds = max(perf_counter() - began - solution.setup_seconds - solution.seconds, 0.0)
         return solution
 
-    def _status(self, previous: Certificate, now: float) -> tuple[Status, str | None]:
-        certificate, iteration = self.certificate, self.solution.iterations
-        descending = not self.problem.loss.rowwise and not self.solver.direct
-        if not certificate.value < (
-            _DIVERGED * self.condition * max(self.first_value, 1.0) if descending else math.inf
-        ):
+    def _begin(self) -> None:
+        if not self.solver.second_order:
+            self.problem.prepare_referee()
+        self.certificate = self.problem.certify(self.step.w)
+        self.first_value = self.certificate.value
+        self.best_value = self.certificate.value
+        self.best_gap = self.certificate.gap
+        self._record()
+
+    def _steps(self, seed: int) -> Iterator[Step]:
+        random = np.random.default_rng(seed)
+        with self.meter:
+            return self.solver.steps(self.problem, self.step.w.copy(), random)
+
+    def _iterate(self, steps: Iterator[Step], watcher: Watcher | None) -> None:
+        solution = self.solution
+        reported = perf_counter()
+        while solution.status is Status.RUNNING:
+            self._take(steps)
+            previous = self.certificate
+            self.certificate = self.problem.certify(self.step.w, self.step.dual)
+            self._mark(self.certificate.gap, Progress(solution.iterations, solution.passes, solution.seconds))
+            solution.status, solution.reason = self._status(previous)
+            if solution.trace.wants(solution.iterations):
+                self._record()
+            if watcher is not None and perf_counter() - reported > _REPORT_SECONDS:
+                reported = perf_counter()
+                watcher(solution.iterations, solution.budget, self.certificate.gap)
+
+    def _take(self, steps: Iterator[Step]) -> None:
+        solution = self.solution
+        meter = self.meter
+        passes_before = meter.passes
+        with meter:
+            step = next(steps)
+        meter.passes = max(meter.passes, passes_before + step.passes)
+        solution.seconds = meter.seconds
+        solution.passes = math.ceil(round(meter.passes, 6))
+        solution.iterations += 1
+        self.before = self.step.w
+        self.step = step
+        if step.updates is not None and len(solution.trace.updates) < MOST_UPDATES:
+            solution.trace.updates.extend(step.updates)
+
+    def _mark(self, gap: float, progress: Progress) -> None:
+        solution = self.solution
+        solution.trace.mark(gap, progress.seconds)
+        if gap <= self.stopping.finish_gap and (solution.finish is None or progress < solution.finish):
+            solution.finish = progress
+
+    def _status(self, previous: Certificate) -> tuple[Status, str | None]:
+        certificate = self.certificate
+        solution = self.solution
+        solver = self.solver
+        if self._has_diverged():
             return Status.DIVERGED, "its loss grew without bound"
-        if self._measure(previous) <= self.tolerance:
+        if self._measure(previous) <= solution.tolerance:
             return Status.CONVERGED, None
-        if self.solver.direct and not certificate.exact:
+        if solver.direct and not certificate.exact:
             return Status.STALLED, "rounding errors spoiled its answer"
-        if certificate.exact and (self.solver.direct or (self.stopping.rule == "gap" and self.tolerance)):
+        exact = certificate.exact or (solver.second_order and only_rounding_is_left(previous.gap, certificate.gap))
+        if exact and (solver.direct or (self.stopping.rule == "gap" and solution.tolerance)):
+            if solution.finish is None:  # no solver could come nearer
+                solution.finish = Progress(solution.iterations, solution.passes, solution.seconds)
             return Status.CONVERGED, None
-        if iteration >= self.budget:
+        if solution.iterations >= solution.budget:
             return Status.MAX_ITER, "it used all its iterations"
-        if now - self.began >= self.stopping.max_seconds:
-            return Status.MAX_ITER, _OUT_OF_TIME
-        if certificate.gap < self.best_gap or certificate.value < self.best_value:
-            self.best_gap, self.best_value = (
-                min(certificate.gap, self.best_gap),
-                min(certificate.value, self.best_value),
-            )
-            self.improved = iteration
-        luck = _LUCK if self.solver.stochastic else 1
-        patience = max(_PATIENCE, luck * self.improved, 20 * math.sqrt(self.condition) * luck)
-        climbing = not self.solver.stochastic and certificate.value > max(previous.value, self.first_value)
-        if iteration - self.improved > patience and not climbing:
+        if solution.seconds + sum(solution.set_up.values()) >= self.stopping.max_seconds:
+            return Status.MAX_ITER, OUT_OF_TIME
+        if self._has_stalled(previous):
             return Status.STALLED, "its loss stopped falling"
         return Status.RUNNING, None
+
+    def _has_diverged(self) -> bool:
+        value = self.certificate.value
+        if not math.isfinite(value):
+            return True
+        rise = value / max(self.first_value, 1.0)
+        if rise < _DIVERGED or self.solver.direct:
+            return False
+        return not self.problem.loss.rowwise and rise >= _DIVERGED * self._condition
+
+    def _has_stalled(self, previous: Certificate) -> bool:
+        certificate = self.certificate
+        iteration = self.solution.iterations
+        if certificate.gap < self.best_gap or certificate.value < self.best_value:
+            self.best_gap = min(certificate.gap, self.best_gap)
+            self.best_value = min(certificate.value, self.best_value)
+            self.improved = iteration
+        waited = iteration - self.improved
+        if self.solver.second_order and self.solution.tolerance:
+            return waited > _NEWTON_PATIENCE
+        if waited <= _PATIENCE:
+            return False
+        luck = _LUCK if self.solver.stochastic else 1
+        climbing = not self.solver.stochastic and certificate.value > max(previous.value, self.first_value)
+        return waited > luck * max(self.improved, 20 * math.sqrt(self._condition)) and not climbing
+
+    @cached_property
+    def _condition(self) -> float:
+        return min(self.problem.spectrum.condition, 1e100)
 
     def _measure(self, previous: Certificate) -> float:
         rule = self.stopping.rule
@@ -161,16 +200,28 @@ class _Run:
         return abs(previous.value - self.certificate.value) / (previous.value or 1.0)
 
     def _record(self) -> None:
-        w, rate, solution = self.step.w, self.step.learning_rate, self.solution
-        sse = self.problem.sse(w)
+        solution = self.solution
+        w = self.step.w
+        rate = self.step.learning_rate
         point = Point(
             solution.iterations,
             solution.seconds,
-            sse,
+            self.problem.sse(w),
             self.problem.log_likelihood(w),
             self.certificate.gap,
             self.stopping.length(self.problem.subgradient(w)),
             self.stopping.length(w - self.before) if solution.iterations else math.nan,
             math.nan if rate is None else float(rate),
         )
-        solution.trace.add(point, w)
+        solution.trace.add(point, w, solution.passes, self.certificate.value)
+
+    def _tighten(self) -> None:
+        """Give a gap to the points that were judged before the referee had any bound on the minimum."""
+        least = self.certificate.least
+        trace = self.solution.trace
+        for place, point in enumerate(trace.points):
+            if least > 0 and point.gap == math.inf:
+                gap = max(trace.values[place] / least - 1, 0.0)
+                trace.points[place] = point._replace(gap=gap)
+                if point.iteration:
+                    self._mark(gap, Progress(point.iteration, trace.passes[place], point.seconds))

@@ -1,53 +1,78 @@
-"""The compiled loop that applies an update rule to batches of rows."""
+"""The compiled loops that visit rows one by one. A loss enters them only as its derivative."""
 
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from linfit.numerics.compiled import compiled
 from linfit.numerics.linalg import Floats, Integers
+from linfit.objectives.losses.base import Derivative, Loss
+from linfit.objectives.rows import Rows
 
 # update(w, gradient, state, rate, constants, t) changes w and the two rows of state in place.
 Update = Callable[[Floats, Floats, Floats, float, Floats, int], None]
 _UPDATE = "void(f8[::1], f8[::1], f8[:, ::1], f8, f8[::1], i8)"
+_DERIVATIVE = "f8(f8, f8, f8)"
+_ROWS = "f8, f8[:, ::1], f8[:], f8[:], f8[:], i8[::1]"  # what follows the derivative in `loop_arguments`
+
+
+def loop_arguments(loss: Loss, rows: Rows, order: Integers) -> tuple[Any, ...]:
+    """The first arguments of every loop."""
+    return compiled_derivative(loss), loss.constant, rows.table, rows.y, rows.weights, rows.offset, order
+
+
+def compiled_derivative(loss: Loss) -> Any:
+    return _callback(type(loss).row_derivative, _DERIVATIVE)
+
+
+def compiled_update(update: Update) -> Any:
+    return _callback(update, _UPDATE)
+
+
+def batch_loop() -> Callable[..., int]:
+    rest = "i8, b1, f8[::1], f8[::1], f8[:, ::1], f8, f8[::1], i8, f8[::1], f8[:, ::1]"
+    return _loop(_visit_batches, _DERIVATIVE, _ROWS, _UPDATE, rest)
+
+
+def corrected_loop() -> Callable[..., int]:
+    return _loop(_visit_corrected, _DERIVATIVE, _ROWS, "f8[::1], f8[::1], f8, f8[::1], f8, f8[:, ::1], f8[:, ::1], i8")
+
+
+def _callback(function: Callable[..., Any], signature: str) -> Any:
+    return compiled(function, signature, callback=True)
 
 
 @cache
-def visitor(update: Update) -> Callable[..., int]:
-    """`_visit` for one update rule."""
+def _loop(function: Callable[..., int], *arguments: str) -> Callable[..., int]:
+    """`arguments` are lists of types, and signatures of callbacks."""
     from numba import types
     from numba.core.sigutils import normalize_signature
 
-    vector, matrix = types.f8[::1], types.f8[:, ::1]
-    rule: Any = types.FunctionType(types.void(*normalize_signature(_UPDATE)[0]))
-    signature = types.i8(
-        *(
-            rule,
-            matrix,
-            types.i8[::1],
-            types.i8,
-            types.b1,
-            vector,
-            vector,
-            matrix,
-            types.f8,
-            vector,
-            types.i8,
-        ),
-        vector,
-    )
+    kinds = []
+    for each in arguments:
+        if each in (_DERIVATIVE, _UPDATE):
+            takes, returns = normalize_signature(each)
+            kinds.append(types.FunctionType(returns(*takes)))
+        else:
+            kinds.extend(normalize_signature(f"void({each})")[0])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "First-class function")
-        return partial(compiled(_visit, signature), compiled(update, _UPDATE, callback=True))
+        loop: Callable[..., int] = compiled(function, types.i8(*kinds))
+    return loop
 
 
-def _visit(
-    update: Update,
-    rows: Floats,
+def _visit_batches(
+    derivative: Derivative,
+    constant: float,
+    x: Floats,
+    y: Floats,
+    weights: Floats,
+    offset: Floats,
     order: Integers,
+    update: Update,
     batch: int,
     even: bool,
     ridge: Floats,
@@ -57,10 +82,12 @@ def _visit(
     constants: Floats,
     t: int,
     total: Floats,
+    visited: Floats,
 ) -> int:
     """Update w from each batch's mean gradient, add each iterate to `total`, and return the new count t.
 
     If `even`, a short last batch counts by its share of a full one, so that every row weighs the same.
+    `visited` takes the run's iterates for as long as it has room.
     """
     size = len(w)
     gradient = np.empty(size)
@@ -72,14 +99,60 @@ def _visit(
             gradient[j] = share * ridge[j] * w[j]
         for position in range(first, last):
             i = order[position]
-            fitted = 0.0
+            predictor = offset[i]
             for j in range(size):
-                fitted += rows[i, j] * w[j]
-            pull = (fitted - rows[i, size]) * rows[i, size + 1] / divisor
+                predictor += x[i, j] * w[j]
+            score = derivative(predictor, y[i], constant) * weights[i] / divisor
             for j in range(size):
-                gradient[j] += pull * rows[i, j]
-        t += 1
-        update(w, gradient, state, rate, constants, t)
+                gradient[j] += score * x[i, j]
+        update(w, gradient, state, rate, constants, t + 1)
         for j in range(size):
             total[j] += w[j]
+        if t < len(visited):
+            for j in range(size):
+                visited[t, j] = w[j]
+        t += 1
+    return t
+
+
+def _visit_corrected(
+    derivative: Derivative,
+    constant: float,
+    x: Floats,
+    y: Floats,
+    weights: Floats,
+    offset: Floats,
+    order: Integers,
+    remembered: Floats,
+    mean: Floats,
+    renewal: float,
+    w: Floats,
+    rate: float,
+    limits: Floats,
+    visited: Floats,
+    t: int,
+) -> int:
+    """Take a proximal step along each row's gradient, less the one remembered for it, plus the mean of all those.
+
+    A row's gradient is remembered as its weighted derivative. The new one replaces it, and moves `mean` by `renewal`
+    times the change. The rows of `limits` are the ridge, the lasso, and the lower and upper bounds.
+    """
+    size = len(w)
+    for i in order:
+        predictor = offset[i]
+        for j in range(size):
+            predictor += x[i, j] * w[j]
+        score = derivative(predictor, y[i], constant) * weights[i]
+        change = score - remembered[i]
+        remembered[i] = score
+        for j in range(size):
+            moved = w[j] - rate * (change * x[i, j] + mean[j] + limits[0, j] * w[j])
+            shrink = rate * limits[1, j]
+            moved -= min(max(moved, -shrink), shrink)
+            w[j] = min(max(moved, limits[2, j]), limits[3, j])
+            mean[j] += renewal * change * x[i, j]
+        if t < len(visited):
+            for j in range(size):
+                visited[t, j] = w[j]
+        t += 1
     return t

@@ -1,32 +1,23 @@
-"""What gradient methods share: step-size schedules, and running a rule on the summary or on batches."""
+"""What gradient methods share: running an update rule on whole gradients or on batches."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
-from linfit.options.flag import Flag
-from linfit.options.solving import BatchSize, LearningRate
-from linfit.solvers._epochs import Update, visitor
-from linfit.solvers._solver import Solver, Step
+from linfit.options.solving import BatchSize, Decay, LearningRate
+from linfit.solvers._curvature import Curvature, tuned
+from linfit.solvers._epochs import Update, batch_loop, compiled_derivative, compiled_update, loop_arguments
+from linfit.solvers._schedule import Schedule, check_decay, decayed, default_decay
+from linfit.solvers._solver import SMOOTH_LOSSES, Convergence, Solver, Step
+from linfit.solvers._trace import room_for_updates
 
-Schedule = Annotated[str | None, Flag("Solver", "Step sizes.", choices=("constant", "decay"))]
-
-# With η/(1 + d·k), an error that shrank by the share c in the first iteration falls like k^(−c/d).
-_DECAY_ORDER = 10
-_STOCHASTIC_ORDER = 2  # the noise is in proportion to η, so η should fall as fast as the bias allows
-_FASTEST_DECAY = 0.5
 _AVERAGING = 6  # epoch k enters the average with a weight that grows like k⁶, so the start is forgotten
-
-
-def decayed(rate: float, progress: float, done: int, order: float = _DECAY_ORDER) -> float:
-    """η/(1 + d·k), where `progress` is the share of the slowest error that one iteration removes."""
-    return rate / (1 + min(progress / order, _FASTEST_DECAY) * done)
 
 
 class Plan(NamedTuple):
@@ -39,60 +30,117 @@ class Plan(NamedTuple):
 class FirstOrder(Solver):
     """A rule that updates w from a gradient: of the whole objective, or of a batch of rows."""
 
+    accepts = SMOOTH_LOSSES | {"ridge"}
+    update: ClassVar[Update]
+    constant_names: ClassVar[tuple[str, ...]] = ()  # the options that a plan's constants stand for
+
     learning_rate: LearningRate = None
     schedule: Schedule = None
-    update: ClassVar[Update]
+    decay: Decay = None
+
+    def __post_init__(self) -> None:
+        check_decay(self.schedule, self.decay)
 
     @abstractmethod
-    def plan(self, problem: Problem, smoothness: float) -> Plan:
-        """Step size and constants, given the most that the loss of one batch curves."""
+    def plan(self, problem: Problem, curvature: Curvature) -> Plan:
+        """Step size and constants."""
+
+    @property
+    def takes(self) -> frozenset[str]:
+        return self.accepts - {"lasso", "bounds"} if self.stochastic else self.accepts
+
+    @property
+    def convergence(self) -> Convergence:
+        return Convergence.SUBLINEAR if self.stochastic or self.asks_for_decay else Convergence.LINEAR
+
+    @property
+    def asks_for_decay(self) -> bool:
+        return self.schedule == "decay" or self.decay is not None
 
     def batch(self, problem: Problem) -> int:
         return problem.summary.count
 
     def prepare(self) -> None:
         if self.stochastic:
-            visitor(type(self).update)
+            batch_loop()
+            compiled_update(type(self).update)
 
-    def smoothness(self, problem: Problem) -> float:
-        """L for the whole data, rising to the largest |x|² for batches of one row."""
-        largest, rows = problem.spectrum.largest, problem.summary.count
-        if not self.stochastic:
-            return largest
-        batch = self.batch(problem)
-        longest = max((rows[:, -1] * (rows[:, :-2] ** 2).sum(axis=1)).max() for rows in problem.rows.segments())
-        alone = float(longest) + float(problem.ridge.max(initial=0))
-        return largest + max(alone - largest, 0) * (rows - batch) / (batch * max(rows - 1, 1))
+    def prepare_for(self, problem: Problem) -> None:
+        if self.stochastic:
+            compiled_derivative(problem.loss)
+
+    def smoothness(self, problem: Problem, curvature: Curvature | None = None) -> float:
+        """The most that the loss of one batch curves. By default, under squared loss."""
+        curvature = curvature or Curvature.of(problem, self.stochastic)
+        return curvature.of_a_batch(self.batch(problem), problem.summary.count)
+
+    def decays(self, problem: Problem) -> bool:
+        """A stochastic rule's default step does, unless `textbook`."""
+        if self.schedule is None and self.stochastic and not (self.learning_rate or problem.textbook):
+            return True
+        return self.asks_for_decay
+
+    def decay_of(self, problem: Problem, plan: Plan, curvature: Curvature) -> float:
+        if not self.decays(problem):
+            return 0.0
+        progress = plan.gain * plan.rate * curvature.spectrum.least * problem.summary.count / self.batch(problem)
+        return self.decay or default_decay(progress, self.stochastic)
+
+    def resolved(self, problem: Problem) -> dict[str, Any]:
+        """Under a loss that is no quadratic, default steps follow the curvature, and so have no one value."""
+        options = super().resolved(problem) | {"schedule": "decay" if self.decays(problem) else "constant"}
+        if self.stochastic and "batch_size" in vars(self):
+            options["batch_size"] = self.batch(problem)
+        if problem.loss.rowwise:
+            return options
+        curvature = Curvature.of(problem, self.stochastic)
+        plan = self.plan(problem, curvature)
+        options["learning_rate"] = plan.rate
+        if self.decays(problem):
+            options["decay"] = self.decay_of(problem, plan, curvature)
+        return options | dict(zip(self.constant_names, plan.constants, strict=False))
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        plan = self.plan(problem, self.smoothness(problem))
-        return self._epochs(problem, plan, start, random) if self.stochastic else self._whole(problem, plan, start)
+        def run(curvature: Curvature, w: Floats) -> Iterator[Step]:
+            if self.stochastic:
+                return self._epochs(problem, curvature, w, random)
+            return self._whole(problem, curvature, w)
 
-    def _whole(self, problem: Problem, plan: Plan, w: Floats) -> Iterator[Step]:
-        state, constants = np.zeros((2, len(w))), np.array(plan.constants, float)
-        progress = min(plan.gain * plan.rate * problem.spectrum.least, 1) if self.schedule == "decay" else 0
+        return tuned(problem, start, run, self.stochastic, fixed=self.learning_rate is not None)
+
+    def _whole(self, problem: Problem, curvature: Curvature, w: Floats) -> Iterator[Step]:
+        plan = self.plan(problem, curvature)
+        decay = self.decay_of(problem, plan, curvature)
+        constants = np.array(plan.constants, float)
+        state = np.zeros((2, len(w)))
         for done in count():
-            rate = decayed(plan.rate, progress, done)
+            rate = decayed(plan.rate, decay, done)
             type(self).update(w, problem.gradient(w), state, rate, constants, done + 1)
+            curvature.check(problem, w)
             yield Step(w.copy(), rate)
 
-    def _epochs(self, problem: Problem, plan: Plan, w: Floats, random: np.random.Generator) -> Iterator[Step]:
-        """One step for each epoch. Unless `textbook`, η decays and the step is an average of iterates."""
-        visit, batch, tuned = visitor(type(self).update), self.batch(problem), not problem.textbook
-        state, constants = np.zeros((2, len(w))), np.array(plan.constants, float)
-        progress = plan.gain * plan.rate * problem.spectrum.least * problem.summary.count / batch
-        if self.schedule == "constant" or (self.schedule is None and (self.learning_rate or not tuned)):
-            progress = 0
-        average, updates = w.copy(), 0
+    def _epochs(self, problem: Problem, curvature: Curvature, w: Floats, random: np.random.Generator) -> Iterator[Step]:
+        """One step for each epoch. Unless `textbook`, the step is an average of iterates."""
+        plan = self.plan(problem, curvature)
+        decay = self.decay_of(problem, plan, curvature)
+        constants = np.array(plan.constants, float)
+        state = np.zeros((2, len(w)))
+        batch = self.batch(problem)
+        rule = (compiled_update(type(self).update), batch, not problem.textbook, problem.ridge, w, state)
+        visited = room_for_updates(problem.size, problem.summary.count // batch)
+        average = w.copy()
+        updates = 0
         for done in count():
-            rate, total, before = decayed(plan.rate, progress, done, _STOCHASTIC_ORDER), np.zeros(len(w)), updates
-            for load in problem.rows.epoch(random):
-                rows = load.table
-                order = load.order
-                updates = visit(rows, order, batch, tuned, problem.ridge, w, state, rate, constants, updates, total)
+            rate = decayed(plan.rate, decay, done)
+            loss = problem.loss_at(w if problem.textbook else average)
+            total = np.zeros(len(w))
+            before = updates
+            for rows, order, _ in problem.epoch(random):
+                data = loop_arguments(loss, rows, order)
+                updates = batch_loop()(*data, *rule, rate, constants, updates, total, visited)
             share = (_AVERAGING + 1) / (done + _AVERAGING + 1)
             average = average + share * (total / (updates - before) - average)
-            yield Step(average if tuned else w.copy(), rate, passes=1)
+            yield Step(w.copy() if problem.textbook else average, rate, updates=visited[before:updates])
 
 
 @dataclass(frozen=True)

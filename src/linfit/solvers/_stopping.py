@@ -6,42 +6,62 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats
+from linfit.objectives.likelihood_gap import NEWTON_GAP
 from linfit.objectives.problem import Problem
-from linfit.solvers._solver import Solver
+from linfit.solvers._solver import Convergence, Solver
 
+FINISH_GAP = 1e-6
 _TOLERANCES = {"gap": 1e-12, "gradient": 1e-9, "step": 1e-11, "loss": 1e-15}
-_STOCHASTIC_TOLERANCES = {"gap": 1e-6, "gradient": 1e-4, "step": 1e-5, "loss": 1e-10}
-_ROBUST_GAP = 1e-10  # its certificate is first-order in the error, so rounding shows sooner
-_ROBUST_ITERATIONS = 500
+_LOOSE_TOLERANCES = {"gap": 1e-6, "gradient": 1e-4, "step": 1e-5, "loss": 1e-10}
+_KINKED_GAP = 1e-10  # at a kink the gap is first-order in the error, so rounding shows sooner
 _WORK = 3e10  # arithmetic that a run may use by default: some tens of seconds
 _OVERHEAD = 3e4  # what an iteration costs in Python, in the same unit
+_ROWWISE_OVERHEAD = 3e5
+_ROWWISE_CELLS = 50  # what a row's loss costs to evaluate, beside its cells
 
 
 @dataclass(frozen=True)
 class Stopping:
+    """`max_seconds` limits the run's own time: its set-up and its steps. `finish_gap` is recorded, and ends nothing."""
+
     rule: str = "gap"
     tol: float | None = None
     norm: str = "l2"
     max_iter: int | None = None
     max_seconds: float = math.inf
+    finish_gap: float = FINISH_GAP
 
     def tolerance(self, problem: Problem, solver: Solver) -> float:
+        """By default it is never short of the finish line, unless the rule is not the gap."""
         if self.tol is not None:
             return self.tol
-        if self.rule == "gap" and problem.loss.rowwise:
-            return _ROBUST_GAP
-        return (_STOCHASTIC_TOLERANCES if solver.stochastic else _TOLERANCES)[self.rule]
+        noisy = solver.convergence is Convergence.SUBLINEAR and (solver.stochastic or not problem.loss.smooth)
+        usual = (_LOOSE_TOLERANCES if noisy else _TOLERANCES)[self.rule]
+        if self.rule != "gap":
+            return usual
+        if not problem.loss.smooth:
+            usual = max(usual, _KINKED_GAP)
+        elif problem.loss.rowwise and (solver.second_order or "squared" not in solver.accepts):
+            usual = NEWTON_GAP  # these are the loss's default solvers, whose coefficients must have all their digits
+        return min(usual, self.finish_gap)
 
     def budget(self, problem: Problem, solver: Solver) -> int:
         """The most iterations. By default it is set by their cost, so that cheap ones are plentiful."""
         if self.max_iter is not None:
             return self.max_iter
+        count = problem.summary.count
         if problem.loss.rowwise:
-            return _ROBUST_ITERATIONS
-        cost = problem.summary.count * (problem.size + 10) if solver.stochastic else problem.size**2
-        return max(200 if solver.stochastic else 20_000, int(float(f"{_WORK / (cost + _OVERHEAD):.1g}")))
+            return max(500, _affordable(count * (problem.size + _ROWWISE_CELLS) + _ROWWISE_OVERHEAD))
+        if solver.stochastic or problem.on_rows:
+            return max(200, _affordable(count * (problem.size + 10) + _OVERHEAD))
+        return max(20_000, _affordable(problem.matrix.size + _OVERHEAD))
 
     def length(self, vector: Floats) -> float:
         if self.norm == "l2":
             return math.sqrt(vector @ vector)
         return float(np.abs(vector).sum() if self.norm == "l1" else np.abs(vector).max(initial=0))
+
+
+def _affordable(cost: float) -> int:
+    """How many iterations of this cost the work allows, to one digit."""
+    return int(float(f"{_WORK / cost:.1g}"))

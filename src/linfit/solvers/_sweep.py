@@ -1,53 +1,46 @@
-"""The coordinate descent kernel, shared by the `cd` solver and by penalty paths."""
+"""The compiled sweep of coordinate descent."""
 
 from collections.abc import Callable
 
 from linfit.numerics.compiled import compiled
 from linfit.numerics.linalg import Floats
 
-_SIGNATURE = "i8(f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, i8)"
+_SIGNATURE = "void(f8[:, ::1], f8[::1], b1, f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])"
 
 
-def sweeper() -> Callable[..., int]:
-    kernel: Callable[..., int] = compiled(_sweeps, _SIGNATURE)
+def sweeper() -> Callable[..., None]:
+    kernel: Callable[..., None] = compiled(_sweep, _SIGNATURE)
     return kernel
 
 
-def _sweeps(
-    gram: Floats,
-    w: Floats,
-    gradient: Floats,
-    ridge: Floats,
-    lasso: Floats,
-    lower: Floats,
-    upper: Floats,
-    tolerance: float,
-    most: int,
-) -> int:
-    """Minimise ½wᵀ(gram + ridge)w − bᵀw + lasso·|w| one coordinate at a time, in place; count the sweeps.
+def _sweep(
+    effects: Floats, kept: Floats, gram: bool, w: Floats, ridge: Floats, lasso: Floats, lower: Floats, upper: Floats
+) -> None:
+    """Minimise ½|Aw − t|² + ½ Σ ridge·w² + Σ lasso·|w| along each coordinate in turn, in place.
 
-    `gradient` is gram·w − b and is kept current. After a full sweep only the active set (w ≠ 0) is swept
-    until it settles. It ends when no move in a full sweep gains more than `tolerance`.
+    Row j of `effects` is what a unit of wⱼ adds to `kept`, which is kept current. If `gram`, they are AᵀA and the
+    gradient Aᵀ(Aw − t). Otherwise they are Aᵀ and the residual Aw − t.
     """
-    full = True
-    for sweep in range(most):
-        gain = 0.0
-        for j in range(len(w)):
-            curvature = gram[j, j] + ridge[j]
-            if curvature <= 0 or (w[j] == 0 and not full):
-                continue
-            pull = gram[j, j] * w[j] - gradient[j]
-            shrunk = pull - min(max(pull, -lasso[j]), lasso[j])
-            shrunk *= abs(shrunk) > 1e-13 * lasso[j]  # a tie, as between equal columns, is an exact zero
-            moved = min(max(shrunk / curvature, lower[j]), upper[j])
-            change = moved - w[j]
-            if change != 0:
-                w[j] = moved
-                gain = max(gain, curvature * change * change)
-                row = gram[j]
-                for k in range(len(w)):
-                    gradient[k] += change * row[k]
-        if gain <= tolerance and full:
-            return sweep + 1
-        full = gain <= tolerance
-    return most
+    for j in range(len(w)):
+        effect = effects[j]
+        if gram:
+            curvature = effect[j]
+            slope = kept[j]
+        else:
+            curvature = 0.0
+            slope = 0.0
+            for k in range(len(kept)):
+                curvature += effect[k] * effect[k]
+                slope += effect[k] * kept[k]
+        if curvature + ridge[j] <= 0:
+            continue
+        pull = curvature * w[j] - slope
+        shrunk = pull - min(max(pull, -lasso[j]), lasso[j])
+        if abs(shrunk) <= 1e-13 * lasso[j]:  # a tie, as between equal columns, is an exact zero
+            shrunk = 0.0
+        moved = min(max(shrunk / (curvature + ridge[j]), lower[j]), upper[j])
+        change = moved - w[j]
+        if change != 0:
+            w[j] = moved
+            for k in range(len(kept)):
+                kept[k] += change * effect[k]

@@ -9,8 +9,16 @@ import numpy as np
 from linfit.numerics.linalg import Floats
 
 MILESTONES = {"1e-3": 1e-3, "1e-6": 1e-6, "1e-9": 1e-9}
+SMALL_MODEL = 10  # coefficients; such a model's iterates are all kept
+MOST_UPDATES = 2000  # that are kept of a stochastic run
+_DRAWABLE = 3  # coefficients
 _DENSE = 1000  # every iteration up to here is kept; later ones are 1% apart
-_DRAWABLE = 3  # paths are kept for problems this small
+
+
+def room_for_updates(size: int, each_epoch: int) -> Floats:
+    """An array for a stochastic run's first updates. It has no rows unless they can be drawn and told apart."""
+    small = size <= _DRAWABLE and each_epoch <= MOST_UPDATES // 2
+    return np.empty((MOST_UPDATES if small else 0, size))
 
 
 class Point(NamedTuple):
@@ -24,24 +32,43 @@ class Point(NamedTuple):
     learning_rate: float
 
 
+class Progress(NamedTuple):
+    """What a run had spent on its steps, without its set-up."""
+
+    iterations: int
+    passes: int
+    seconds: float
+
+
 @dataclass
 class Trace:
+    """`passes`, `values` and `path` go with `points`, place by place.
+
+    Unless the model is small, `path` ends with iteration `kept_steps`.
+    """
+
     points: list[Point] = field(default_factory=list)
     path: list[Floats] = field(default_factory=list)
     reached: dict[str, float] = field(default_factory=dict)  # seconds until each milestone
+    passes: list[int] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)  # of the objective
+    updates: list[Floats] = field(default_factory=list)  # the point after each early update of a small stochastic run
+    kept_steps: int = 0
 
     def wants(self, iteration: int) -> bool:
-        return iteration <= _DENSE or iteration >= 1.01 * self.points[-1].iteration
+        return iteration <= max(_DENSE, self.kept_steps) or iteration >= 1.01 * self.points[-1].iteration
 
-    def add(self, point: Point, w: Floats) -> None:
+    def add(self, point: Point, w: Floats, passes: int = 0, value: float = math.nan) -> None:
         self.points.append(point)
-        if len(w) <= _DRAWABLE:
+        self.passes.append(passes)
+        self.values.append(value)
+        if len(w) <= SMALL_MODEL or point.iteration <= self.kept_steps:
             self.path.append(w)
 
     def mark(self, gap: float, seconds: float) -> None:
         for name, milestone in MILESTONES.items():
-            if gap <= milestone:
-                self.reached.setdefault(name, seconds)
+            if gap <= milestone and seconds < self.reached.get(name, math.inf):
+                self.reached[name] = seconds
 
     def spaced(self, count: int = 12) -> list[Point]:
         """The start, and up to `count` − 1 later points evenly spaced in log(iteration)."""
@@ -63,3 +90,14 @@ class Trace:
         if middle is last or not (0 < middle.gap < math.inf and last.gap < math.inf):
             return None
         return float((last.gap / middle.gap) ** (1 / (last.iteration - middle.iteration)))
+
+    @property
+    def observed_power(self) -> float | None:
+        """p such that the gap fell like 1/iterationᵖ, fitted to all but the first tenth of the run."""
+        first = max(self.points[-1].iteration // 10, 1)
+        later = [point for point in self.points if point.iteration >= first and 0 < point.gap < math.inf]
+        if len(later) < 3:
+            return None
+        iterations = np.log([point.iteration for point in later])
+        gaps = np.log([point.gap for point in later])
+        return -float(np.polyfit(iterations, gaps, 1)[0])

@@ -8,6 +8,7 @@ import numpy as np
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
 from linfit.options.flag import POSITIVE, Flag
+from linfit.solvers._curvature import Curvature
 from linfit.solvers._first_order import Batched, Plan
 
 
@@ -22,13 +23,18 @@ class AdaGrad(Batched):
     rule = "s ← s + g²; w ← w − ηg/(√s + ε)"
     rank = 80
     update = _update
+    constant_names = ("epsilon",)
 
     epsilon: Annotated[float | None, Flag("Solver", "ε in the divisor.", float, valid=POSITIVE)] = None
 
-    def plan(self, problem: Problem, smoothness: float) -> Plan:
-        """η is a distance: 1 suits scaled columns. For batches, ε keeps the first steps below 1/L."""
-        if self.stochastic and not (self.learning_rate or problem.textbook):
-            rate = 1 / problem.spectrum.least**0.5
+    def plan(self, problem: Problem, curvature: Curvature) -> Plan:
+        """η is a distance: 1 suits scaled columns.
+
+        For batches, and for a loss that is no quadratic, ε keeps the first steps below 1/L.
+        """
+        smoothness = self.smoothness(problem, curvature)
+        if (self.stochastic or problem.loss.rowwise) and not (self.learning_rate or problem.textbook):
+            rate = 1 / curvature.spectrum.least**0.5
             return Plan(rate, (self.epsilon or rate * smoothness,), 1 / (rate * smoothness))
         rate = self.learning_rate or 1.0
         return Plan(rate, (self.epsilon or 1e-8,), 1 / (rate * smoothness))

@@ -8,6 +8,7 @@ import numpy as np
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
 from linfit.options.solving import MomentumWeight
+from linfit.solvers._curvature import Curvature
 from linfit.solvers._first_order import Batched, Plan
 
 _USUAL = 0.9
@@ -25,12 +26,15 @@ class Momentum(Batched):
     rule = "v ← βv + g; w ← w − ηv"
     rank = 60
     update = _update
+    constant_names = ("momentum",)
 
     momentum: MomentumWeight = None
 
-    def plan(self, problem: Problem, smoothness: float) -> Plan:
+    def plan(self, problem: Problem, curvature: Curvature) -> Plan:
         """By default Polyak's optimum: β = ((√κ − 1)/(√κ + 1))² and η = 4/(√L + √μ)²."""
-        spectrum, beta = problem.spectrum.padded, self.momentum
+        smoothness = self.smoothness(problem, curvature)
+        spectrum = curvature.spectrum.padded
+        beta = self.momentum
         if beta is None:
             beta = _USUAL if self.stochastic or self.learning_rate else min(spectrum.accelerated_rate, 1 - 1e-12)
         if self.stochastic:
@@ -43,15 +47,17 @@ class Momentum(Batched):
 
     def predicted_rate(self, problem: Problem) -> float | None:
         """The largest |z|² with z² − (1 + β − ηλ)z + β = 0, at either end of the spectrum."""
-        if self.stochastic or self.schedule == "decay":
+        if problem.loss.rowwise or self.stochastic or self.asks_for_decay:
             return None
         spectrum = problem.spectrum
-        rate, (beta,), _ = self.plan(problem, spectrum.largest)
+        rate, (beta,), _ = self.plan(problem, Curvature.of(problem, stochastic=False))
         half = np.abs(1 + beta - rate * np.array([spectrum.least, spectrum.largest])).max() / 2
         root = half + math.sqrt(half * half - beta) if half * half > beta else math.sqrt(beta)
         return float(root * root)
 
-    def stable_rate(self, problem: Problem) -> float:
+    def stable_rate(self, problem: Problem) -> float | None:
+        if problem.loss.rowwise:
+            return None
         smoothness = self.smoothness(problem)
-        beta = self.plan(problem, smoothness).constants[0]
+        beta = self.plan(problem, Curvature.of(problem, self.stochastic)).constants[0]
         return 2 * (1 - beta if self.stochastic else 1 + beta) / smoothness

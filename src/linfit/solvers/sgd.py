@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from linfit.objectives.problem import Problem
+from linfit.solvers._curvature import Curvature
 from linfit.solvers._first_order import FirstOrder, Plan, descend
 
 
@@ -19,9 +20,9 @@ class StochasticGradient(FirstOrder):
     def batch(self, problem: Problem) -> int:
         return 1
 
-    def plan(self, problem: Problem, smoothness: float) -> Plan:
+    def plan(self, problem: Problem, curvature: Curvature) -> Plan:
         """With η = 1/max|x|², no update overshoots its own row."""
-        return Plan(self.learning_rate or 1 / smoothness)
+        return Plan(self.learning_rate or 1 / self.smoothness(problem, curvature))
 
-    def stable_rate(self, problem: Problem) -> float:
-        return 2 / self.smoothness(problem)
+    def stable_rate(self, problem: Problem) -> float | None:
+        return None if problem.loss.rowwise else 2 / self.smoothness(problem)

@@ -72,6 +72,10 @@ class RobustLoss(Loss):
         """Σ(d·r − ρ*(d)) for scores d in their range. It is at most Σρ(r), and equals that at d = ρ′(r)."""
 
     @abstractmethod
+    def duality_gap(self, scores: Floats, dual: Floats, residuals: Floats) -> float:
+        """The dual value of the residuals' own scores less that of `dual`, without the rounding of a difference."""
+
+    @abstractmethod
     def log_likelihood(self, mean_loss: float, count: int) -> float:
         """Of rows of weight 1, at the best scale of the noise. NaN if there is none."""
 

@@ -43,5 +43,9 @@ class Huber(RobustLoss):
     def dual_value(self, scores: Floats, residuals: Floats) -> float:
         return float(scores @ (residuals - scores / 2))
 
+    def duality_gap(self, scores: Floats, dual: Floats, residuals: Floats) -> float:
+        change = scores - dual
+        return float(change @ (residuals - scores + change / 2))
+
     def log_likelihood(self, mean_loss: float, count: int) -> float:
         return math.nan

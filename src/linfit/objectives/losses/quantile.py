@@ -38,5 +38,8 @@ class Quantile(RobustLoss):
     def dual_value(self, scores: Floats, residuals: Floats) -> float:
         return float(scores @ residuals)
 
+    def duality_gap(self, scores: Floats, dual: Floats, residuals: Floats) -> float:
+        return float((scores - dual) @ residuals)
+
     def log_likelihood(self, mean_loss: float, count: int) -> float:
         return count * (math.log(self.quantile * (1 - self.quantile)) - 1 - math.log(mean_loss))

@@ -1,0 +1,265 @@
+"""Logistic and Poisson regression: a negative log-likelihood, summed over the rows."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from linfit.design.block import Block
+from linfit.numerics.linalg import Floats, Mask, back_substitute, inverse, lengths, triangle
+from linfit.objectives.certificate import Certificate
+from linfit.objectives.constraints import Constraint
+from linfit.objectives.expansion import Expansion
+from linfit.objectives.likelihood_gap import NEWTON_GAP, LikelihoodGap, Minimum
+from linfit.objectives.likelihood_passes import (
+    Detail,
+    Evaluation,
+    OnBlocks,
+    ProfilePass,
+    Reducer,
+    Sums,
+    likelihood_rows,
+    likelihood_table,
+)
+from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.meter import Work, count_passes
+from linfit.objectives.null_model import null_model
+from linfit.objectives.penalty import Penalty
+from linfit.objectives.problem import Problem
+from linfit.objectives.row_store import RowStore
+from linfit.objectives.rows import Encoder, RowPass, Rows, WithoutFold
+from linfit.summary.summary import Summary
+
+Result = TypeVar("Result")
+
+_REFEREE_GAP = 1e-18
+_MOST_INFLATION = 1e5  # of a variance; beyond it, a Gram matrix leaves fewer than ten good digits
+
+
+class _Evaluated(NamedTuple):
+    w: Floats
+    detail: Detail
+    sums: Work[Sums]
+
+
+class LikelihoodProblem(Problem):
+    """The mean loss is deviance/2Σw, which is the negative log-likelihood over Σw, less a constant.
+
+    The target keeps its units, and w = 0 is the fit with no slopes, unless `textbook`. The problem is ready once it has
+    been given its rows by `take_rows`, or a way to reach them by `take_reducer`.
+    """
+
+    loss: LikelihoodLoss
+    on_rows = True
+    _side_columns = 4
+
+    def __init__(
+        self,
+        loss: LikelihoodLoss,
+        summary: Summary,
+        intercept: bool = True,
+        penalty: Penalty | None = None,
+        constraints: Sequence[Constraint] = (),
+        textbook: bool = False,
+        singular: bool = False,
+    ) -> None:
+        super().__init__(summary, intercept, penalty, constraints, textbook, singular)
+        self.loss = loss
+        target_scale = self.coordinates.target_scale
+        self.coordinates = replace(self.coordinates, target_origin=0.0, target_scale=1.0)
+        self.lasso = self.lasso * target_scale
+        self.lower = self.lower * target_scale
+        self.upper = self.upper * target_scale
+        self._mean_weight = summary.weight / summary.count
+        self._reducer: Reducer | None = None
+        self._last: _Evaluated | None = None
+        self._expanded: Expansion | None = None
+        self._left_out: int | None = None
+        self._detail = Detail.FACTOR if self.singular else Detail.GRAM
+        self._gap = LikelihoodGap(self)
+
+    def encode(self, block: Block) -> Floats:
+        return likelihood_table(Encoder(self.coordinates, self._mean_weight), block)
+
+    def take_rows(self, rows: RowStore) -> None:
+        self.rows = rows
+        self._reducer = None
+        self._fit_null_model()
+
+    def take_reducer(self, reducer: Reducer) -> None:
+        """Make every pass through `reducer`. Only stochastic solvers need the rows themselves."""
+        self._reducer = reducer
+        self._fit_null_model()
+
+    @property
+    def has_rows(self) -> bool:
+        return self._reducer is None
+
+    def on_sample(self, rows: RowStore) -> Self:
+        """The same mean loss and penalty, over some of the rows."""
+        other = self._copy()
+        other.rows = rows
+        other._last = None
+        return other
+
+    def without_fold(self, fold: int | None) -> Self:
+        """The mean loss is over the other folds' rows. The coordinates stay those of all rows."""
+        other = self._copy()
+        other._left_out = fold
+        other._last = None
+        return other
+
+    def with_penalty(self, penalty: Penalty, summary: Summary) -> Self:
+        """Another penalty, measured by the summary of the rows that are in use."""
+        other = self._copy()
+        first = np.zeros(int(self.intercept))
+        units = np.append(first, penalty.units_of(summary) / self.coordinates.scale)
+        other.penalty = penalty
+        other.ridge = penalty.ridge / summary.weight * units**2
+        other.lasso = penalty.lasso * units
+        other.smooth = not (penalty.lasso or np.isfinite([self.lower, self.upper]).any())
+        if np.array_equal(self.ridge + self.lasso > 0, other.ridge + other.lasso > 0):
+            other._gap.exists = self._gap.exists
+        return other
+
+    def holding(self, columns: Mask, singular: bool) -> Self:
+        """With these slopes held as near zero as their bounds allow. `singular` says if the Hessian may be."""
+        other = self._copy()
+        held = np.append(np.zeros(int(self.intercept), bool), columns)
+        values = np.clip(0.0, self.lower, self.upper)
+        other.lower = np.where(held, values, self.lower)
+        other.upper = np.where(held, values, self.upper)
+        other.smooth = self.smooth and not held.any()
+        other.singular = singular
+        other._detail = Detail.FACTOR if singular else Detail.GRAM
+        return other
+
+    def reduce(self, row_pass: RowPass[Result]) -> Result:
+        if self._left_out is not None:
+            row_pass = WithoutFold(row_pass, self._left_out)
+        if self._reducer is None:
+            return super().reduce(row_pass)
+        count_passes(1)
+        return self._reducer(OnBlocks(row_pass, Encoder(self.coordinates, self._mean_weight)))
+
+    def value(self, w: Floats) -> float:
+        sums = self._sums(w)
+        return sums.deviance / (2 * sums.weight) + float(0.5 * (self.ridge * w) @ w + self.lasso @ np.abs(w))
+
+    def gradient(self, w: Floats) -> Floats:
+        sums = self._sums(w)
+        return sums.gradient / sums.weight + self.ridge * w
+
+    def expansion(self, w: Floats) -> Expansion:
+        self._sums(w, self._detail)  # so that a run pays for the pass, even if the referee made it
+        if self._expanded is None or not np.array_equal(self._expanded.w, w):
+            self._expanded = self._expand(w.copy())
+        return self._expanded
+
+    def has_expansion(self, w: Floats) -> bool:
+        """Whether `expansion` would need no further pass."""
+        return self._last is not None and self._last.detail >= self._detail and np.array_equal(self._last.w, w)
+
+    def curvature_along(self, direction: Floats) -> float:
+        """At the point that was last evaluated."""
+        image = self.expansion(np.zeros(self.size) if self._last is None else self._last.w).factor @ direction
+        return float(image @ image)
+
+    def prepare_referee(self) -> None:
+        if self._gap.best is None or self._gap.best.excess > _REFEREE_GAP * self._gap.best.value:
+            self.minimum()
+
+    def minimum(self, start: Floats | None = None, gap: float = NEWTON_GAP) -> Minimum:
+        """By Newton's method, for the referee and for fits within a fit. Raises `NoMinimum` if there is none."""
+        return self._gap.find_minimum(self.proximal(np.zeros(self.size) if start is None else start, 0), gap)
+
+    def has_minimum(self) -> bool:
+        """Whether the data are free of separation. A certified gap has usually proved it already."""
+        return self._gap.has_minimum()
+
+    def certify(self, w: Floats, dual: Floats | None = None) -> Certificate:
+        return self._gap.certify(w)
+
+    def deviance(self, w: Floats) -> float:
+        return self._mean_weight * self._sums(w).deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """Of the fit with no slopes, which keeps the offset, and the intercept if there is one."""
+        return self.summary.weight * self.null.mean_deviance
+
+    def total_loss(self, w: Floats) -> float:
+        return self.deviance(w)
+
+    def log_likelihood(self, w: Floats) -> float:
+        return self.profile.saturated_log_likelihood - self.deviance(w) / 2
+
+    def pearson_chi_squared(self, w: Floats) -> float:
+        return self._mean_weight * self._sums(w, self._detail).pearson
+
+    def sse(self, w: Floats) -> float:
+        """Σ weight·(y − μ)²."""
+        return self._mean_weight * self._sums(w).sse
+
+    def bread_at(self, w: Floats) -> Floats:
+        """T with TTᵀ = (XᵀWVX)⁻¹ for the centred coefficients. A ridge is added to XᵀWVX."""
+        return self.coordinates.centred_change(inverse(self.expansion(w).factor)) / math.sqrt(self.summary.weight)
+
+    def _expand(self, w: Floats) -> Expansion:
+        """From the Gram matrix, until that first proves ill-conditioned. From then on by QR."""
+        sums = self._sums(w, self._detail)
+        if not np.isfinite(sums.second_order).all():
+            return Expansion(w, np.full((self.size, self.size), np.nan), np.full(self.size, np.nan))
+        if self._detail is Detail.GRAM:
+            factor = _accurate_factor(sums.second_order / sums.weight + np.diag(self.ridge))
+            if factor is None:
+                self._detail = Detail.FACTOR
+                return self._expand(w)
+        else:
+            both = sums.second_order / math.sqrt(sums.weight)
+            if self.ridge.any() or not self.singular:
+                roots = np.sqrt(self.ridge)
+                both = triangle(np.vstack([both, np.column_stack([np.diag(roots), roots * w])]))[: self.size]
+            factor = both[:, :-1]
+            if self.singular or not factor.diagonal().all():
+                return Expansion(w, factor, both[:, -1])
+        return Expansion(w, factor, back_substitute(factor, self.gradient(w), transposed=True))
+
+    def _copy(self) -> Self:
+        """To be changed. Sums over the rows are kept, and nothing that depends on the penalty."""
+        other = copy.copy(self)
+        other._expanded = None
+        other._gap = LikelihoodGap(other)
+        return other
+
+    def _fit_null_model(self) -> None:
+        self.coordinates = replace(self.coordinates, target_origin=0.0)
+        self.profile = self.reduce(ProfilePass(self.loss, self._mean_weight))
+        self.null = null_model(self.loss, self.summary, self.intercept, self.profile, self.reduce)
+        if not self.textbook:
+            self.coordinates = replace(self.coordinates, target_origin=self.null.level)
+
+    def _decode(self, table: Floats) -> Rows:
+        return likelihood_rows(table, self.coordinates.target_origin)
+
+    def _sums(self, w: Floats, detail: Detail = Detail.GRADIENT) -> Sums:
+        """One pass serves every question about a point, so the last is kept. A run pays only for what it needs."""
+        last = self._last
+        serves = last is not None and (last.detail == detail or (last.detail > detail and last.sums.is_paid))
+        if last is None or not serves or not np.array_equal(last.w, w):
+            evaluation = Evaluation(self.loss, w.copy(), detail)
+            last = self._last = _Evaluated(evaluation.w, detail, Work(lambda: self.reduce(evaluation)))
+        return last.sums.use()
+
+
+def _accurate_factor(hessian: Floats) -> Floats | None:
+    """Cholesky's factor, unless the Hessian is too ill-conditioned for its rounding errors."""
+    try:
+        factor: Floats = np.linalg.cholesky(hessian).T
+    except np.linalg.LinAlgError:
+        return None
+    inflation = hessian.diagonal() * lengths(inverse(factor), axis=1) ** 2
+    return factor if inflation.max(initial=0) <= _MOST_INFLATION else None

@@ -1,0 +1,166 @@
+"""The passes over the rows that a likelihood fit makes. Each is a map and merge that can be pickled."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from linfit.design.block import Block, Pass
+from linfit.numerics.linalg import Floats, triangle
+from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.rows import Encoder, RowPass, Rows
+
+Result = TypeVar("Result")
+
+_LEAST_CURVATURE = 1e-12  # of a row's derivative, where that is divided by the curvature's root
+
+
+class Reducer(Protocol):
+    """Runs a pass over all blocks of the data, wherever they are."""
+
+    def __call__(self, block_pass: Pass[Result], /) -> Result: ...
+
+
+def likelihood_table(encoder: Encoder, block: Block) -> Floats:
+    """[x, y, weight, offset, fold]."""
+    table = encoder.table(block, spare_columns=2)
+    table[:, -4] = block.y
+    table[:, -2] = 0 if block.offset is None else block.offset
+    table[:, -1] = 0 if block.folds is None else block.folds
+    return table
+
+
+def likelihood_rows(table: Floats, origin: float) -> Rows:
+    """`origin` is the linear predictor at w = 0, without the offset."""
+    y, weights, offset, folds = table[:, -4:].T.copy()
+    return Rows(table, table.shape[1] - 4, y, weights, offset + origin, folds)
+
+
+@dataclass(frozen=True)
+class OnBlocks(Generic[Result]):
+    """A pass over encoded rows, as a pass over the blocks that they are made from."""
+
+    row_pass: RowPass[Result]
+    encoder: Encoder
+
+    def map(self, block: Block) -> Result:
+        rows = likelihood_rows(likelihood_table(self.encoder, block), self.encoder.coordinates.target_origin)
+        with np.errstate(all="ignore"):
+            return self.row_pass.map(rows)
+
+    def merge(self, first: Result, second: Result) -> Result:
+        with np.errstate(all="ignore"):
+            return self.row_pass.merge(first, second)
+
+
+class Profile(NamedTuple):
+    """What the rows say before any fit. Weights average 1."""
+
+    least_offset: float
+    greatest_offset: float
+    least_weight: float
+    saturated_log_likelihood: float
+
+
+@dataclass(frozen=True)
+class ProfilePass:
+    loss: LikelihoodLoss
+    mean_weight: float
+
+    def map(self, rows: Rows) -> Profile:
+        return Profile(
+            float(rows.offset.min(initial=np.inf)),
+            float(rows.offset.max(initial=-np.inf)),
+            float(rows.weights.min(initial=np.inf)),
+            self.loss.saturated_log_likelihood(rows.y, rows.weights * self.mean_weight),
+        )
+
+    def merge(self, first: Profile, second: Profile) -> Profile:
+        return Profile(
+            min(first.least_offset, second.least_offset),
+            max(first.greatest_offset, second.greatest_offset),
+            min(first.least_weight, second.least_weight),
+            first.saturated_log_likelihood + second.saturated_log_likelihood,
+        )
+
+
+@dataclass(frozen=True)
+class LevelPass:
+    """Weighted sums of the mean, the curvature and the deviance, where the predictor is `level` plus the offset."""
+
+    loss: LikelihoodLoss
+    level: float
+
+    def map(self, rows: Rows) -> Floats:
+        loss = self.loss
+        predictor = rows.offset + self.level
+        terms = [loss.inverse_link(predictor), loss.curvature(predictor), loss.unit_deviance(predictor, rows.y)]
+        return np.array([rows.weights @ each for each in terms])
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return first + second
+
+
+class Detail(IntEnum):
+    """How much an evaluation finds out. Each serves in place of those before it."""
+
+    GRADIENT = 0
+    GRAM = 1  # the Hessian itself: quick, but with half the digits when it is ill-conditioned
+    FACTOR = 2  # the Hessian's factor, by QR
+
+
+class Sums(NamedTuple):
+    """Weighted sums over rows at one point, with no penalty."""
+
+    weight: float
+    deviance: float
+    sse: float
+    pearson: float  # 0 at `Detail.GRADIENT`
+    gradient: Floats
+    second_order: Floats  # XᵀWVX, or [U | z] with UᵀU equal to that and Uᵀz the gradient, or nothing
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    loss: LikelihoodLoss
+    w: Floats
+    detail: Detail
+
+    def map(self, rows: Rows) -> Sums:
+        predictor = rows.predictor(self.w)
+        misfit = self.loss.derivative(predictor, rows.y)
+        scores = rows.weights * misfit
+        deviance = float(rows.weights @ self.loss.unit_deviance(predictor, rows.y))
+        sums = Sums(float(rows.weights.sum()), deviance, float(scores @ misfit), 0.0, scores @ rows.x, np.zeros(0))
+        if self.detail is Detail.GRADIENT:
+            return sums
+        curvature = self.loss.curvature(predictor)
+        sums = sums._replace(pearson=float(scores @ np.where(misfit == 0, 0, misfit / curvature)))
+        if self.detail is Detail.GRAM:
+            scaled = rows.x * np.sqrt(rows.weights * curvature)[:, None]
+            return sums._replace(second_order=scaled.T @ scaled)
+        roots = np.sqrt(rows.weights * np.maximum(curvature, _LEAST_CURVATURE * np.abs(misfit)))
+        scaled = np.empty((len(rows), rows.size + 1), order="F")
+        scaled[:, :-1] = rows.x * roots[:, None]
+        scaled[:, -1] = np.where(roots > 0, scores / roots, 0)
+        return sums._replace(second_order=_shortened(scaled))
+
+    def merge(self, first: Sums, second: Sums) -> Sums:
+        if self.detail is Detail.FACTOR:
+            second_order = _shortened(np.vstack([first.second_order, second.second_order]))
+        else:
+            second_order = first.second_order + second.second_order
+        return Sums(
+            first.weight + second.weight,
+            first.deviance + second.deviance,
+            first.sse + second.sse,
+            first.pearson + second.pearson,
+            first.gradient + second.gradient,
+            second_order,
+        )
+
+
+def _shortened(rows: Floats) -> Floats:
+    """Rows with the same sums of squares and products, and no more of them than columns."""
+    return triangle(rows, overwrite=True) if len(rows) > rows.shape[1] else rows

@@ -1,0 +1,75 @@
+"""Subgradient descent, which needs no curvature and so takes losses with kinks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from linfit.numerics.linalg import Floats
+from linfit.objectives.problem import Problem
+from linfit.options.solving import LearningRate
+from linfit.solvers._schedule import Schedule
+from linfit.solvers._solver import ALL_LOSSES, Convergence, Solver, Step
+
+_FIRST_DISTANCE = 0.25  # that the first step moves the linear predictor, in root mean square
+_FIRST_ROUND = 10  # iterations
+_FLATTER = 0.95  # a slope counts as fallen below this share of the last
+_LONGER = 1.15  # a round, after one that failed
+
+
+@dataclass(frozen=True)
+class Subgradient(Solver):
+    rule = "w ← w − ηg for any subgradient g, with η falling"
+    accepts = ALL_LOSSES | {"ridge", "lasso", "bounds"}
+    rank = 190
+
+    learning_rate: LearningRate = None
+    schedule: Schedule = None
+
+    @property
+    def convergence(self) -> Convergence:
+        return Convergence.SUBLINEAR
+
+    def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
+        typical = float(np.linalg.norm(problem.matrix @ problem.gradient(start)))
+        rate = self.learning_rate or _FIRST_DISTANCE / (typical or 1.0)
+        if self.learning_rate or self.schedule or problem.textbook:
+            return self._as_printed(problem, start, rate)
+        return _in_rounds(problem, start, rate)
+
+    def _as_printed(self, problem: Problem, w: Floats, first_rate: float) -> Iterator[Step]:
+        """η/√k, unless the schedule is constant."""
+        for iteration in count(1):
+            rate = first_rate if self.schedule == "constant" else first_rate / math.sqrt(iteration)
+            w = problem.proximal(w - rate * problem.gradient(w), rate)
+            yield Step(w, rate)
+
+
+def _in_rounds(problem: Problem, w: Floats, rate: float) -> Iterator[Step]:
+    """Hold η for a round of iterations, and halve it when neither the loss nor its slope falls on average.
+
+    A constant step ends by circling the minimum at a distance in proportion to η, so this closes in far sooner
+    than η/√k does. A step that doubles the starting loss is taken back.
+    """
+    ceiling = 2 * problem.value(w) + np.finfo(float).eps
+    length = float(_FIRST_ROUND)
+    last_means = np.full(2, np.inf)
+    while True:
+        seen: list[tuple[float, float]] = []
+        while len(seen) < length:
+            gradient = problem.gradient(w)
+            moved = problem.proximal(w - rate * gradient, rate)
+            value = problem.value(moved)
+            if value <= ceiling or not rate:
+                seen.append((value, float(np.linalg.norm(moved - w)) / (rate or 1.0)))
+                w = moved
+                yield Step(w, rate)
+            else:
+                rate /= 2
+        means = np.mean(seen, axis=0)
+        if (means >= last_means * (1, _FLATTER)).all():
+            rate /= 2
+            length *= _LONGER
+        last_means = means
