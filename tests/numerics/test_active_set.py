@@ -53,10 +53,12 @@ def test_the_optimality_conditions_hold(batch):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_search_can_go_on_to_other_lassos(seed):
+def test_a_search_can_go_on_to_other_penalties(seed):
     matrix, target, ridge, lasso, lower, upper, start = awkward(seed)
     search = ActiveSet(matrix, target, ridge, lower, upper, start)
     for factor in (100, 10, 1, 0.01, 30):
+        search.scale_ridge(0.25)
+        ridge = 0.25 * ridge
         check_optimal(matrix, target, ridge, factor * lasso, lower, upper, search.minimise(factor * lasso))
 
 

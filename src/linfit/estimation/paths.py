@@ -85,22 +85,19 @@ class PathProblem:
         return Path(slopes, settled=True)
 
     def _by_active_set(self, name: str, grid: Floats) -> Path:
-        """Each fit starts from the one before, and along a lasso's path it keeps that one's factorisation too."""
+        """Each fit starts from the point and the factorisation of the one before."""
         from linfit.numerics.active_set import ActiveSet
 
-        matrix = self._rows[:, :-1]
-        target = self._rows[:, -1]
+        ridge = self._penalty.with_strength(name, grid[0]).ridge / self._weight * self._units**2
+        start = np.zeros(len(self._units))
+        search = ActiveSet(self._rows[:, :-1], self._rows[:, -1], ridge, self._lower, self._upper, start)
         slopes = np.zeros((len(self._units), len(grid)), order="F")
-        w: Floats = np.zeros(len(self._units))
         settled = True
-        search = None
         for step, strength in enumerate(grid.tolist()):
-            penalty = self._penalty.with_strength(name, strength)
-            if search is None or name == "ridge":
-                ridge = penalty.ridge / self._weight * self._units**2
-                search = ActiveSet(matrix, target, ridge, self._lower, self._upper, w)
-            minimum = search.minimise(penalty.lasso * self._units)
-            slopes[:, step] = w = minimum.w
+            if name == "ridge" and step:
+                search.scale_ridge(strength / grid[step - 1])
+            minimum = search.minimise(self._penalty.with_strength(name, strength).lasso * self._units)
+            slopes[:, step] = minimum.w
             settled &= minimum.settled
         return Path(slopes, settled)
 

@@ -33,18 +33,17 @@ def minimise(
 
 
 class ActiveSet:
-    """A search that keeps its point and its factorisation from one lasso to the next, as a path needs."""
+    """A search that keeps its point and its factorisation from one penalty to the next, as a path needs."""
 
     def __init__(
         self, matrix: Floats, target: Floats, ridge: Floats, lower: Floats, upper: Floats, start: Floats
     ) -> None:
         self._matrix = matrix
         self._target = target
-        self._ridge = ridge
         self._lower = lower
         self._upper = upper
-        sizes = np.hypot(lengths(matrix), np.sqrt(ridge))
-        self._sizes = np.where(sizes > 0, sizes, 1.0)
+        self._lengths = lengths(matrix)
+        self._set_ridge(ridge)
         self._target_size = float(np.linalg.norm(target))
         self._residual = target
         self._settled = False
@@ -61,10 +60,20 @@ class ActiveSet:
             pass
         return Minimum(self._point(lasso), self._residual, self._settled)
 
+    def scale_ridge(self, factor: float) -> None:
+        """Multiply the ridge by a factor that is not far from 1, as from one penalty of a path to the next."""
+        self._set_ridge(factor * self._ridge)
+        self._active.scale_ridge(factor)
+
     def steps(self, lasso: Floats) -> Iterator[Floats]:
         """Yield the minimum on each active set in turn. The last is the answer."""
         for _ in self._search(lasso):
             yield self._point(lasso)
+
+    def _set_ridge(self, ridge: Floats) -> None:
+        self._ridge = ridge
+        sizes = np.hypot(self._lengths, np.sqrt(ridge))
+        self._sizes = np.where(sizes > 0, sizes, 1.0)
 
     def _search(self, lasso: Floats) -> Iterator[None]:
         self._settled = False

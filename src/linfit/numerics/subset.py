@@ -1,11 +1,12 @@
 """Ridge least squares on a subset of a matrix's columns that changes a few columns at a time."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, qr_delete
+from scipy.linalg import blas, lapack, qr_delete
 
-from linfit.numerics.linalg import Floats, Integers, lengths
+from linfit.numerics.linalg import Floats, Integers, inverse, lengths
 from linfit.numerics.row_space import RowSpace, orthogonal_factors
 
 _DEPENDENT = 1e-13  # of a column's length: what rounding leaves of it outside a span that holds it
@@ -66,6 +67,18 @@ class Subset:
                 self._r[: count - 1, : count - 1] = r[: count - 1]
             count -= 1
         self._factored = np.delete(self._factored, places)
+
+    def scale_ridge(self, factor: float) -> None:
+        """By a factor near 1. Q with its ridge rows scaled is nearly orthogonal, and Cholesky's method mends it."""
+        self._ridge = factor * self._ridge
+        count = len(self._factored)
+        if not count:
+            return
+        q = self._q[:, :count]
+        q[len(self._matrix) :] *= math.sqrt(factor)
+        correction = lapack.dpotrf(q.T @ q)[0]
+        q[:] = blas.dtrmm(1.0, inverse(correction), q, side=1, overwrite_b=True)
+        self._r[:count, :count] = blas.dtrmm(1.0, correction, self._r[:count, :count])
 
     def combination(self, column: int) -> Floats:
         """The weights with which the subset's columns add up to one that depends on them."""
