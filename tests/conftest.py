@@ -70,9 +70,9 @@ def chunked(monkeypatch):
     """Sets the size of chunks, so that a small file has many."""
 
     def choose(size):
-        for name in ("workflows.study.CHUNK_BYTES", "workflows.predict.CHUNK_BYTES", "reading.sample.SAMPLE_BYTES"):
+        for name in ("design.row_reader.CHUNK_BYTES", "workflows.predict.CHUNK_BYTES", "reading.sample.SAMPLE_BYTES"):
             monkeypatch.setattr(f"linfit.{name}", size)
-        monkeypatch.setattr("linfit.workflows.study._BYTES_PER_COLUMN", 0)
+        monkeypatch.setattr("linfit.design.row_reader._BYTES_PER_COLUMN", 0)
 
     return choose
 

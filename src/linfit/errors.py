@@ -21,11 +21,7 @@ class UsageError(LinfitError):
 
 
 class LinfitWarning(UserWarning):
-    """The Python API's form of a `Caution`."""
-
-
-class Caution(str):
-    """A note that casts doubt on the result, and is therefore shown even under --quiet."""
+    """The Python API's form of a note that casts doubt on the result."""
 
 
 def quoted(text: str, longest: int = 200) -> str:

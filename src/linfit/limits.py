@@ -1,11 +1,14 @@
 """Sizes past which linfit refuses an input, before it allocates memory for it."""
 
 TERMS = 5_000
+PENALISED_TERMS = 50_000
 LEVELS = 5_000
+ABSORBED_LEVELS = 10_000_000
 COLUMNS = 50_000
 GROUPS = 200_000
 GROUP_CELLS = 250_000_000  # groups × terms², or clusters × terms: 2 GB of summaries
 DEGREE = 30
+SPLINE_DF = 200
 FOLDS = 10_000
 LINE_BYTES = 16 << 20
 FORMULA_CHARACTERS = 20_000

@@ -68,7 +68,7 @@ def test_functions_and_arithmetic(cli, table, name):
         "y ~ y",
         "y ~ 0",
         "y ~ " + "(" * 50 + "a" + ")" * 50,
-        "y ~ (a + b + c + w + g + h)^30",
+        "y ~ (" + " + ".join(f"x{each}" for each in range(40)) + ")^30",
         "y ~ " + "a + " * 6000 + "a",
     ],
     ids=lambda text: text[:30],

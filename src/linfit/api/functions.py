@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, TypeVa
 
 import numpy as np
 
-from linfit.errors import Caution, DataError, LinfitWarning, UsageError
+from linfit.errors import DataError, LinfitWarning, UsageError
+from linfit.notes import Note
 from linfit.options.fitting import FitOptions
 from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
 from linfit.reading.streams import expand
 from linfit.results import model_file
-from linfit.results.model import FittedModel, Record
-from linfit.results.strict_json import finite
+from linfit.results.model import FittedModel
+from linfit.results.record import Record, to_record
 from linfit.workflows import compare as comparing
 from linfit.workflows import fit as fitting
 from linfit.workflows.predict import predicting
@@ -54,7 +55,7 @@ class Model:
     """A fitted model, from `fit` or `load`."""
 
     def __init__(self, record: Record, fitted: FittedModel | None) -> None:
-        self.record: Record = finite(record)
+        self.record: Record = to_record(record)
         """What `linfit fit --format json` prints."""
         self._fitted = fitted
 
@@ -82,7 +83,7 @@ class Model:
         return pd.DataFrame(scores, data.index if isinstance(data, pd.DataFrame) else None, run.names)
 
     def save(self, path: Path) -> None:
-        model_file.save(self._usable(), os.fspath(path))
+        model_file.save(model_file.SavedModel(self._usable(), self.record), os.fspath(path))
 
     def _usable(self) -> FittedModel:
         if self._fitted is None:
@@ -94,7 +95,7 @@ class Race:
     """The result of `compare`."""
 
     def __init__(self, record: Record) -> None:
-        self.record: Record = finite(record)
+        self.record: Record = to_record(record)
         """What `linfit compare --format json` prints."""
 
     def __repr__(self) -> str:
@@ -109,8 +110,8 @@ class Race:
 def fit(data: Data, options: FitOptions) -> Model:
     """Fit a model to paths or DataFrames: `fit("data.csv", target="H", solver="sgd")`."""
     outcome = fitting.fit(_inputs(data), options)
-    _warn(outcome.record["notes"], 4)
-    return Model(outcome.record, outcome.model)
+    _warn(outcome.result.notes, 4)
+    return Model(to_record(outcome.result), outcome.model)
 
 
 @_taking(CompareOptions)
@@ -123,8 +124,8 @@ def compare(data: Data, options: CompareOptions) -> Race:
 
 def load(path: Path) -> Model:
     """Open a model that `--save` or `Model.save` wrote."""
-    fitted = model_file.load(os.fspath(path))
-    return Model(fitted.record, fitted)
+    saved = model_file.load(os.fspath(path))
+    return Model(saved.record, saved.model)
 
 
 def _inputs(data: Data) -> list[Any]:
@@ -141,7 +142,7 @@ def _inputs(data: Data) -> list[Any]:
     return found
 
 
-def _warn(notes: Iterable[str], depth: int) -> None:
+def _warn(notes: Iterable[Note], depth: int) -> None:
     for note in notes:
-        if isinstance(note, Caution):
-            warnings.warn(note, LinfitWarning, stacklevel=depth)
+        if note.is_warning:
+            warnings.warn(note.text, LinfitWarning, stacklevel=depth)

@@ -77,7 +77,7 @@ def fit(data: Data, options: FitOptions, output: FitOutput) -> int:
 @expanded
 def compare(data: Data, options: CompareOptions, output: RaceOutput) -> int:
     """Race solvers on the same data, and explain how they converge."""
-    from linfit.cli.fitting import run_compare
+    from linfit.cli.racing import run_compare
 
     return run_compare(data, options, output)
 
@@ -108,7 +108,7 @@ def predict(
 @expanded
 def solvers(output: Output) -> int:
     """List the solvers, with their update rules, options and objectives."""
-    from linfit.cli.fitting import run_solvers
+    from linfit.cli.racing import run_solvers
 
     return run_solvers(output)
 

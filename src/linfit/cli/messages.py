@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from linfit.errors import Caution
+from linfit.notes import Note
 from linfit.report.document import printable
 
 _PATIENCE_SECONDS = 0.7  # quick work shows no bar
@@ -26,11 +26,11 @@ def say(kind: str, text: str) -> None:
     print(label + "\n".join(lines).removeprefix(f"{kind}:"), file=sys.stderr)
 
 
-def tell(notes: Iterable[str], quiet: bool) -> None:
+def tell(notes: Iterable[Note], quiet: bool) -> None:
     sys.stdout.flush()
     for note in notes:
-        if isinstance(note, Caution) or not quiet:
-            say("warning" if isinstance(note, Caution) else "note", note)
+        if note.is_warning or not quiet:
+            say(note.severity.value, note.text)
 
 
 @contextmanager

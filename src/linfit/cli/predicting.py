@@ -7,6 +7,7 @@ from linfit.cli.flags import PredictOutput
 from linfit.cli.messages import progress_bar, tell
 from linfit.errors import UsageError
 from linfit.files import check_outputs, filling, replacing
+from linfit.notes import note
 from linfit.options.flag import as_list
 from linfit.options.predicting import PredictOptions
 from linfit.reading.streams import expand
@@ -34,7 +35,7 @@ def run_predict(path: str, data: list[str], options: PredictOptions, output: Pre
     inputs: list[object] = [*(names := expand(data))]
     if not options.scheduler:
         check_outputs({"--output": target}, [path, *names])
-    model = model_file.load(path)
+    model = model_file.load(path).model
     if output.at:
         origin, options = point(model, as_list(output.at), options)
         inputs = [origin]
@@ -54,7 +55,7 @@ def run_predict(path: str, data: list[str], options: PredictOptions, output: Pre
         else:
             with replacing(target) as stream:
                 sheet.write(stream, run.stream(sheet.render))
-    idle = ["--digits had no effect: JSON keeps every digit."] * bool(output.digits and form == "json")
+    idle = [note("--digits had no effect: JSON keeps every digit.")] if output.digits and form == "json" else []
     tell([*run.notes(), *idle], output.quiet)
     return 0
 

@@ -1,9 +1,13 @@
 """Rows of the model matrix, as every pass after the first sees them."""
 
-from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
 
 from linfit.numerics.linalg import Floats, Integers
+from linfit.reading.values import Levels
 
 Result = TypeVar("Result")
 
@@ -20,7 +24,15 @@ class Block:
     x_low: Floats | None = None  # the rounding errors of x, where they were asked for
     offset: Floats | None = None  # what joins the linear predictor with no coefficient
     folds: Integers | None = None  # each row's cross-validation fold, counted from 0
-    clusters: tuple[Integers, list[str]] | None = None
+    levels: Mapping[str, Levels] = field(default_factory=dict)  # of the cluster and absorbed columns
+    projected: Floats | None = None  # under instruments: the fit of x to them
+
+    def take(self, rows: Integers) -> "Block":
+        """These rows alone."""
+        arrays: dict[str, Any] = {
+            name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, levels={name: each.take(rows) for name, each in self.levels.items()}, **arrays)
 
 
 class Pass(Protocol, Generic[Result]):

@@ -1,105 +1,122 @@
 """What a model is made of: its columns, the variables computed from them, and their products."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import prod
 
 from linfit import limits
-from linfit.design.expression import Expression, columns_in
+from linfit.design.encodings import NumericEncoding, Part
+from linfit.design.variable import Variable
 from linfit.errors import DataError, quoted
 from linfit.reading.table import Request
 from linfit.reading.values import Column, Decoder
 
 INTERCEPT = "Intercept"
+ONLY_GROUP = ""  # the label of all rows, without --by
 
 Effect = tuple[int, ...]  # a product of variables, by their places in the design
-Term = tuple[tuple[int, str | int], ...]  # one column of X: each variable with its level or power
-
-
-@dataclass(frozen=True)
-class Variable:
-    """Powers of (expression − shift), or with no powers, the levels of a column."""
-
-    name: str
-    expression: Expression
-    powers: tuple[int, ...] = (1,)
-    shift: float = 0.0
-
-    @property
-    def column(self) -> str:
-        return next(columns_in(self.expression))
-
-    def label(self, part: str | int) -> str:
-        if isinstance(part, str):
-            return f"{self.name}[{part}]"
-        return self.name if part == 1 or len(self.powers) == 1 else f"{self.name}^{part}"
+Term = tuple[tuple[int, Part], ...]  # one column of X: each variable of an effect, with one of its parts
 
 
 @dataclass(frozen=True)
 class Design:
+    """All that is needed to turn rows of a table into rows of the model matrix, for a fit or for a prediction."""
+
     columns: Mapping[str, Column]
     response: Variable
     variables: Sequence[Variable]
-    effects: Sequence[Effect]
+    effects: Sequence[Effect]  # the exogenous ones, then any endogenous ones, then any instruments
     intercept: bool
     decoder: Decoder
     references: Mapping[str, str] = field(default_factory=dict)
-    weights: str | None = None
+    weights: Variable | None = None
     by: str | None = None
-    cluster: str | None = None
+    offset: Variable | None = None
+    classes: tuple[str, ...] = ()  # of a categorical response: the level that counts as 0, then the event
+    absorbed: tuple[tuple[str, ...], ...] = ()  # the columns of each factor whose effects are not terms
+    clusters: tuple[str, ...] = ()
     fold: str | None = None
+    endogenous: tuple[Effect, ...] = ()
+    instruments: tuple[Effect, ...] = ()
+    most_terms: int = limits.TERMS
+
+    @property
+    def spans_constant(self) -> bool:
+        """Whether an intercept, or absorbed effects, stand for a column of ones."""
+        return self.intercept or bool(self.absorbed)
 
     @cached_property
     def factors(self) -> list[int]:
         """The categorical variables."""
-        return [place for place, variable in enumerate(self.variables) if not variable.powers]
+        return [place for place, variable in enumerate(self.variables) if variable.is_factor]
 
     @cached_property
     def numeric_features(self) -> list[str]:
-        return _unique(name for each in self.variables if each.powers for name in columns_in(each.expression))
+        return _unique(name for variable in self.variables for name in variable.numbers)
 
     @cached_property
     def text_features(self) -> list[str]:
-        return _unique(self.variables[place].column for place in self.factors)
+        return _unique(name for variable in self.variables for name in variable.texts)
 
     @cached_property
     def targets(self) -> list[str]:
-        return _unique(columns_in(self.response.expression))
+        return _unique([*self.response.numbers, *self.response.texts])
+
+    @cached_property
+    def absorbed_columns(self) -> list[str]:
+        return _unique(name for factor in self.absorbed for name in factor)
+
+    @cached_property
+    def predictor_numbers(self) -> list[str]:
+        """The columns that a prediction reads as numbers."""
+        return _unique([*self.numeric_features, *(self.offset.numbers if self.offset else ())])
+
+    @cached_property
+    def predictor_texts(self) -> list[str]:
+        """The columns that a prediction reads as levels."""
+        return _unique(
+            [*self.text_features, *(self.offset.texts if self.offset else ()), self.by, *self.absorbed_columns]
+        )
 
     @cached_property
     def numbers(self) -> list[str]:
         """The columns that a fit reads as numbers."""
-        return _unique([*self.targets, *self.numeric_features, self.weights])
+        return _unique(
+            [*self.response.numbers, *self.predictor_numbers, *(self.weights.numbers if self.weights else ())]
+        )
 
     @cached_property
     def texts(self) -> list[str]:
         """The columns that a fit reads as levels."""
-        return _unique([*self.text_features, self.by, self.cluster, self.fold])
+        weighting = self.weights.texts if self.weights else ()
+        return _unique([*self.predictor_texts, *self.response.texts, *weighting, *self.clusters, self.fold])
 
     def request(self, numbers: Iterable[str], texts: Iterable[str], size: int) -> Request:
-        plain = not self.decoder.thousands
-        kinds = {name: "number" if plain and self.columns[name].kind == "number" else "text" for name in numbers}
-        return Request(kinds | dict.fromkeys(texts, "level"), size, self.decoder.markers)
+        return request_for(self.columns, self.decoder, numbers, texts, size)
 
     def terms(self, levels: Mapping[int, Collection[str]]) -> list[Term]:
         """The columns of X, given the levels that occur. Factors lose their reference level as in R."""
         ordered = {place: self.ordered(place, levels.get(place, ())) for place in self.factors}
-        spare, found = not self.intercept, list[Term]()
+        constant_spanned = self.spans_constant
+        found: list[Term] = []
         for number, effect in enumerate(self.effects):
-            choices: list[Sequence[str | int]] = []
+            choices: list[Sequence[Part]] = []
             for place in effect:
-                if place not in ordered:
-                    choices.append(self.variables[place].powers)
+                encoding = self.variables[place].encoding
+                if isinstance(encoding, NumericEncoding):
+                    choices.append(encoding.parts)
                     continue
-                margin = set(effect) - {place}
-                spanned = not margin or any(margin.issubset(earlier) for earlier in self.effects[:number])
-                choices.append(ordered[place][spanned and not spare :])
-                spare = False
+                loses_reference = constant_spanned and self._spanned_before(set(effect) - {place}, number)
+                choices.append(ordered[place][1:] if loses_reference else ordered[place])
+                constant_spanned = True  # the first factor of a model with no intercept keeps all its levels
             self.check_width(len(found) + prod(map(len, choices)))
             found += [tuple(zip(effect, parts[::-1], strict=True)) for parts in product(*choices[::-1])]
         return found
+
+    def _spanned_before(self, margin: set[int], number: int) -> bool:
+        return not margin or any(margin.issubset(earlier) for earlier in self.effects[:number])
 
     def ordered(self, place: int, levels: Collection[str]) -> list[str]:
         """Levels in code-point order, but the reference first."""
@@ -108,19 +125,25 @@ class Design:
 
     def names(self, terms: Iterable[Term]) -> list[str]:
         """Each term's name. One that is already taken gets a number."""
-        return distinct(
-            (":".join(self.variables[place].label(part) for place, part in term) for term in terms),
-            [INTERCEPT] * self.intercept,
-        )
+        written = (":".join(self.variables[place].label(part) for place, part in term) for term in terms)
+        return distinct(written, [INTERCEPT] if self.intercept else [])
 
     def effect_name(self, effect: Effect) -> str:
-        variables = [self.variables[place] for place in effect]
-        return ":".join(f"poly({v.name}, {len(v.powers)})" if len(v.powers) > 1 else v.name for v in variables)
+        variables = (self.variables[place] for place in effect)
+        return ":".join(variable.encoding.effect_name(variable.name) for variable in variables)
+
+    def without_instruments(self) -> "Design":
+        """The design that predicts. Variables that serve only as instruments are the last, so no place changes."""
+        if not self.instruments:
+            return self
+        effects = self.effects[: -len(self.instruments)]
+        variables = self.variables[: max(map(max, effects)) + 1]
+        return replace(self, variables=variables, effects=effects, endogenous=(), instruments=())
 
     def check_width(self, width: int) -> None:
-        if width > limits.TERMS:
+        if width > self.most_terms:
             raise DataError(
-                f"the model has over {limits.TERMS:,} terms, the limit. Use fewer columns, levels or interactions."
+                f"the model has over {self.most_terms:,} terms, the limit. Use fewer columns, levels or interactions."
             )
 
     def check_levels(self, place: int, count: int) -> None:
@@ -129,10 +152,24 @@ class Design:
             raise DataError(f"column {name} has over {limits.LEVELS:,} levels, the limit. Use --exclude or --by.")
 
 
+def request_for(
+    columns: Mapping[str, Column], decoder: Decoder, numbers: Iterable[str], texts: Iterable[str], size: int
+) -> Request:
+    """Plain numbers are left to the parser. All others arrive as text, for the decoder."""
+    kinds = {name: decoder.loading(columns[name]) for name in numbers}
+    return Request(kinds | dict.fromkeys(texts, "level"), size, decoder.markers)
+
+
+def effect_of(term: Term) -> Effect:
+    return tuple(place for place, _ in term)
+
+
 def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
-    used, found = set(taken), []
+    used = set(taken)
+    found = []
     for name in names:
-        unique, number = name, 1
+        unique = name
+        number = 1
         while unique in used:
             number += 1
             unique = f"{name}_{number}"

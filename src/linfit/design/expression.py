@@ -1,85 +1,48 @@
-"""Arithmetic on columns, as trees over a closed list of operations. Nothing here runs a user's code."""
+"""Arithmetic and conditions on columns, as trees over a closed list of operations. Nothing here runs a user's code.
 
-import ast
+A condition is 1 where it holds, 0 where it does not, and NaN where a missing value leaves that unknown.
+"""
+
 import math
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from linfit import limits
-from linfit.errors import UsageError, listed, quoted
+from linfit.design.syntax import MOST_DEPTH
 from linfit.numerics.linalg import Floats
+from linfit.reading.values import Levels
 
-Expression = tuple[Any, ...]  # ("column", name), ("number", value) or (operation, *operands)
+# ("column", name) is read as numbers and ("level", name) as text. ("number", value) and ("text", value) are
+# constants. All others are (operation, *operands).
+Expression = tuple[Any, ...]
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
 }
-_UNARY: dict[str, Callable[..., Any]] = {**FUNCTIONS, "negative": np.negative}
-_BINARY: dict[str, Callable[..., Any]] = {
+_UNARY: dict[str, Callable[..., Any]] = {**FUNCTIONS, "negative": np.negative, "not": lambda truth: 1 - truth}
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
     "^": np.power,
 }
-_BY_ARITY = {1: _UNARY, 2: _BINARY}
-_SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
-_MOST_DEPTH = 5 * limits.FORMULA_NESTING
-TOKEN = re.compile(
-    r"\s*(?:`(?P<ticked>[^`]+)`|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r"|(?P<name>\.?[^\W\d][\w.\u0300-\u036f]*)(?P<call>\s*\()?|(?P<mark>\*\*|\S))"
-)
+_COMPARISONS: dict[str, Callable[..., Any]] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+_DECISIVE = {"and": 0.0, "or": 1.0}  # the value of one operand that settles the result
+_LEAVES = ("column", "level", "number", "text")
 
 
-def parse(text: str) -> Expression:
-    """Read arithmetic with Python's parser, after hiding every column's name from it."""
-    names: list[str] = []
-    words = []
-    for token in TOKEN.finditer(text):
-        if token["call"]:
-            if token["name"] not in (*FUNCTIONS, "I"):
-                raise UsageError(
-                    f"a formula cannot use {quoted(token['name'])} there. Its functions are {listed(FUNCTIONS)}; "
-                    "I() holds arithmetic; C(), for levels, and poly() make whole terms. "
-                    "Put odd column names in `backticks`."
-                )
-            words.append(f"{token['name']}(")
-        elif name := token["ticked"] or token["name"]:
-            words.append(f"v{len(names)}")
-            names.append(name)
-        elif token["number"]:
-            words.append(repr(float(token["number"])))
-        else:
-            words.append({"^": "**"}.get(token["mark"], token["mark"] if token["mark"] in "**+-/()" else "?"))
-    try:
-        return _tree(ast.parse(" ".join(words), mode="eval").body, names, 0)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise UsageError(
-            f"cannot read {quoted(text.strip())} in the formula. Arithmetic takes + - * / ^ and brackets; "
-            "put odd column names in `backticks`."
-        ) from None
-
-
-def _tree(node: ast.expr, names: list[str], depth: int) -> Expression:
-    if depth > _MOST_DEPTH:
-        raise UsageError(f"the formula chains more than the limit of {_MOST_DEPTH} operations in one term.")
-    match node:
-        case ast.Name(id=name) if name != "inf":
-            return ("column", names[int(name[1:])])
-        case ast.Constant(value=float(value)):
-            return ("number", value)
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            inner = _tree(operand, names, depth + 1)
-            return ("negative", inner) if isinstance(sign, ast.USub) else inner
-        case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _SYMBOLS:
-            return (_SYMBOLS[type(operator)], _tree(left, names, depth + 1), _tree(right, names, depth + 1))
-        case ast.Call(func=ast.Name(id=name), args=[argument]) if name in (*FUNCTIONS, "I"):
-            inner = _tree(argument, names, depth + 1)
-            return inner if name == "I" else (name, inner)
-    raise ValueError
+def is_condition(expression: Expression) -> bool:
+    return expression[0] in (*_COMPARISONS, *_DECISIVE, "not", "in")
 
 
 def restore(tree: Any, depth: int = 0) -> Expression:
@@ -89,32 +52,65 @@ def restore(tree: Any, depth: int = 0) -> Expression:
             return ("column", name)
         case ["number", float(value) | int(value)] if math.isfinite(value):
             return ("number", float(value))
-        case [str(operation), *operands] if depth <= _MOST_DEPTH and (operation in _BY_ARITY.get(len(operands), ())):
+        case [str(operation), *operands] if depth <= MOST_DEPTH and _takes(operation, len(operands)):
+            if operation in (*_COMPARISONS, "in") and all(map(_is_text, operands)):
+                return (operation, *map(tuple, operands))
             return (operation, *(restore(each, depth + 1) for each in operands))
     raise ValueError("an expression is not valid")
 
 
-def columns_in(expression: Expression) -> Iterator[str]:
-    if expression[0] == "column":
+def columns_in(expression: Expression, kind: str = "column") -> Iterator[str]:
+    """The columns that it reads as numbers, or with the kind `level`, as text."""
+    if expression[0] == kind:
         yield expression[1]
-    elif expression[0] != "number":
+    elif expression[0] not in _LEAVES:
         for operand in expression[1:]:
-            yield from columns_in(operand)
+            yield from columns_in(operand, kind)
 
 
-def renamed(expression: Expression, rename: Callable[[str], str]) -> Expression:
-    if expression[0] in ("column", "number"):
-        return ("column", rename(expression[1])) if expression[0] == "column" else expression
-    return (expression[0], *(renamed(operand, rename) for operand in expression[1:]))
-
-
-def evaluate(expression: Expression, columns: Mapping[str, Floats]) -> Floats:
+def evaluate(expression: Expression, numbers: Mapping[str, Floats], levels: Mapping[str, Levels]) -> Floats:
     """NaN wherever any step is undefined or overflows."""
     operation, *operands = expression
     if operation == "column":
-        return columns[operands[0]]
+        return numbers[operands[0]]
     if operation == "number":
         return np.array(operands[0])
+    if _is_text(operands[0]):
+        values = _ranks(operands, levels)
+    else:
+        values = [evaluate(operand, numbers, levels) for operand in operands]
+    if operation in _DECISIVE:
+        settled = reduce(np.logical_or, (each == _DECISIVE[operation] for each in values))
+        return np.where(settled, _DECISIVE[operation], reduce(np.maximum, values))
+    if operation in _COMPARISONS or operation == "in":
+        compare = _COMPARISONS.get(operation, np.equal)
+        holds = reduce(np.logical_or, (compare(values[0], other) for other in values[1:]))
+        return np.where(reduce(np.logical_or, map(np.isnan, values)), np.nan, holds)
     with np.errstate(all="ignore"):
-        values = _BY_ARITY[len(operands)][operation](*(evaluate(o, columns) for o in operands))
-    return np.where(np.isfinite(values), values, np.nan)
+        result = (_UNARY if len(values) == 1 else _ARITHMETIC)[operation](*values)
+    return np.where(np.isfinite(result), result, np.nan)
+
+
+def _takes(operation: str, count: int) -> bool:
+    if operation in (*_DECISIVE, "in"):
+        return count >= 2
+    return count == 1 if operation in _UNARY else count == 2 and operation in (*_ARITHMETIC, *_COMPARISONS)
+
+
+def _is_text(tree: Any) -> bool:
+    match tree:
+        case ["level" | "text", str()]:
+            return True
+    return False
+
+
+def _ranks(operands: Sequence[Expression], levels: Mapping[str, Levels]) -> list[Floats]:
+    """Texts as their places in code-point order, so that they compare as numbers do."""
+    texts = {text for kind, name in operands for text in (levels[name].names if kind == "level" else [name])}
+    rank = {text: float(place) for place, text in enumerate(sorted(texts))}
+
+    def ranked(column: Levels) -> Floats:
+        result: Floats = np.array([*map(rank.get, column.names), np.nan])[column.codes]
+        return result
+
+    return [ranked(levels[name]) if kind == "level" else np.array(rank[name]) for kind, name in operands]

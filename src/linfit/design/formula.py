@@ -1,167 +1,194 @@
-"""Read a formula in Wilkinson notation. Formulaic expands its operators, and sees only placeholders."""
+"""Read a formula in Wilkinson notation, and expand its operators as R does."""
 
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
 from linfit import limits
-from linfit.design import expression
-from linfit.design.design import Variable
-from linfit.errors import UsageError, quoted
+from linfit.design.binding import Binder, check_functions, names_in
+from linfit.design.syntax import Binding, Brackets, Call, Chain, Dot, Name, Node, Number, Prefix, operands, parse
+from linfit.design.tokens import Phrase
+from linfit.design.variable import Variable, written_variable
+from linfit.reading.values import Column
 
-_MOST_PRODUCTS = 20 * limits.TERMS  # that an expansion may try, before equal ones are merged
-_NOTHING = "nothing"  # the placeholder of a dot that has no columns to stand for
+_MOST_PRODUCTS = 200 * limits.TERMS  # that an expansion may try, before equal ones are merged
+_MOST_POWER = 99
+
+Product = tuple[Variable, ...]
+_Products = dict[frozenset[int], None]  # an ordered set; each variable is its number in order of appearance
 
 
+@dataclass(frozen=True)
+class Expansion:
+    """The products of variables in each part of a formula, lower orders first."""
+
+    exogenous: list[Product]
+    intercept: bool
+    endogenous: Sequence[Product] = ()
+    instruments: Sequence[Product] = ()
+
+
+@dataclass(frozen=True)
 class Formula:
-    def __init__(self, text: str) -> None:
-        if len(text) > limits.FORMULA_CHARACTERS:
-            raise UsageError(f"the formula is longer than the limit of {limits.FORMULA_CHARACTERS:,} characters.")
-        self._text = text
-        tokens = list(expression.TOKEN.finditer(text))
-        tildes = [place for place, token in enumerate(tokens) if token["mark"] == "~"]
-        if len(tildes) > 1:
-            raise self._fault("it has more than one ~")
-        left = text[: tokens[tildes[0]].start()].strip() if tildes else ""
-        self.response = Variable(_shown(left), expression.parse(left)) if left else None
-        self._words = self._split(tokens[tildes[0] + 1 :] if tildes else tokens)
-        self._check_signs()
+    """response ~ terms | absorbed | endogenous ~ instruments, of which only the terms are always there."""
+
+    phrase: Phrase
+    response: Node | None
+    terms: Node
+    absorbed: Node | None = None
+    endogenous: Node | None = None
+    instruments: Node | None = None
+
+    @classmethod
+    def read(cls, text: str) -> "Formula":
+        phrase = Phrase(text, "the formula")
+        sides = operands(parse(phrase), Binding.MODEL)
+        response = None
+        if isinstance(sides[0], Prefix) and sides[0].operator == "~":
+            sides[0] = sides[0].operand
+        elif len(sides) > 1:
+            response = sides.pop(0)
+            check_functions(phrase, response)
+        terms, *more = operands(sides[0], Binding.BAR)
+        if len(sides) > 2 or (len(sides) == 2 and not more):
+            raise phrase.fault("it has more than one ~. Instruments are written as in y ~ x | price ~ z")
+        endogenous, instruments = (more.pop(), sides[1]) if len(sides) == 2 else (None, None)
+        if len(more) > 1:
+            raise phrase.fault("absorbed effects stand in one part, as in y ~ x | a + b", more[1].span)
+        formula = cls(phrase, response, terms, more[0] if more else None, endogenous, instruments)
+        untyped = Binder(phrase, lambda name: Column(name.name, "number"), typed=False)
+        formula.expand(lambda node: written_variable(untyped, node), [])
+        return formula
 
     @property
-    def columns(self) -> list[str]:
-        """The names that it mentions."""
-        variables = [word for word in (self.response, *self._words) if isinstance(word, Variable)]
-        return [name for variable in variables for name in expression.columns_in(variable.expression)]
+    def names(self) -> list[Name]:
+        """The columns that it mentions, other than as absorbed effects."""
+        parts = (self.response, self.terms, self.endogenous, self.instruments)
+        return [name for part in parts if part is not None for name in names_in(part)]
 
     @property
     def has_dot(self) -> bool:
-        return "." in self._words
+        return _has_dot(self.terms)
 
-    def effects(
-        self, settle: Callable[[Variable], Variable], rest: Sequence[Variable]
-    ) -> tuple[list[tuple[Variable, ...]], bool]:
-        """Its products of variables in R's order, and whether it has an intercept. `.` stands for `rest`."""
-        from formulaic.errors import FormulaicError
-        from formulaic.parser import DefaultFormulaParser
+    def expand(self, variable: Callable[[Name | Call], Variable], rest: Sequence[Variable]) -> Expansion:
+        """`.` stands for `rest`."""
+        expander = _Expander(self.phrase, variable, rest)
+        exogenous, intercept = expander.side(self.terms)
+        if self.endogenous is None or self.instruments is None:
+            return Expansion(exogenous, intercept)
+        return Expansion(exogenous, intercept, expander.part(self.endogenous), expander.part(self.instruments))
 
-        seen: dict[Variable, tuple[int, Variable]] = {}
 
-        def placeholder(variable: Variable) -> str:
-            return f"v{seen.setdefault(replace(variable, name=''), (len(seen), variable))[0]}"
+def absorbed_names(phrase: Phrase, node: Node) -> list[list[Name]]:
+    """The columns of each factor in `a + b:c`. fixest's `b^c` is the same product."""
+    factors = []
+    for sign, term in _signed(node):
+        parts = [each for part in operands(term, Binding.INTERACTION) for each in operands(part, Binding.POWER)]
+        names = [part for part in parts if isinstance(part, Name)]
+        if sign == "-" or len(names) < len(parts):
+            raise phrase.fault("absorbed effects are columns or their products, as in a + b:c", term.span)
+        factors.append(names)
+    return factors
 
-        words: list[str] = []
-        for word in self._words:
-            if isinstance(word, Variable):
-                words.append(placeholder(settle(word)))
-            elif word == ".":
-                words += ["(", *" + ".join(map(placeholder, rest)).split(), ")"] if rest else [_NOTHING]
+
+def _signed(node: Node) -> list[tuple[str, Node]]:
+    """The summands, each with its sign."""
+    summands = [("+", node)]
+    if isinstance(node, Chain) and node.binding is Binding.SUM:
+        summands = [("+", node.first), *node.links]
+    return summands
+
+
+def _has_dot(node: Node) -> bool:
+    match node:
+        case Chain(operands=inner) | Brackets(items=inner):
+            return any(map(_has_dot, inner))
+        case Prefix(operand=operand):
+            return _has_dot(operand)
+    return isinstance(node, Dot)
+
+
+class _Expander:
+    def __init__(self, phrase: Phrase, variable: Callable[[Name | Call], Variable], rest: Sequence[Variable]) -> None:
+        self._phrase = phrase
+        self._variable = variable
+        self._rest = rest
+        self._numbers: dict[Variable, int] = {}
+        self._work = 0
+
+    def side(self, node: Node) -> tuple[list[Product], bool]:
+        """The products of the outermost sum, which alone may begin with a sign or set the intercept."""
+        products: _Products = {}
+        intercept = True
+        for place, (sign, term) in enumerate(_signed(node)):
+            match term:
+                case Prefix(operator="+" | "-") if not place:
+                    sign, term = term.operator, term.operand
+                case Prefix(operator="-", operand=Number(value=1)) if sign == "+":
+                    sign, term = "-", term.operand
+            if isinstance(term, Number) and term.value in (0, 1):
+                intercept = (sign == "+") == (term.value == 1)
             else:
-                words.append(word)
-        self._check_size(words)
-        try:
-            terms = DefaultFormulaParser().get_terms(f"y ~ {' '.join(words)}").rhs
-            products = [[factor.expr for factor in term.factors] for term in terms]
-        except (FormulaicError, ValueError, TypeError, AttributeError, StopIteration):
-            raise self._fault("an operator lacks a term, or two terms lack an operator") from None
-        products = [product for product in products if _NOTHING not in product]
-        effects = [product for product in products if product != ["1"]]
-        if any(not name.startswith("v") for product in effects for name in product):
-            raise self._fault("a number cannot be a term; write arithmetic inside I()")
-        variables = dict(seen.values())
-        ordered = sorted((sorted(int(name[1:]) for name in product) for product in effects), key=len)
-        return [tuple(variables[number] for number in each) for each in ordered], len(effects) < len(products)
+                products = self._combine(products, sign, self._products(term))
+        return self._ordered(products), intercept
 
-    def _split(self, tokens: list[re.Match[str]]) -> list[Variable | str]:
-        words: list[Variable | str] = []
-        depth, call = 0, None
-        for token in tokens:
-            if call is None and token["call"]:
-                call = (token, depth)
-            depth += bool(token["call"] or token["mark"] == "(") - (token["mark"] == ")")
-            if depth > limits.FORMULA_NESTING:
-                raise self._fault(f"its brackets nest deeper than the limit of {limits.FORMULA_NESTING}")
-            if depth < 0:
-                break
-            if call is None:
-                words.append(self._word(token, words))
-            elif depth == call[1]:
-                inside, whole = (
-                    self._text[call[0].end() : token.end() - 1],
-                    self._text[call[0].start() : token.end()],
-                )
-                words.append(self._called(call[0]["name"], inside, whole))
-                call = None
-        if depth or not words:
-            raise self._fault("its brackets do not match" if depth else "it has no terms")
-        return words
+    def part(self, node: Node) -> list[Product]:
+        return self._ordered(self._products(node))
 
-    def _word(self, token: re.Match[str], before: list[Variable | str]) -> Variable | str:
-        if name := token["ticked"] or token["name"]:
-            return Variable(name, ("column", name))
-        word = {"^": "**"}.get(token["mark"], token["mark"] or token["number"])
-        if word == "**" and before and isinstance(before[-1], Variable):
-            name = before[-1].name
-            raise self._fault(f"^ crosses terms and makes no power; write I({name}^2) or poly({name}, 2)")
-        power = before[-1:] == ["**"] and re.fullmatch(r"[1-9]\d?", word)
-        if not power and word not in ("+", "-", "*", ":", "/", "**", "(", ")", ".", "0", "1"):
-            raise self._fault(f"{quoted(word)} cannot stand there; put arithmetic in I() and odd names in `backticks`")
-        return word
+    def _ordered(self, products: _Products) -> list[Product]:
+        variables = list(self._numbers)
+        return [tuple(variables[number] for number in sorted(each)) for each in sorted(products, key=len)]
 
-    def _called(self, function: str, inside: str, whole: str) -> Variable:
-        if function == "C":
-            tree = expression.parse(inside)
-            if tree[0] != "column":
-                raise self._fault("C() takes the name of one column")
-            return Variable(tree[1], tree, powers=())
-        if function == "poly":
-            shape = re.fullmatch(
-                r"(.*?),\s*(?:degree\s*=)?\s*(\d{1,3})\s*(,\s*raw\s*=\s*T(RUE|rue)?\s*)?", inside, re.S
-            )
-            if shape is None or not 1 <= int(shape[2]) <= limits.DEGREE:
-                raise self._fault(f"write poly(x, k), with k from 1 to {limits.DEGREE}")
-            variable = Variable(_shown(shape[1]), expression.parse(shape[1]), tuple(range(1, int(shape[2]) + 1)))
-        else:
-            variable = Variable(_shown(whole), expression.parse(whole))
-        match variable.expression:
-            case ("^", base, ("number", power)) if variable.powers == (1,) and power in range(2, limits.DEGREE + 1):
-                variable = Variable(variable.name, base, (int(power),))
-        if not any(expression.columns_in(variable.expression)):
-            raise self._fault(f"{variable.name} holds no column")
-        return variable
+    def _products(self, node: Node) -> _Products:
+        match node:
+            case Name() | Call():
+                return self._alone([self._variable(node)])
+            case Dot():
+                return self._alone(self._rest)
+            case Brackets(items=[inner]):
+                return self._products(inner)
+            case Chain(binding=Binding.POWER):
+                return self._power(node)
+            case Chain(binding=Binding.SUM | Binding.PRODUCT | Binding.INTERACTION, first=first, links=links):
+                products = self._products(first)
+                for operator, operand in links:
+                    products = self._combine(products, operator, self._products(operand))
+                return products
+            case Number(value=0 | 1):
+                reason = "this sets the intercept, so it stands alone and outside brackets: y ~ a * b - 1"
+            case Prefix(operator="+" | "-"):
+                reason = f"{node.operator} needs a term before it"
+            case _:
+                reason = "this cannot be a term; put arithmetic and conditions in I(), and odd names in `backticks`"
+        raise self._phrase.fault(reason, node.span)
 
-    def _check_signs(self) -> None:
-        """Refuse the spellings that formulaic and R read differently."""
-        words, depth = ["~", *self._words, "~"], 0
-        for before, word, after in zip(words, words[1:], words[2:], strict=False):
-            depth += (word == "(") - (word == ")")
-            if word in ("0", "1") and before != "**" and (depth or not {before, after} <= {"~", "+", "-"}):
-                raise self._fault(f"{word} sets the intercept, so it stands alone and outside brackets: y ~ a * b - 1")
-            unary = word in ("+", "-") and before in ("+", "-", "*", ":", "/", "**", "(")
-            if unary and (before, word, after) != ("+", "-", "1"):
-                raise self._fault(f"{word} needs a term before it")
+    def _alone(self, variables: Sequence[Variable]) -> _Products:
+        return {frozenset([self._numbers.setdefault(each, len(self._numbers))]): None for each in variables}
 
-    def _check_size(self, words: list[str]) -> None:
-        """Bound the work of expansion: sums add, and products and powers multiply."""
-        stack, last, before = [[0, 1]], 1, ""
-        for word in words:
-            total, product = stack[-1]
-            if word == "(":
-                stack.append([0, 1])
-            elif word in ("+", "-"):
-                stack[-1] = [total + product, 1]
-            elif before == "**" and word.isdigit():
-                stack[-1][1] *= last ** (int(word) - 1)
-            elif word not in ("*", ":", "/", "**"):
-                last = sum(stack.pop()) if word == ")" else 1
-                stack[-1][1] = stack[-1][1] * last + (stack[-1][1] + last if before == "*" else 0)
-                stack[-1][1] *= 2 if word == ")" and stack[-1][1] > last else 1
-            if sum(stack[-1]) > _MOST_PRODUCTS:
-                raise self._fault(f"it expands past the limit of {limits.TERMS:,} terms")
-            before = word
+    def _combine(self, left: _Products, operator: str, right: _Products) -> _Products:
+        if operator == "+":
+            return left | right
+        if operator == "-":
+            return {each: None for each in left if each not in right}
+        if operator == "/":
+            everything = {frozenset[int]().union(*left): None} if left else {}
+            return left | self._cross(everything, right)
+        crossed = self._cross(left, right)
+        return crossed if operator == ":" else left | right | crossed
 
-    def _fault(self, reason: str) -> UsageError:
-        return UsageError(f"cannot read the formula {quoted(self._text)}: {reason}.")
+    def _cross(self, left: _Products, right: _Products) -> _Products:
+        self._work += len(left) * len(right)
+        if self._work > _MOST_PRODUCTS:
+            raise self._phrase.fault(f"it expands past the limit of {limits.TERMS:,} terms")
+        return {first | second: None for first in left for second in right}
 
-
-def _shown(text: str) -> str:
-    return " ".join(text.replace("`", "").split())
+    def _power(self, node: Chain) -> _Products:
+        if isinstance(node.first, Name | Call):
+            name = self._phrase.shown(node.first.span)
+            raise self._phrase.fault(f"^ crosses terms and makes no power; write I({name}^2) or poly({name}, 2)")
+        power = node.links[0][1]
+        if not isinstance(power, Number) or power.value not in range(1, _MOST_POWER + 1):
+            raise self._phrase.fault(f"^ takes a whole number from 1 to {_MOST_POWER}", power.span)
+        products = base = self._products(node.first)
+        for _ in range(min(int(power.value), len(base)) - 1):
+            products = self._cross(products, base)
+        return products

@@ -1,62 +1,130 @@
 """Later passes: hand each group's used rows, on the terms of its fit, to a computation."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from linfit.design.block import Block, Pass
-from linfit.design.design import Design
-from linfit.design.frame import Layout
-from linfit.design.selection import Selection, weights_of
+from linfit.design.design import Design, Term
+from linfit.design.folds import Folds
+from linfit.design.model_matrix import Layout, ModelFrame
+from linfit.design.selection import Selection
 from linfit.numerics.linalg import Integers
-from linfit.reading.table import Request, Table
+from linfit.reading.values import Levels
 
 _EXACT_ROWS = 2048  # twofold arithmetic makes many temporaries, which should stay in the cache
 
-
-def blocks(
-    design: Design, layouts: Mapping[str, Layout], table: Table, exact: bool = False
-) -> Iterator[tuple[str, Block, Integers]]:
-    """Each block with its group and the places of its rows in the table."""
-    selection = Selection.of(design, table)
-    frame, order = selection.sorted()
-    target, weights = frame.compute(design.response), weights_of(frame)
-    for label, start, stop in selection.runs(order):
-        layout = layouts.get(label)
-        if layout is None:
-            continue
-        height = max(_EXACT_ROWS, layout.width)
-        small = (slice(first, min(first + height, stop)) for first in range(start, stop, height))
-        for rows in small if exact else layout.blocks(start, stop):
-            x, low = frame.exact_matrix(layout, rows) if exact else (frame.matrix(layout, rows), None)
-            clusters = None
-            if design.cluster is not None:
-                codes, names = frame.levels[design.cluster].codes, frame.levels[design.cluster].names
-                clusters = (codes[rows], names)
-            each = np.ones(len(x)) if weights is None else weights[rows]
-            block = Block(x, target[rows], each, table.key, frame.lines[rows], low, clusters=clusters)
-            yield label, block, selection.rows[order[rows]]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Revisit:
-    """A job that runs one `Pass` for each group."""
+class BlockPlan:
+    """How one group's blocks are made: these terms are computed, and then each transform is applied."""
+
+    terms: Sequence[Term]
+    fold_names: Sequence[str] = ()  # given only if blocks should carry their rows' folds
+    transforms: tuple[Callable[[Block], Block], ...] = ()
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.terms)
+
+    def then(self, transform: Callable[[Block], Block]) -> "BlockPlan":
+        return replace(self, transforms=(*self.transforms, transform))
+
+    def columns(self, kept: Sequence[int]) -> "BlockPlan":
+        """The plan for some of its columns. Transforms may need the others, so they are dropped last."""
+        if self.transforms:
+            return self.then(_KeepColumns(list(kept)))
+        return replace(self, terms=[self.terms[column] for column in kept])
+
+
+@dataclass(frozen=True)
+class _KeepColumns:
+    kept: list[int]
+
+    def __call__(self, block: Block) -> Block:
+        if self.kept == list(range(block.x.shape[1])):
+            return block
+        return replace(block, x=block.x[:, self.kept])
+
+
+@dataclass(frozen=True)
+class BlockMaker:
+    """Cuts each chunk into the blocks of some groups. `exact` blocks carry the rounding errors of their terms."""
 
     design: Design
-    request: Request
-    layouts: Mapping[str, Layout]
-    passes: Mapping[str, Pass[Any]]
+    plans: Mapping[str, BlockPlan]
+    folds: Folds | None = None
     exact: bool = False
 
-    def map(self, table: Table) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for label, block, _ in blocks(self.design, self.layouts, table, self.exact):
+    def blocks(self, selection: Selection) -> Iterator[tuple[str, Block]]:
+        design = self.design
+        columns, order = selection.sorted()
+        frame = ModelFrame(design, columns)
+        target = frame.target()
+        offset = frame.offset()
+        weights = selection.sorted_weights(order)
+        wants_folds = any(plan.fold_names for plan in self.plans.values())
+        folds = self.folds.of(selection).take(order) if self.folds and wants_folds else None
+        for label, start, stop in selection.runs(order):
+            plan = self.plans.get(label)
+            if plan is None:
+                continue
+            for rows in self._slices(plan.layout, start, stop):
+                x, low = (
+                    frame.exact_matrix(plan.layout, rows) if self.exact else (frame.matrix(plan.layout, rows), None)
+                )
+                whole = rows == slice(0, len(columns))
+                block = Block(
+                    x,
+                    target[rows],
+                    np.ones(len(x)) if weights is None else weights[rows],
+                    selection.key,
+                    columns.lines[rows],
+                    x_low=low,
+                    offset=None if offset is None else offset[rows],
+                    folds=None if folds is None else _fold_numbers(folds.take(rows), plan.fold_names),
+                    levels={
+                        name: columns.levels[name] if whole else columns.levels[name].take(rows)
+                        for name in (*design.clusters, *design.absorbed_columns)
+                    },
+                )
+                for transform in plan.transforms:
+                    block = transform(block)
+                if len(block.y):
+                    yield label, block
+
+    def _slices(self, layout: Layout, start: int, stop: int) -> Iterator[slice]:
+        if not self.exact:
+            return layout.blocks(start, stop)
+        height = max(_EXACT_ROWS, layout.width)
+        return (slice(first, min(first + height, stop)) for first in range(start, stop, height))
+
+
+@dataclass(frozen=True)
+class GroupPasses(Generic[Result]):
+    """A job that runs one `Pass` for each of some groups."""
+
+    maker: BlockMaker
+    passes: Mapping[str, Pass[Result]]
+
+    def map(self, selection: Selection) -> dict[str, Result]:
+        found: dict[str, Result] = {}
+        for label, block in self.maker.blocks(selection):
             self.merge(found, {label: self.passes[label].map(block)})
         return found
 
-    def merge(self, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    def merge(self, first: dict[str, Result], second: dict[str, Result]) -> dict[str, Result]:
         for label, result in second.items():
             first[label] = self.passes[label].merge(first[label], result) if label in first else result
         return first
+
+
+def _fold_numbers(folds: Levels, names: Sequence[str]) -> Integers:
+    numbers = {name: number for number, name in enumerate(names)}
+    found: Integers = np.array([numbers.get(name, -1) for name in folds.names])[folds.codes]
+    return found

@@ -1,51 +1,59 @@
 """Choose the rows of a chunk that a fit uses, and sort them by group."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.design.design import Design
-from linfit.design.frame import Frame
+from linfit.design.columns import Columns
+from linfit.design.conditions import Condition, kept_rows
+from linfit.design.design import ONLY_GROUP, Design, request_for
 from linfit.errors import quoted
 from linfit.numerics.linalg import Floats, Integers, Mask
-from linfit.reading.table import RowFault, Table
+from linfit.reading.table import Request, RowFault, Table
 from linfit.reading.values import Levels
 
-ONLY_GROUP = ""
+
+@dataclass(frozen=True)
+class Excluded:
+    """The rows of a chunk that conditions leave out: the group of each."""
+
+    filtered: Levels
+    held_out: Levels
 
 
-@dataclass
+@dataclass(frozen=True)
 class Selection:
-    everything: Frame
-    absent: dict[str, Mask]
+    """One chunk, decoded. `columns` holds the rows that the conditions keep, and `rows` those of them that are used."""
+
+    key: tuple[int, int]
+    all_lines: Integers  # of the whole chunk
+    columns: Columns
+    absent: Mapping[str, Mask]
     incomplete: Mask
     groups: Levels
-    rows: Integers  # those that are used, in the file's order
+    rows: Integers  # in the file's order
+    weights: Floats | None = None
+    excluded: Excluded | None = None
 
-    @classmethod
-    def of(cls, design: Design, table: Table, refuse_missing: bool = False) -> "Selection":
-        frame = Frame.decode(design, table, design.numbers, design.texts)
-        absent, count = frame.absent(refuse_missing), len(table.lines)
-        incomplete = np.logical_or.reduce([np.zeros(count, bool), *absent.values()])
-        used = ~incomplete
-        if design.weights is not None:
-            weights = frame.numbers[design.weights]
-            if (weights < 0).any():
-                row = int((weights < 0).argmax())
-                message = f"column {quoted(design.weights)} holds {weights[row]:g}, but a weight cannot be negative."
-                raise RowFault(table.lines[row], f"{message} Fix it, or make it 0.")
-            used &= weights > 0
-        groups = Levels.of(np.zeros(count, np.int32), [ONLY_GROUP]) if design.by is None else frame.levels[design.by]
-        return cls(frame, absent, incomplete, groups, np.flatnonzero(used))
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds."""
+        dictionaries = sum(each.dictionary.nbytes for each in self.columns.levels.values())
+        row = 8 * len(self.columns.numbers) + 4 * len(self.columns.levels) + 24
+        return int(row * len(self.columns) + dictionaries)
 
-    def sorted(self, *keys: Integers) -> tuple[Frame, Integers]:
+    def sorted(self, *keys: Integers) -> tuple[Columns, Integers]:
         """The used rows by group and then by these keys (one for each used row), with their order."""
-        keys = (self.groups.codes[self.rows], *keys) if len(self.groups.names) > 1 else keys
-        if not keys and len(self.rows) == len(self.incomplete):
-            return self.everything, self.rows
+        if len(self.groups.dictionary) > 1:
+            keys = (self.groups.codes[self.rows], *keys)
+        if not keys and len(self.rows) == len(self.columns):
+            return self.columns, self.rows
         order = np.lexsort(keys[::-1]) if keys else np.arange(len(self.rows))
-        return self.everything.take(self.rows[order]), order
+        return self.columns.take(self.rows[order]), order
+
+    def sorted_weights(self, order: Integers) -> Floats | None:
+        return None if self.weights is None else self.weights[self.rows[order]]
 
     def runs(self, order: Integers) -> Iterator[tuple[str, int, int]]:
         """Each group with the range of its sorted rows."""
@@ -55,11 +63,79 @@ class Selection:
             yield self.groups.names[codes[start]], start, stop
 
 
+@dataclass(frozen=True)
+class Selector:
+    """Turns each table into a selection."""
+
+    design: Design
+    where: Condition | None = None
+    holdout: Condition | None = None
+    refuse_missing: bool = False
+
+    def request(self, size: int) -> Request:
+        design = self.design
+        return request_with(design, design.numbers, design.texts, [self.where, self.holdout], size)
+
+    def select(self, table: Table) -> Selection:
+        design = self.design
+        kept, excluded = self._apply_conditions(table)
+        columns = Columns.decode(kept, design.decoder, design.columns, design.numbers, design.texts)
+        absent = columns.absent(self.refuse_missing)
+        incomplete = any_of(absent, len(columns))
+        weights = self._weights(columns, ~incomplete)
+        used = ~incomplete if weights is None else ~incomplete & (weights > 0)
+        groups = one_group(len(columns)) if design.by is None else columns.levels[design.by]
+        return Selection(
+            table.key, table.lines, columns, absent, incomplete, groups, np.flatnonzero(used), weights, excluded
+        )
+
+    def _apply_conditions(self, table: Table) -> tuple[Table, Excluded | None]:
+        if self.where is None and self.holdout is None:
+            return table, None
+        design = self.design
+        passed = np.ones(len(table.lines), bool) if self.where is None else self.where.holds(table)
+        held_out = np.zeros(len(passed), bool) if self.holdout is None else self.holdout.within(self.where).holds(table)
+        groups = (
+            one_group(len(passed)) if design.by is None else design.decoder.levels(table, design.columns[design.by])
+        )
+        excluded = Excluded(groups.take(np.flatnonzero(~passed)), groups.take(np.flatnonzero(held_out)))
+        return kept_rows(table, passed & ~held_out), excluded
+
+    def _weights(self, columns: Columns, complete: Mask) -> Floats | None:
+        variable = self.design.weights
+        if variable is None:
+            return None
+        weights = columns.compute(variable, complete)
+        if (weights < 0).any():
+            row = int((weights < 0).argmax())
+            subject = f"column {quoted(variable.name)} holds" if variable.is_plain_column else f"{variable.name} is"
+            message = f"{subject} {weights[row]:g}, but a weight cannot be negative. Fix it, or make it 0."
+            raise RowFault(columns.lines[row], message)
+        return weights
+
+
+def request_with(
+    design: Design, numbers: list[str], texts: list[str], conditions: list[Condition | None], size: int
+) -> Request:
+    """For these columns of a design, and those of some conditions."""
+    kinds = dict(design.columns)
+    for condition in filter(None, conditions):
+        numbers = numbers + condition.numbers
+        texts = texts + condition.texts
+        kinds |= condition.kinds
+    return request_for(kinds, design.decoder, numbers, texts, size)
+
+
+def one_group(count: int) -> Levels:
+    return Levels.of(np.zeros(count, np.int32), [ONLY_GROUP])
+
+
+def any_of(masks: Mapping[str, Mask], count: int) -> Mask:
+    result: Mask = np.logical_or.reduce([np.zeros(count, bool), *masks.values()])
+    return result
+
+
 def starts_of(*keys: Integers) -> Integers:
     """Where each run of equal keys starts."""
     changed = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
     return np.flatnonzero(np.append(len(keys[0]) > 0, changed))
-
-
-def weights_of(frame: Frame) -> Floats | None:
-    return None if frame.design.weights is None else frame.numbers[frame.design.weights]

@@ -1,7 +1,8 @@
-"""A fitted line with its uncertainty, and what it implies for single rows."""
+"""Fitted coefficients, and what they imply for single rows."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,42 +10,85 @@ from linfit.design.block import Block
 from linfit.numerics.linalg import Floats
 
 
-@dataclass
+class Influence(NamedTuple):
+    """For each row. Leverage and Cook's distance are NaN where they are undefined."""
+
+    fitted: Floats
+    residual: Floats
+    leverage: Floats
+    cooks_distance: Floats
+
+
+@dataclass(frozen=True)
 class Estimate:
-    line: Floats
+    """The fit centred[0] + (x − centre)·centred[1:].
+
+    Where the fit has a classical covariance, that is σ²·TTᵀ, and T is the `bread` of every sandwich too.
+    """
+
+    centred: Floats
     centre: Floats
     sse: float
-    low: Floats | None = None  # the line's rounding errors, once it is refined
-    unit: Floats | None = None  # T, with TTᵀ = (XᵀWX)⁻¹ for X = [1, x − centre]
-    factor: Floats | None = None  # F, with FFᵀ the line's covariance; None if none is valid
-    sigma: float = math.nan
-    df: float = math.nan  # of t distributions; infinite for normal ones
+    count: int  # of rows
+    low: Floats | None = None  # the rounding errors of `centred`, once it is refined
+    bread: Floats | None = None  # T, with TTᵀ = (XᵀWX)⁻¹ for X = [1, x − centre]
+    absorbed: int = 0  # the degrees of freedom that absorbed effects use
 
-    def use_classical_errors(self, unit: Floats, count: int) -> None:
-        """σ²(XᵀWX)⁻¹, with σ² = SSE/df."""
-        self.unit, self.df = unit, count - unit.shape[1]
-        self.sigma = math.sqrt(self.sse / self.df) if self.df > 0 else math.nan
-        self.factor = self.sigma * unit if self.df > 0 else None
+    @property
+    def parameters(self) -> float:
+        """How many were free. NaN if no such count is valid."""
+        return math.nan if self.bread is None else self.bread.shape[1] + self.absorbed
 
-    def fitted(self, x: Floats) -> Floats:
-        result: Floats = self.line[0] + (x - self.centre) @ self.line[1:]
+    @property
+    def df(self) -> float:
+        return self.count - self.parameters
+
+    @property
+    def sigma(self) -> float:
+        return math.sqrt(self.sse / self.df) if self.df > 0 else math.nan
+
+    def predictor(self, x: Floats) -> Floats:
+        result: Floats = self.centred[0] + (x - self.centre) @ self.centred[1:]
         return result
 
-    def whitened(self, x: Floats) -> Floats:
-        """XT, whose squared row lengths times the weights are the leverages."""
-        assert self.unit is not None
-        result: Floats = self.unit[0] + (x - self.centre) @ self.unit[1:]
+    def fitted(self, block: Block) -> Floats:
+        return self.predictor(block.x)
+
+    def working_weights(self, block: Block) -> Floats:
+        """The W of XᵀWX."""
+        return block.weights
+
+    def whitened(self, block: Block) -> Floats:
+        """XT, whose columns are orthonormal under the working weights."""
+        assert self.bread is not None
+        x = block.x if block.projected is None else block.projected
+        result: Floats = self.bread[0] + (x - self.centre) @ self.bread[1:]
         return result
 
-    def influence(self, block: Block) -> tuple[Floats, Floats, Floats]:
-        """Residuals r, leverages h, and Cook's distances w·r²·h / (p·σ²·(1 − h)²). NaN where undefined."""
-        residual = block.y - self.fitted(block.x)
-        if self.unit is None:
-            return residual, np.full(len(residual), np.nan), np.full(len(residual), np.nan)
-        rows = self.whitened(block.x)
-        leverage = np.minimum(block.weights * np.einsum("ij,ij->i", rows, rows), 1)
-        spread = rows.shape[1] * self.sigma**2 or math.nan
-        return residual, leverage, block.weights * (residual / slack(leverage)) ** 2 * leverage / spread
+    def leverage(self, block: Block, whitened: Floats) -> Floats:
+        result: Floats = np.minimum(self.working_weights(block) * np.einsum("ij,ij->i", whitened, whitened), 1)
+        return result
+
+    def scores(self, block: Block, whitened: Floats) -> Floats:
+        """Each row's w·r·XT. At the optimum they sum to zero."""
+        result: Floats = whitened * (block.weights * (block.y - self.fitted(block)))[:, None]
+        return result
+
+    def pearson_residuals(self, block: Block, residual: Floats) -> Floats:
+        """Residuals in units of their own standard deviation."""
+        result: Floats = residual * np.sqrt(block.weights) / (self.sigma or math.nan)
+        return result
+
+    def influence(self, block: Block) -> Influence:
+        """Cook's distance is e²h / (p(1 − h)²), for the Pearson residual e and the leverage h."""
+        fitted = self.fitted(block)
+        residual = block.y - fitted
+        if self.bread is None or self.absorbed or block.projected is not None:
+            undefined = np.full(len(residual), np.nan)
+            return Influence(fitted, residual, undefined, undefined)
+        leverage = self.leverage(block, self.whitened(block))
+        deleted = self.pearson_residuals(block, residual) / slack(leverage)
+        return Influence(fitted, residual, leverage, deleted**2 * leverage / (self.parameters or math.nan))
 
 
 def slack(leverage: Floats) -> Floats:

@@ -1,21 +1,26 @@
 """One more pass in twofold precision, which wins back the digits that conditioning costs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.estimation.estimate import Estimate
+from linfit.estimation.group_fit import GroupFit
+from linfit.notes import Note, warning
 from linfit.numerics import twofold
 from linfit.numerics.linalg import Floats, inverse
 from linfit.numerics.twofold import Pair
 from linfit.objectives.problem import Problem
+from linfit.summary.dataset import Dataset
 
 # The pass is made for data of at most so many cells once the scaled Hessian's condition number passes this.
 _WORTHWHILE = ((2e5, 0.0), (2e7, 1e4), (np.inf, 1e8))
 _NEARLY_EXACT = 1e-14  # of the total sum of squares: the residuals are then mostly rounding
 _CANCELLED = 1e-12
+_GROUP_CELLS = 2000  # what one more group costs the pass, in cells
 
 
 def worthwhile(problem: Problem, sse: float, cells: float) -> bool:
@@ -27,7 +32,7 @@ def worthwhile(problem: Problem, sse: float, cells: float) -> bool:
 
 class Sums(NamedTuple):
     gram: Floats
-    pull: Pair
+    score: Pair
 
 
 @dataclass(frozen=True)
@@ -37,25 +42,53 @@ class Refinement:
     estimate: Estimate
 
     def map(self, block: Block) -> Sums:
-        estimate, ones = self.estimate, np.ones(len(block.y))
-        assert estimate.unit is not None and block.x_low is not None
+        estimate = self.estimate
+        assert estimate.bread is not None and block.x_low is not None
+        ones = np.ones(len(block.y))
         high, low = twofold.exact_sum(block.x, -estimate.centre)
         rows = Pair(np.column_stack([ones, high, block.y]), np.column_stack([0 * ones, low + block.x_low, 0 * ones]))
-        change = np.zeros((len(estimate.line) + 1, estimate.unit.shape[1] + 1))
-        change[:-1, :-1], change[:-1, -1], change[-1, -1] = estimate.unit, -estimate.line, 1
+        change = np.zeros((len(estimate.centred) + 1, estimate.bread.shape[1] + 1))
+        change[:-1, :-1] = estimate.bread
+        change[:, -1] = np.append(-estimate.centred, 1)
         both = twofold.matmul(rows, Pair.of(change))  # [W r]
         weighted = twofold.multiply(Pair(both.high[:, -1:], both.low[:, -1:]), Pair.of(block.weights[:, None]))
         return Sums((both.high.T * block.weights) @ both.high, twofold.matmul(both.transposed, weighted))
 
     def merge(self, first: Sums, second: Sums) -> Sums:
-        return Sums(first.gram + second.gram, twofold.add(first.pull, second.pull))
+        return Sums(first.gram + second.gram, twofold.add(first.score, second.score))
 
-    def apply(self, sums: Sums, count: int) -> None:
-        estimate, pull = self.estimate, sums.pull.high[:, 0]
-        assert estimate.unit is not None
+    def refined(self, sums: Sums) -> Estimate:
+        estimate = self.estimate
+        assert estimate.bread is not None
+        score = sums.score.high[:, 0]
         correction = inverse(np.linalg.cholesky(sums.gram[:-1, :-1]).T)
-        unit, step = estimate.unit @ correction, pull[:-1] @ correction
-        estimate.line, estimate.low = twofold.exact_sum(estimate.line, unit @ step)
-        left = float(pull[-1] - step @ step)
-        estimate.sse = left if left > _CANCELLED * pull[-1] else 0.0
-        estimate.use_classical_errors(unit, count)
+        bread = estimate.bread @ correction
+        step = score[:-1] @ correction
+        centred, low = twofold.exact_sum(estimate.centred, bread @ step)
+        left = float(score[-1] - step @ step)
+        return replace(
+            estimate, centred=centred, low=low, bread=bread, sse=left if left > _CANCELLED * score[-1] else 0.0
+        )
+
+
+def refine(dataset: Dataset, fits: Mapping[str, GroupFit]) -> tuple[dict[str, GroupFit], list[Note]]:
+    """All the fits, refined where that is possible and pays."""
+    cells = sum(fit.estimate.count * fit.scaled.size + _GROUP_CELLS for fit in fits.values())
+    chosen = {
+        label: Refinement(fit.estimate)
+        for label, fit in fits.items()
+        if _refinable(fit) and worthwhile(fit.scaled, fit.estimate.sse, cells)
+    }
+    if chosen and not dataset.source.repeatable:
+        text = "these data are ill-conditioned, and a pipe this long is not read twice: a file would give more digits."
+        return dict(fits), [warning(text)]
+    sums = dataset.run(
+        {label: (fits[label].terms.blocks, each) for label, each in chosen.items()}, "refining", exact=True
+    )
+    return {**fits, **{label: replace(fits[label], estimate=chosen[label].refined(sums[label])) for label in sums}}, []
+
+
+def _refinable(fit: GroupFit) -> bool:
+    """Rows that were demeaned or projected are not known to twofold precision."""
+    transformed = fit.terms.data.blocks.transforms
+    return fit.ordinary and fit.choice.solver.refined and not fit.problem.textbook and not transformed

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from linfit.estimation.terms import KeptTerms
 from linfit.numerics.linalg import inverse, lengths, triangle
 from linfit.objectives.problem import Problem
 from linfit.objectives.spectrum import Spectrum
@@ -14,22 +15,44 @@ from linfit.summary.summary import Summary
 _BLAMED = 0.3  # of the largest share in a direction
 
 
-def describe(problem: Problem, raw: Summary, flat: bool) -> dict[str, Any]:
-    """`problem` is the scaled one. `raw` holds all columns as written, and `flat` says that some are dependent."""
-    if problem.loss.rowwise:  # piecewise linear, so there is no Hessian
-        nothing = dict.fromkeys(_figures(Spectrum(1, 1), flat=False), math.nan)
-        return {"convexity": "convex", **nothing, "scaled": nothing, "predicted_rate": {}}
+@dataclass(frozen=True)
+class Eigenvalues:
+    """The extremes of a Hessian, and what follows from them. All are NaN for a loss that has no fixed one."""
+
+    condition_number: float = math.nan
+    largest_eigenvalue: float = math.nan
+    least_eigenvalue: float = math.nan
+    stable_learning_rate: float = math.nan
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, flat: bool) -> "Eigenvalues":
+        if flat:
+            return cls(math.inf, spectrum.largest, 0.0, 2 / spectrum.largest)
+        return cls(spectrum.condition, spectrum.largest, spectrum.least, 2 / spectrum.largest)
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The objective's shape on all columns as written, and on the scaled ones that solvers see."""
+
+    convexity: str
+    raw: Eigenvalues
+    scaled: Eigenvalues
+    predicted_rate: dict[str, float]
+
+
+def describe(terms: KeptTerms, problem: Problem) -> Curvature:
+    """`problem` is the scaled one."""
+    if problem.loss.rowwise:
+        return Curvature("convex", Eigenvalues(), Eigenvalues(), {})
+    flat = bool(terms.removed if problem.penalty.ridge else terms.dependences)
     scaled = problem.spectrum
-    return {
-        "convexity": "convex" if flat else "strictly convex",
-        **_figures(_raw_spectrum(problem, raw, flat), flat),
-        "scaled": _figures(scaled, problem.singular),
-        "predicted_rate": {
-            "gd": scaled.plain_rate,
-            "momentum": scaled.accelerated_rate,
-            "cg": scaled.accelerated_rate,
-        },
-    }
+    return Curvature(
+        "convex" if flat else "strictly convex",
+        Eigenvalues.of(_raw_spectrum(problem, terms.raw, flat), flat),
+        Eigenvalues.of(scaled, problem.singular),
+        {"gd": scaled.plain_rate, "momentum": scaled.accelerated_rate, "cg": scaled.accelerated_rate},
+    )
 
 
 def blamed(problem: Problem, names: Sequence[str], steepest: bool) -> list[str]:
@@ -57,12 +80,3 @@ def _raw_spectrum(problem: Problem, raw: Summary, flat: bool) -> Spectrum:
     upper = triangle(rows)
     with np.errstate(all="ignore"):
         return Spectrum.of(upper, None if flat else inverse(upper))
-
-
-def _figures(spectrum: Spectrum, flat: bool) -> dict[str, float]:
-    return {
-        "condition_number": math.inf if flat else spectrum.condition,
-        "largest_eigenvalue": spectrum.largest,
-        "least_eigenvalue": 0.0 if flat else spectrum.least,
-        "stable_learning_rate": 2 / spectrum.largest,
-    }

@@ -1,17 +1,21 @@
 """Check a fit's assumptions on its residuals, in one pass."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.errors import listed, quoted
 from linfit.estimation.estimate import Estimate, slack
-from linfit.inference.wald import chi_squared_tail
+from linfit.estimation.group_fit import GroupFit
+from linfit.inference.distributions import chi_squared_tail
 from linfit.numerics.linalg import Floats, lengths
+from linfit.reading.source import Source
 from linfit.reading.table import Place
+from linfit.summary.dataset import Dataset
 from linfit.summary.rank import dependences
 from linfit.summary.summary import Summary
 
@@ -22,11 +26,48 @@ _INFLUENTIAL = 0.5
 _OVERFITTED = 1.25
 
 
-class Row(NamedTuple):
-    cooks_distance: float
-    leverage: float
+@dataclass(frozen=True)
+class InfluentialRow:
+    file: str
+    line: int
     residual: float
+    leverage: float
+    cooks_distance: float
+
+
+@dataclass(frozen=True)
+class BreuschPagan:
+    statistic: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class JarqueBera:
+    statistic: float
+    p_value: float
+    skewness: float
+    kurtosis: float
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """`findings` has a few plain words for each check that signals trouble."""
+
+    vif: dict[str, float]
+    durbin_watson: float
+    breusch_pagan: BreuschPagan
+    jarque_bera: JarqueBera
+    loo_rmse: float
+    influential: list[InfluentialRow]
+    findings: dict[str, str]
+
+
+class Row(NamedTuple):
     place: Place
+    residual: float
+    leverage: float
+    cooks_distance: float
 
 
 class Sums(NamedTuple):
@@ -38,28 +79,17 @@ class Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class ResidualSums:
     estimate: Estimate
 
     def map(self, block: Block) -> Sums:
-        residual, leverage, cooks = self.estimate.influence(block)
-        e = np.sqrt(block.weights) * residual / self.estimate.sigma
+        _, residual, leverage, cooks = self.estimate.influence(block)
+        e = self.estimate.pearson_residuals(block, residual)
         squares = e * e
-        powers = [
-            e.sum(),
-            squares.sum(),
-            squares @ e,
-            squares @ squares,
-            (squares / slack(leverage) ** 2).sum(),
-        ]
+        powers = [e.sum(), squares.sum(), squares @ e, squares @ squares, (squares / slack(leverage) ** 2).sum()]
         worst = np.argsort(-np.nan_to_num(cooks, nan=np.inf), kind="stable")[:_SHOWN].tolist()
         rows = [
-            Row(
-                float(cooks[i]),
-                float(leverage[i]),
-                float(residual[i]),
-                Place(block.chunk, int(block.lines[i])),
-            )
+            Row(Place(block.chunk, int(block.lines[i])), float(residual[i]), float(leverage[i]), float(cooks[i]))
             for i in worst
         ]
         summary = Summary.of(np.column_stack([block.x, squares]))
@@ -75,52 +105,72 @@ class Diagnosis:
             rows[:_SHOWN],
         )
 
-    def figures(self, sums: Sums, weight: float) -> dict[str, Any]:
-        count = sums.squares.count
-        m1, m2, m3, m4 = (sums.powers[:4] / count).tolist()
-        variance = (m2 - m1**2) or math.nan
-        skewness = (m3 - 3 * m1 * m2 + 2 * m1**3) / abs(variance) ** 1.5
-        kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / variance**2
-        normality = count / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
-        shape = {"skewness": skewness, "kurtosis": kurtosis}
-        return {
-            "durbin_watson": float(sums.steps / (m2 * count or math.nan)),
-            "breusch_pagan": _breusch_pagan(sums.squares),
-            "jarque_bera": {"statistic": normality, "p_value": chi_squared_tail(normality, 2), **shape},
-            "loo_rmse": self.estimate.sigma * math.sqrt(sums.powers[4] / weight),
-        }
 
-
-def variance_inflation(unit_slopes: Floats, summary: Summary, intercept: bool) -> Floats:
-    """1/(1 − R²ⱼ) = (XᵀWX)⁻¹ⱼⱼ times column j's sum of squares, which is uncentred without an intercept."""
-    factor = summary.factor if intercept else summary.about(0 * summary.mean)
-    return (lengths(unit_slopes, axis=1) * lengths(factor)[:-1]) ** 2
-
-
-def findings(figures: dict[str, Any], count: int, rmse: float) -> dict[str, str]:
-    """A few plain words for each check that signals trouble."""
-    inflated = [quoted(name) for name, value in figures["vif"].items() if value > _INFLATED]
-    watson, rows = figures["durbin_watson"], figures["influential"]
-    said = {
-        "vif": inflated and f"hard to tell apart from other terms: {listed(inflated)}",
-        "durbin_watson": abs(watson - 2) > max(0.5, 4 / math.sqrt(count))
-        and f"neighbouring rows err in {'the same direction' if watson < 2 else 'turns'}; consider --cluster",
-        "breusch_pagan": figures["breusch_pagan"]["p_value"] < _SIGNIFICANT
-        and "the noise varies with the features; consider --se hc3",
-        "jarque_bera": figures["jarque_bera"]["p_value"] < _SIGNIFICANT
-        and "the residuals are not normal; distrust prediction intervals",
-        "loo_rmse": figures["loo_rmse"] > _OVERFITTED * rmse and "new rows fit much worse; consider --ridge cv",
-        "influential": any(not row["cooks_distance"] <= _INFLUENTIAL for row in rows)
-        and "a single row moves the fit; check it, or consider --loss huber",
+def diagnose(dataset: Dataset, fits: Mapping[str, GroupFit]) -> dict[str, Diagnostics]:
+    """Of those fits that are plain least squares, solved, and leave residuals."""
+    passes = {
+        label: (fit.terms.blocks, ResidualSums(fit.estimate))
+        for label, fit in fits.items()
+        if fit.ordinary and fit.estimate.sigma > 0
     }
-    return {check: words for check, words in said.items() if isinstance(words, str)}
+    sums = dataset.run(passes, "diagnostics")
+    return {label: _diagnostics(fits[label], each, dataset.source) for label, each in sums.items()}
 
 
-def _breusch_pagan(summary: Summary) -> dict[str, float]:
+def variance_inflation(fit: GroupFit, bread: Floats) -> Floats:
+    """1/(1 − R²ⱼ) = (XᵀWX)⁻¹ⱼⱼ times column j's sum of squares, which is uncentred without an intercept."""
+    basis = fit.terms.basis
+    summary = basis.unshifted(fit.terms.summary)
+    factor = summary.factor if fit.terms.intercept else summary.about(0 * summary.mean)
+    return (lengths(basis.coefficients(bread)[1:], axis=1) * lengths(factor)[:-1]) ** 2
+
+
+def _diagnostics(fit: GroupFit, sums: Sums, source: Source) -> Diagnostics:
+    estimate = fit.estimate
+    assert estimate.bread is not None
+    weight = fit.terms.summary.weight
+    found = Diagnostics(
+        vif=dict(zip(fit.terms.names, variance_inflation(fit, estimate.bread).tolist(), strict=True)),
+        durbin_watson=float(sums.steps / (sums.powers[1] or math.nan)),
+        breusch_pagan=_breusch_pagan(sums.squares),
+        jarque_bera=_jarque_bera(sums.powers[:4] / estimate.count, estimate.count),
+        loo_rmse=estimate.sigma * math.sqrt(sums.powers[4] / weight),
+        influential=[InfluentialRow(*source.line(row.place), *row[1:]) for row in sums.rows],
+        findings={},
+    )
+    return replace(found, findings=dict(_findings(found, estimate.count, math.sqrt(estimate.sse / weight))))
+
+
+def _findings(found: Diagnostics, count: int, rmse: float) -> Iterator[tuple[str, str]]:
+    if inflated := [quoted(name) for name, value in found.vif.items() if value > _INFLATED]:
+        yield "vif", f"hard to tell apart from other terms: {listed(inflated)}"
+    if abs(found.durbin_watson - 2) > max(0.5, 4 / math.sqrt(count)):
+        manner = "the same direction" if found.durbin_watson < 2 else "turns"
+        yield "durbin_watson", f"neighbouring rows err in {manner}; consider --cluster"
+    if found.breusch_pagan.p_value < _SIGNIFICANT:
+        yield "breusch_pagan", "the noise varies with the features; consider --se hc3"
+    if found.jarque_bera.p_value < _SIGNIFICANT:
+        yield "jarque_bera", "the residuals are not normal; distrust prediction intervals"
+    if found.loo_rmse > _OVERFITTED * rmse:
+        yield "loo_rmse", "new rows fit much worse; consider --ridge cv"
+    if any(not row.cooks_distance <= _INFLUENTIAL for row in found.influential):
+        yield "influential", "a single row moves the fit; check it, or consider --loss huber"
+
+
+def _jarque_bera(moments: Floats, count: int) -> JarqueBera:
+    m1, m2, m3, m4 = moments.tolist()
+    variance = (m2 - m1**2) or math.nan
+    skewness = (m3 - 3 * m1 * m2 + 2 * m1**3) / abs(variance) ** 1.5
+    kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / variance**2
+    statistic = count / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
+    return JarqueBera(statistic, chi_squared_tail(statistic, 2), skewness, kurtosis)
+
+
+def _breusch_pagan(summary: Summary) -> BreuschPagan:
     """Koenker's form: n·R² of the squared residuals on the features and an intercept."""
     dropped = {each.column for each in dependences(summary, intercept=True)}
     column = summary.columns([j for j in range(len(summary.mean) - 1) if j not in dropped]).factor[:, -1]
     df = len(summary.mean) - 1 - len(dropped)
     total = float(column @ column)
     statistic = summary.count * float(column[:df] @ column[:df]) / total if df and total else math.nan
-    return {"statistic": statistic, "df": df, "p_value": chi_squared_tail(statistic, df)}
+    return BreuschPagan(statistic, df, chi_squared_tail(statistic, df))

@@ -1,18 +1,22 @@
-"""What constraints did to a fit: which bind, at what price, and the covariance that equalities leave."""
+"""What constraints did to a fit: which bind, and at what price."""
 
-import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, inverse, lengths, triangle
+from linfit.numerics.linalg import Floats
 from linfit.objectives.constraints import SLACK
 from linfit.objectives.problem import Problem
 
-_PINNED = 1e-13
+
+@dataclass(frozen=True)
+class ConstraintEffect:
+    text: str
+    active: bool
+    multiplier: float
 
 
-def describe(problem: Problem, w: Floats, converged: bool) -> list[dict[str, Any]]:
+def describe(problem: Problem, w: Floats, converged: bool) -> list[ConstraintEffect]:
     """A multiplier is the change in the least SSE (plus 2n times any penalty) per unit rise of the bound."""
     region, count = problem.region, len(problem.constraints)
     prices, active = np.full(count, np.nan), np.zeros(count, bool)
@@ -22,15 +26,5 @@ def describe(problem: Problem, w: Floats, converged: bool) -> list[dict[str, Any
         upper = problem.triangular[0] if "constraints" in problem.needs else None
         pressures = region.pressures(w, gradient, upper) * region.signs
         prices = 2 * problem.sse_unit * np.bincount(region.owners, pressures, count) + 0.0
-    return [
-        {"text": each.text, "active": binds, "multiplier": price}
-        for each, binds, price in zip(problem.constraints, active.tolist(), prices.tolist(), strict=True)
-    ]
-
-
-def bread(problem: Problem) -> Floats:
-    """As `QuadraticProblem.bread`, for least squares along the directions that equalities leave open."""
-    moves = problem.region.directions(range(len(problem.region.rows)))
-    moves[lengths(moves, axis=1) < _PINNED] = 0
-    spread = inverse(triangle(problem.triangular[0] @ moves)) if moves.size else np.zeros((0, 0))
-    return problem.coordinates.centred_change(moves @ spread) / math.sqrt(problem.sse_unit)
+    texts = [each.text for each in problem.constraints]
+    return [ConstraintEffect(*each) for each in zip(texts, active.tolist(), prices.tolist(), strict=True)]

@@ -20,9 +20,9 @@ class Sampling:
     feature: int | None
 
     def map(self, block: Block) -> Floats:
-        residual, leverage, _ = self.estimate.influence(block)
+        _, residual, leverage, _ = self.estimate.influence(block)
         priority = np.random.default_rng([*block.chunk, int(block.lines[0])]).random(len(residual))
-        standardized = residual * np.sqrt(block.weights / slack(leverage)) / (self.estimate.sigma or np.nan)
+        standardized = self.estimate.pearson_residuals(block, residual) / np.sqrt(slack(leverage))
         feature = block.y if self.feature is None else block.x[:, self.feature]
         return _lowest(np.column_stack([priority, feature, block.y, block.y - residual, standardized, leverage]))
 

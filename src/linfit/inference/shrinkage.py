@@ -1,12 +1,43 @@
 """What a penalty did to a fit, and the settings that give the same fit elsewhere."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from linfit.estimation.evidence import Evidence
 from linfit.numerics.linalg import Floats, lengths
 from linfit.objectives.problem import Problem
+from linfit.options.objective import ObjectiveOptions
+
+
+@dataclass(frozen=True)
+class Shrinkage:
+    """A penalty, the size of the slopes in its units, and the calls that give the same fit elsewhere."""
+
+    ridge: float
+    lasso: float
+    standardize: bool
+    objective: float
+    l1_norm: float
+    l2_norm: float
+    nonzero: int
+    effective_df: float
+    scikit_learn: str | None
+    glmnet: str | None
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The scales of a Bayesian fit. `by_evidence` names those that were not given."""
+
+    prior_sd: float
+    noise_sd: float
+    log_evidence: float
+    ridge: float
+    standardize: bool
+    by_evidence: list[str]
+    effective_df: float
 
 
 def effective_df(problem: Problem, w: Floats) -> float:
@@ -20,28 +51,41 @@ def effective_df(problem: Problem, w: Floats) -> float:
     return float((left[: len(problem.matrix), values > 1e-10 * values[0]] ** 2).sum())
 
 
-def describe(problem: Problem, w: Floats) -> dict[str, Any]:
+def describe(problem: Problem, w: Floats) -> Shrinkage:
     penalty, summary = problem.penalty, problem.summary
     slopes = problem.coordinates.centred(w)[1:]
     scaled = slopes * penalty.units_of(summary)
-    return {
-        "ridge": penalty.ridge,
-        "lasso": penalty.lasso,
-        "standardize": penalty.standardize,
-        "objective": problem.value(w) * problem.sse_unit / summary.weight,
-        "l1_norm": float(np.abs(scaled).sum()),
-        "l2_norm": math.hypot(*scaled.tolist()),
-        "nonzero": int(np.count_nonzero(slopes)),
-        "effective_df": effective_df(problem, w),
-        **_equivalents(problem),
-    }
+    return Shrinkage(
+        penalty.ridge,
+        penalty.lasso,
+        penalty.standardize,
+        problem.value(w) * problem.sse_unit / summary.weight,
+        float(np.abs(scaled).sum()),
+        math.hypot(*scaled.tolist()),
+        int(np.count_nonzero(slopes)),
+        effective_df(problem, w),
+        *_equivalents(problem),
+    )
 
 
-def _equivalents(problem: Problem) -> dict[str, str | None]:
+def describe_prior(problem: Problem, w: Floats, evidence: Evidence, options: ObjectiveOptions) -> Prior:
+    by_evidence = [name for name in ("prior_sd", "noise_sd") if getattr(options, name) is None]
+    return Prior(
+        evidence.prior_sd,
+        evidence.noise_sd,
+        evidence.log_evidence,
+        evidence.ridge,
+        problem.penalty.standardize,
+        by_evidence,
+        effective_df(problem, w),
+    )
+
+
+def _equivalents(problem: Problem) -> tuple[str | None, str | None]:
     """glmnet scales the target to unit variance before it applies the ridge part of its penalty."""
     penalty, summary = problem.penalty, problem.summary
     if problem.constraints or (penalty.exempt is not None and penalty.exempt.any()):
-        return {"scikit_learn": None, "glmnet": None}
+        return None, None
     lasso, ridge = penalty.lasso, penalty.ridge / summary.weight
     rest = "" if problem.intercept else ", fit_intercept=False"
     if lasso and ridge:
@@ -54,4 +98,4 @@ def _equivalents(problem: Problem) -> dict[str, str | None]:
     total = lasso + ridge * float(lengths(rows)[-1]) / math.sqrt(summary.weight)
     rest = ("" if penalty.standardize else ", standardize=FALSE") + ("" if problem.intercept else ", intercept=FALSE")
     share = lasso / total if total else 0
-    return {"scikit_learn": call, "glmnet": f"glmnet(x, y, alpha={share:.10g}, lambda={total:.10g}{rest})"}
+    return call, f"glmnet(x, y, alpha={share:.10g}, lambda={total:.10g}{rest})"

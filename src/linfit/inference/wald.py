@@ -1,53 +1,74 @@
-"""Standard errors, tests and intervals from coefficients and a factor of their covariance."""
+"""Standard errors, intervals and tests for linear combinations of coefficients: the one routine behind them all."""
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
+from linfit.inference.covariance import Covariance
 from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
 
-FIELDS = ("estimate", "std_error", "t", "p_value", "lower", "upper")
 _SINGULAR = 1e-13
 
 
-@lru_cache(1024)
-def critical_value(level: float, df: float) -> float:
-    tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+@dataclass(frozen=True)
+class Coefficient:
+    """An estimate with its test against zero and its interval. Figures that are not valid are NaN."""
+
+    estimate: float
+    std_error: float
+    t: float
+    p_value: float
+    lower: float
+    upper: float
 
 
-def coefficient_table(
-    names: Sequence[str], values: Floats, factor: Floats | None, df: float, level: float
-) -> dict[str, dict[str, float]]:
-    """An infinite `df` marks a posterior, which has intervals but no tests."""
-    table = np.full((len(FIELDS), len(values)), np.nan)
-    table[0] = values
-    if factor is not None:
-        table[1] = errors = lengths(factor, axis=1)
-        if not math.isinf(df):
-            table[2] = values / np.where(errors > 0, errors, np.nan)
-            table[3] = 2 * special.stdtr(df, -np.abs(table[2]))
-        reach = critical_value(level, df) * errors
-        table[4], table[5] = values - reach, values + reach
-    return {name: dict(zip(FIELDS, row, strict=True)) for name, row in zip(names, table.T.tolist(), strict=True)}
+@dataclass(frozen=True)
+class Estimates:
+    """Some estimates and their joint covariance, whose root has a row for each."""
 
+    values: Floats
+    covariance: Covariance | None
 
-def wald(values: Floats, factor: Floats, tested: Sequence[int], given: Sequence[int] = ()) -> float:
-    """bᵀV⁻¹b for the tested coefficients, beyond what the given ones account for. NaN if V is singular."""
-    rows = [*given, *tested]
-    upper = triangle(factor[rows].T)
-    if len(upper) < len(rows) or not (np.abs(upper.diagonal()) > _SINGULAR * lengths(upper)).all():
-        return math.nan
-    scores = back_substitute(upper, values[rows], transposed=True)[len(given) :]
-    return float(scores @ scores)
+    def mapped(self, linear: Callable[[Floats], Floats], values: Floats | None = None) -> "Estimates":
+        """Under a linear map of a vector, or of each column of a matrix. `values` may be a more exact image."""
+        covariance = self.covariance
+        if covariance is not None:
+            covariance = replace(covariance, root=linear(covariance.root))
+        return Estimates(linear(self.values) if values is None else values, covariance)
 
+    def combined(self, weights: Floats, constants: Floats | float = 0.0) -> "Estimates":
+        """weights·estimates − constants."""
+        return self.mapped(lambda each: weights @ each, weights @ self.values - constants)
 
-def f_tail(statistic: float, df: float, df_residual: float) -> float:
-    return float(special.fdtrc(df, df_residual, statistic))
+    def rows(self, chosen: Sequence[int] | slice) -> "Estimates":
+        places = chosen if isinstance(chosen, slice) else list(chosen)
+        return self.mapped(lambda each: each[places])
 
+    @property
+    def std_errors(self) -> Floats:
+        if self.covariance is None:
+            return np.full(len(self.values), np.nan)
+        return lengths(self.covariance.root, axis=1)
 
-def chi_squared_tail(statistic: float, df: float) -> float:
-    return float(special.chdtrc(df, statistic))
+    def table(self, level: float) -> list[Coefficient]:
+        errors = self.std_errors
+        p_values = reach = errors
+        if self.covariance is not None:
+            distribution = self.covariance.distribution
+            p_values = distribution.p_values(self.values / np.where(errors > 0, errors, np.nan))
+            reach = distribution.critical_value(level) * errors
+        statistics = self.values / np.where(np.isnan(p_values), np.nan, errors)
+        columns = [self.values, errors, statistics, p_values, self.values - reach, self.values + reach]
+        return [Coefficient(*row) for row in np.column_stack(columns).tolist()]
+
+    def wald(self, given: int = 0) -> float:
+        """bᵀV⁻¹b, beyond what the first `given` estimates account for. NaN if V is singular."""
+        if self.covariance is None:
+            return math.nan
+        upper = triangle(self.covariance.root.T)
+        if len(upper) < len(self.values) or not (np.abs(upper.diagonal()) > _SINGULAR * lengths(upper)).all():
+            return math.nan
+        scores = back_substitute(upper, self.values, transposed=True)[given:]
+        return float(scores @ scores)

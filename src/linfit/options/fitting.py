@@ -1,10 +1,11 @@
 """Options that state a regression problem and how to solve it, with the pairings that are refused."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from linfit.errors import UsageError
-from linfit.options.flag import FRACTION, Flag
+from linfit.options.flag import Flag
+from linfit.options.inference import InferenceOptions
 from linfit.options.model import ModelOptions
 from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
 from linfit.options.reading import Reading
@@ -26,25 +27,11 @@ class Settings(SolverOptions, ObjectiveOptions, ModelOptions, Reading):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions(Settings):
+class FitOptions(InferenceOptions, Settings):
     by: Annotated[str | None, Flag("Model", "One fit for each value of this column.", metavar="COL")] = None
-    se: Annotated[
-        Literal["classical", "hc0", "hc1", "hc2", "hc3"] | None,
-        Flag(
-            "Inference",
-            "Standard errors: classical, or hc0 to hc3.",
-            metavar="KIND",
-            choices=("classical", "hc0", "hc1", "hc2", "hc3"),
-        ),
-    ] = None
-    cluster: Annotated[str | None, Flag("Inference", "Cluster errors by this column.", metavar="COL")] = None
-    level: Annotated[float, Flag("Inference", "Coverage of intervals.", float, "P", valid=FRACTION)] = 0.95
-    anova: Annotated[bool, Flag("Inference", "Type II analysis of variance.", bool)] = False
-    diagnostics: Annotated[bool, Flag("Inference", "Check assumptions; find influential rows.", bool)] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.refuse_together(["se"], ["cluster"], "clustered errors already allow unequal variance.")
         penalised = [name for name in PENALTIES if self.strength(name)]
         self.refuse_together(
             [*_LEAST_SQUARES_ONLY, "level"],

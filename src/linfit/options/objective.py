@@ -107,3 +107,8 @@ class ObjectiveOptions(Checked):
     def fold_count(self) -> int | None:
         """How many random folds to make."""
         return self.folds or (10 if self.tuned and not self.fold_column else None)
+
+    @property
+    def quantile_level(self) -> float | None:
+        """Of --loss quantile."""
+        return (self.quantile or 0.5) if self.loss == "quantile" else None

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from linfit.numerics.linalg import Floats
-from linfit.results.model import Record
+from linfit.results.record import Record
 from linfit.solvers._trace import Point
 from linfit.workflows.plot_data import Landscape, Scene
 

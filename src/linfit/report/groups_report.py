@@ -1,66 +1,66 @@
 """The report of many fits, side by side."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from linfit.errors import counted
-from linfit.report import sections
+from linfit.report import fit_report, sections
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
 from linfit.report.fit_report import headline, r_squared_label
-from linfit.results.model import Record
+from linfit.results.fit import FitResult, FitSet, Result
+from linfit.solvers._driver import Status
 
 _FEW = 12  # more groups than this get a row each, and not a column
 
 
-def report(record: Record, figure: Figures) -> Document:
-    groups, by = record["groups"], record["by"]
-    fitted = {label: each for label, each in groups.items() if each["coefficients"]}
-    first, few = next(iter(fitted.values())), len(groups) <= _FEW
-    lines = []
-    for name in dict.fromkeys(name for each in fitted.values() for name in each["coefficients"]):
-        found = [each["coefficients"].get(name, {}) for each in groups.values()]
-        lines.append([name, *(figure(row.get("estimate")) for row in found)])
-        errors = [row.get("std_error", math.nan) for row in found]
-        if not all(map(math.isnan, errors)):
-            lines.append(
-                [
-                    "" if few else "(s.e.)",
-                    *("" if math.isnan(each) else f"({figure(each)})" for each in errors),
-                ]
-            )
-    for label, read in _summaries(first, few).items():
-        cells = [value if isinstance(value := read(each), str) else figure(value) for each in groups.values()]
-        if set(cells) not in ({ABSENT}, {"converged"}):
-            lines.append([label, *cells])
-    title = f"{headline(first)}, for each {by}: {counted(len(groups), 'fit')}"
-    header, *rows = [["Term", *groups], *lines] if few else zip([by, *groups], *lines, strict=True)
+def report(results: Result, figure: Figures) -> Document:
+    """Of one fit, or of a set."""
+    if isinstance(results, FitResult):
+        return fit_report.report(results, figure)
+    fitted = results.fitted
+    first = next(iter(fitted.values()))
+    few = len(results.groups) <= _FEW
+    lines = [*_estimates(results, figure, "" if few else "(s.e.)"), *_summaries(results, first, figure, few)]
+    labels = list(results.groups)
+    header, *rows = [["Term", *labels], *lines] if few else zip([results.by, *labels], *lines, strict=True)
+    title = f"{headline(first)}, for each {results.by}: {counted(len(labels), 'fit')}"
     document: Document = [Paragraph(title, "bold cyan"), Table(None, header, rows)]
-    if kind := first["model"]["std_errors"]:
+    if kind := first.model.std_errors:
         document.append(Paragraph(f"Standard errors ({kind}) are in brackets.", "dim"))
-    for label, each in fitted.items():
-        if more := [*(sections.objective(each, figure) if few else ()), *sections.checks(each, figure)]:
-            document += [Paragraph(f"{by}: {label}", "bold"), *more]
+    for label, result in fitted.items():
+        if more := [*(sections.objective(result, figure) if few else ()), *sections.checks(result, figure)]:
+            document += [Paragraph(f"{results.by}: {label}", "bold"), *more]
     return document
 
 
-def _summaries(first: Record, few: bool) -> dict[str, Callable[[Record], Any]]:
-    def read(section: str, key: str) -> Callable[[Record], Any]:
-        return lambda record: record.get(section, {}).get(key)
+def _estimates(results: FitSet, figure: Figures, error_label: str) -> Iterator[list[str]]:
+    fitted = results.fitted
+    for name in dict.fromkeys(name for result in fitted.values() for name in result.coefficients):
+        rows = [fitted[label].coefficients.get(name) if label in fitted else None for label in results.groups]
+        yield [name, *(figure(row and row.estimate) for row in rows)]
+        errors = ["" if row is None or math.isnan(row.std_error) else f"({figure(row.std_error)})" for row in rows]
+        if any(errors):
+            yield [error_label, *errors]
 
-    robust = first["model"]["loss"] != "squared"
-    found = {"Rows": read("rows", "used"), r_squared_label(first): read("statistics", "r_squared")}
-    found |= {"Summed loss" if robust else "SSE": read("statistics", "loss")}
+
+def _summaries(results: FitSet, first: FitResult, figure: Figures, few: bool) -> Iterator[list[str]]:
+    readers: dict[str, Callable[[FitResult], object]] = {
+        r_squared_label(first): lambda result: result.statistics.r_squared,
+        "Summed loss" if first.loss.rowwise else "SSE": lambda result: result.statistics.loss,
+    }
     if few:
-        found |= {
-            "Sigma": read("statistics", "sigma"),
-            "Log-likelihood": read("statistics", "log_likelihood"),
-        }
+        readers["Sigma"] = lambda result: result.statistics.sigma
+        readers["Log-likelihood"] = lambda result: result.statistics.log_likelihood
     else:
-        found |= {
-            name.capitalize(): read("penalty", name)
-            for name in ("ridge", "lasso")
-            if first.get("penalty", {}).get(name)
-        }
-        found |= {"Held-out RMSE": read("cross_validation", "rmse")}
-    return found | {"Status": read("solver", "status")}
+        readers["Ridge"] = lambda result: (result.penalty and result.penalty.ridge) or None
+        readers["Lasso"] = lambda result: (result.penalty and result.penalty.lasso) or None
+        readers["Held-out RMSE"] = lambda result: result.cross_validation and result.cross_validation.rmse
+    groups = results.groups.values()
+    yield ["Rows", *(figure(group.rows and group.rows.used) for group in groups)]
+    for label, read in readers.items():
+        cells = [figure(read(group)) if isinstance(group, FitResult) else ABSENT for group in groups]
+        if set(cells) != {ABSENT}:
+            yield [label, *cells]
+    statuses = [group.solver.run.status if isinstance(group, FitResult) else Status.SKIPPED for group in groups]
+    if set(statuses) != {Status.CONVERGED}:
+        yield ["Status", *statuses]

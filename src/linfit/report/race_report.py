@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from linfit.errors import counted
-from linfit.report import sections
+from linfit.report import convergence
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
-from linfit.results.model import Record
+from linfit.results.record import Record
 from linfit.solvers._trace import MILESTONES, Point
 
 _MOST_MARKS = 7
@@ -19,12 +19,12 @@ def report(record: Record, traces: Traces, figure: Figures) -> Document:
         runs = [run for run in record["runs"] if run["file"] == problem["file"]]
         ran = [run for run in runs if run["status"] != "skipped"]
         penalty = "".join(f", {name} {figure(value)}" for name, value in problem["penalty"].items() if value)
-        size = f"{counted(problem['rows']['used'], 'row')}, {'raw' if problem['textbook'] else 'scaled'} columns"
+        size = f"{counted(problem['rows'].used, 'row')}, {'raw' if problem['textbook'] else 'scaled'} columns"
         document += [Paragraph(f"Race on {problem['file']}: {problem['target']}, {size}{penalty}", "bold cyan")]
         document += [_results(runs, problem["loss"], figure), *_repeats(ran, figure)]
         if "ranking" not in record and ran:
             document += [_coefficients(ran, figure), *_convergence(ran, traces, figure)]
-            document += sections.curvature(problem["curvature"], figure, detailed=True)
+            document += convergence.curvature(problem["curvature"], figure, detailed=True)
         document += _explanations(runs)
     if "ranking" in record:
         rows = [
@@ -110,7 +110,7 @@ def _convergence(runs: list[Record], traces: Traces, figure: Figures) -> Documen
     by_iteration = [[label, *(gap(points, mark) for mark in marks)] for label, points in gaps.items()]
     by_time = [
         [run["solver"], *(figure(run["seconds_to_gap"][name], 2) for name in MILESTONES)]
-        + [sections.rate(run[key]) for key in ("predicted_rate", "observed_rate")]
+        + [convergence.rate(run[key]) for key in ("predicted_rate", "observed_rate")]
         for run in iterative
     ]
     header = ["Solver", *(f"To {name}" for name in MILESTONES), "Predicted rate", "Observed rate"]

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.files import replacing
+from linfit.inference.residuals import RESIDUAL_COLUMNS
 from linfit.numerics.linalg import Floats, Integers
 from linfit.reading import arrays
 from linfit.reading.table import Table
 from linfit.report import document, tidy, typeset
-from linfit.results.strict_json import finite
-from linfit.workflows.passes import RESIDUAL_COLUMNS
+from linfit.results.record import to_record
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Sheet:
             return bytes(chunk)
         if self.format == "json":
             names = [*self.inputs, *self.names]
-            objects = (json.dumps(dict(zip(names, finite(row), strict=True))) for row in chunk)
+            objects = (json.dumps(dict(zip(names, to_record(row), strict=True))) for row in chunk)
             return ("," * started + "\n" + ",\n".join(objects)).encode()
         return (typeset.markdown_rows if self.format == "markdown" else typeset.latex_rows)(
             self.table(chunk).rows

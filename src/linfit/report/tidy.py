@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from linfit.inference.wald import FIELDS
-from linfit.results.model import Record
+from linfit.results.fit import FitResult, Result, SkippedFit
+from linfit.results.record import Record
+from linfit.solvers._driver import Status
 from linfit.solvers._trace import Point
 
 FORMULA_START = r"^(\s*[-+=@]|[\t\r])"
 SIGNED_NUMBER = r"^\s*[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*$"
+_FIGURES = ("estimate", "std_error", "t", "p_value", "lower", "upper")
 _RUN_FIELDS = (
     *("file", "solver", "status", "iterations", "passes", "seconds", "sse", "log_likelihood", "loss", "gap"),
     *("coefficient_error", "reason"),
@@ -34,13 +36,22 @@ def as_csv(rows: Iterable[Sequence[Any]], digits: int | None = None) -> str:
     return text.getvalue()
 
 
-def terms(record: Record) -> Iterable[Sequence[Any]]:
+def terms(result: Result) -> Iterable[Sequence[Any]]:
     """One row for each term. A group that was not fitted has one row with no term."""
-    grouped = "groups" in record
-    yield [*["group"] * grouped, "term", *FIELDS, "status"]
-    for label, each in (record["groups"] if grouped else {"": record}).items():
-        for name, row in (each["coefficients"] or {"": {}}).items():
-            yield [*[label] * grouped, name, *map(row.get, FIELDS), each["solver"]["status"]]
+    header = ["term", *_FIGURES, "status"]
+    if isinstance(result, FitResult):
+        yield from [header, *_term_rows(result)]
+        return
+    yield ["group", *header]
+    for label, group in result.groups.items():
+        yield from ([label, *row] for row in _term_rows(group))
+
+
+def _term_rows(result: FitResult | SkippedFit) -> list[list[Any]]:
+    if isinstance(result, SkippedFit):
+        return [["", *(None for _ in _FIGURES), Status.SKIPPED]]
+    status = result.solver.run.status
+    return [[name, *(getattr(row, key) for key in _FIGURES), status] for name, row in result.coefficients.items()]
 
 
 def runs(record: Record) -> Iterable[Sequence[Any]]:

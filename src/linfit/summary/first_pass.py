@@ -4,35 +4,48 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
+from typing import Protocol
 
 import numpy as np
 
 from linfit import limits
+from linfit.design.columns import Columns
 from linfit.design.design import Design, Term
-from linfit.design.frame import Frame, Layout
-from linfit.design.selection import Selection, starts_of, weights_of
-from linfit.errors import DataError
-from linfit.numerics.linalg import Floats, Integers
-from linfit.reading.table import Place, Request, Table
+from linfit.design.encodings import NumericEncoding, Part
+from linfit.design.folds import Folds
+from linfit.design.model_matrix import Layout, ModelFrame
+from linfit.design.selection import Selection, starts_of
+from linfit.errors import DataError, quoted
+from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.reading.table import RowFault
+from linfit.reading.values import Levels
+from linfit.summary.counts import RowCounts
 from linfit.summary.groups import Cell, GroupedSummaries
+from linfit.summary.screening import Screen
+
+TARGET = "target"  # the key of the summaries' last column
+ONLY_FOLD = ""
+
+
+class TargetRule(Protocol):
+    """The targets that a loss takes."""
+
+    @property
+    def requirement(self) -> str: ...
+
+    def invalid_targets(self, y: Floats) -> Mask: ...
 
 
 @dataclass(slots=True)
-class GroupCounts:
-    """Of one group."""
+class GroupExtent:
+    """What one group's rows cover."""
 
-    read: int
-    used: int
-    missing: int
+    rows: RowCounts
     extremes: Floats | None = None  # −least and greatest value of each numeric feature
-    levels: set[tuple[int, str]] = field(default_factory=set)
+    levels: set[tuple[int, str]] = field(default_factory=set)  # each factor's place, with a level that occurs
 
-    def add(self, other: "GroupCounts") -> None:
-        self.read, self.used, self.missing = (
-            self.read + other.read,
-            self.used + other.used,
-            self.missing + other.missing,
-        )
+    def add(self, other: "GroupExtent") -> None:
+        self.rows += other.rows
         self.levels |= other.levels
         if other.extremes is not None:
             self.extremes = other.extremes if self.extremes is None else np.maximum(self.extremes, other.extremes)
@@ -40,161 +53,172 @@ class GroupCounts:
 
 @dataclass
 class DataSummary:
-    """The pool's groups are pairs: a --by label and a fold."""
+    """All that the first pass keeps of the chunks so far. The summaries' groups are pairs: a --by label and a fold."""
 
-    read: int
-    incomplete: int
-    missing: Counter[str]
-    marked: Counter[str]  # missing because a text column says NA
-    tallies: dict[str, GroupCounts]
-    pool: GroupedSummaries | None = None
+    rows: RowCounts
+    missing: Counter[str]  # rows, by the column that lacks a value
+    marked: Counter[str]  # those of them in which a text column says NA
+    extents: dict[str, GroupExtent]
+    screen: Screen
+    summaries: GroupedSummaries | None = None
     levels: dict[int, set[str]] = field(default_factory=dict)
-    total: float = 0.0  # of the target's column
-    last: tuple[Place, float] | None = None  # the last used row, with its target
+
+    @property
+    def labels(self) -> list[str]:
+        """The groups in which the conditions keep some row."""
+        return [label for label, extent in self.extents.items() if extent.rows.kept]
 
 
 @dataclass(frozen=True)
 class SummaryJob:
     design: Design
-    request: Request
-    absorbed: int | None  # the factor whose indicators the pool's cells stand for
-    folds: int | None
-    seed: int
-    refuse_missing: bool
+    cell_factor: int | None  # the factor whose indicators the summaries' cells stand for, at no cost per row
+    folds: Folds | None = None
+    target_rule: TargetRule | None = None
 
-    def map(self, table: Table) -> DataSummary:
+    def map(self, selection: Selection) -> DataSummary:
         design = self.design
-        selection = Selection.of(design, table, self.refuse_missing)
-        census = self._count(selection)
-        census.total = float(np.nansum(selection.everything.numbers[design.targets[0]]))
+        found = self._count(selection)
         if not len(selection.rows):
-            return census
-        folds, fold_names = self._folds(selection, table.key)
-        everything, keys = selection.everything, [] if len(fold_names) == 1 else [folds]
-        if self.absorbed is not None:
-            keys.append(everything.levels[design.variables[self.absorbed].column].codes[selection.rows])
-        frame, order = selection.sorted(*keys)
-        groups, names = selection.groups.codes[selection.rows[order]], selection.groups.names
-        self._describe(census, frame, groups, names)
-        terms, target, weights = self._terms(frame), frame.compute(design.response), weights_of(frame)
-        self._check_size(census, len(terms), len(census.tallies) * len(fold_names))
-        layout, folds, keys = Layout(terms), folds[order], [groups, *(key[order] for key in keys)]
+            return found
+        folds = self.folds.of(selection) if self.folds else Levels.of(np.zeros(len(selection.rows), int), [ONLY_FOLD])
+        keys = [folds.codes] if self.folds else []
+        if self.cell_factor is not None:
+            keys.append(selection.columns.levels[design.variables[self.cell_factor].column].codes[selection.rows])
+        columns, order = selection.sorted(*keys)
+        groups = selection.groups.take(selection.rows[order])
+        folds = folds.take(order)
+        keys = [groups.codes, *(key[order] for key in keys)]
+        self._record_extents(found, columns, groups)
+
+        frame = ModelFrame(design, columns)
+        terms = self._terms(frame)
+        target = self._target(frame)
+        frame.offset()  # so that a fault in it is reported now
+        weights = selection.sorted_weights(order)
+        self._check_size(found, len(terms), len(found.extents) * len(folds.names))
+        layout = Layout(terms)
         for rows in layout.blocks(0, len(order)):
             matrix = frame.matrix(layout, rows, spare=1)
             matrix[:, -1] = target[rows]
             starts = starts_of(*(key[rows] for key in keys))
-            firsts = starts + rows.start
-            labels = zip(groups[firsts].tolist(), folds[firsts].tolist(), self._indicators(frame, firsts), strict=True)
-            cells = [Cell((names[group], fold_names[fold]), indicator) for group, fold, indicator in labels]
-            pool = GroupedSummaries.of(
+            cells = self._cells(columns, groups, folds, starts + rows.start)
+            block = GroupedSummaries.of(
                 (*terms, TARGET), matrix, None if weights is None else weights[rows], cells, starts
             )
-            census.pool = _joined(census.pool, pool)
-        written, last = everything.numbers[design.targets[0]], selection.rows[-1]
-        census.last = (Place(table.key, int(table.lines[last])), float(written[last]))
-        return census
+            found.summaries = _joined(found.summaries, block)
+        return found
 
     def merge(self, first: DataSummary, second: DataSummary) -> DataSummary:
-        first.read += second.read
-        first.incomplete += second.incomplete
+        first.rows += second.rows
         first.missing += second.missing
         first.marked += second.marked
-        first.total, first.last = first.total + second.total, second.last or first.last
-        for label, tally in second.tallies.items():
-            if first.tallies.setdefault(label, tally) is not tally:
-                first.tallies[label].add(tally)
+        first.screen = first.screen.merged(second.screen)
+        for label, extent in second.extents.items():
+            if first.extents.setdefault(label, extent) is not extent:
+                first.extents[label].add(extent)
         for place, levels in second.levels.items():
             first.levels.setdefault(place, set()).update(levels)
-        if first.pool is not None and second.pool is not None:
-            width = len({*first.pool.keys, *second.pool.keys})
-            self._check_size(first, width, max(len(first.pool.stacks), len(first.tallies)))
-        first.pool = _joined(first.pool, second.pool)
+        if first.summaries is not None and second.summaries is not None:
+            width = len({*first.summaries.keys, *second.summaries.keys})
+            self._check_size(first, width, max(len(first.summaries.stacks), len(first.extents)))
+        first.summaries = _joined(first.summaries, second.summaries)
         return first
 
     def _count(self, selection: Selection) -> DataSummary:
-        codes, names = selection.groups.codes + 1, selection.groups.names
-        chosen = (slice(None), selection.rows, selection.incomplete)
-        counts = np.array([np.bincount(codes[rows], minlength=len(names) + 1)[1:] for rows in chosen]).T.tolist()
+        """A row whose group is missing counts in the whole, and in no group."""
+        groups = selection.groups
+        excluded = selection.excluded
+        extents: dict[str, GroupExtent] = {}
+        kept, used, missing = (_by_level(groups, rows) for rows in (slice(None), selection.rows, selection.incomplete))
+        counts = np.column_stack([kept, used, missing, kept - used - missing])
+        whole = RowCounts(*counts.sum(axis=0).tolist())
+        for name, row in zip(groups.names, counts[1:].tolist(), strict=True):
+            if row[0]:
+                extents[name] = GroupExtent(RowCounts(*row))
+        if excluded is not None:
+            filtered, held_out = _by_level(excluded.filtered).tolist(), _by_level(excluded.held_out).tolist()
+            more = [RowCounts(read=a + b, filtered=a, held_out=b) for a, b in zip(filtered, held_out, strict=True)]
+            whole = sum(more, whole)
+            for name, rows in zip(excluded.filtered.names, more[1:], strict=True):
+                if rows.read or name in extents:
+                    extents.setdefault(name, GroupExtent(RowCounts())).rows += rows
         return DataSummary(
-            len(codes),
-            int(selection.incomplete.sum()),
+            whole,
             Counter({name: int(mask.sum()) for name, mask in selection.absent.items()}),
-            Counter({name: each.marked for name, each in selection.everything.levels.items() if each.marked}),
-            {name: GroupCounts(*count) for name, count in zip(names, counts, strict=True) if count[0]},
+            Counter({name: each.marked for name, each in selection.columns.levels.items() if each.marked}),
+            extents,
+            Screen.of(self.design, selection),
         )
 
-    def _folds(self, selection: Selection, key: tuple[int, int]) -> tuple[Integers, list[str]]:
-        """Random folds are dealt out evenly within each chunk and group."""
-        rows = selection.rows
-        if self.design.fold is not None:
-            levels = selection.everything.levels[self.design.fold]
-            return levels.codes[rows], levels.names
-        folds = np.zeros(len(rows), np.int32)
-        if self.folds is None:
-            return folds, [""]
-        random = np.random.default_rng([self.seed, *key])
-        order = np.lexsort((random.permutation(len(rows)), selection.groups.codes[rows]))
-        folds[order] = (np.arange(len(rows)) + random.integers(self.folds)) % self.folds
-        return folds, [f"{fold + 1:05}" for fold in range(self.folds)]
-
-    def _describe(self, census: DataSummary, frame: Frame, groups: Integers, names: list[str]) -> None:
-        """Record each group's ranges and levels."""
-        starts, features = starts_of(groups), self.design.numeric_features
+    def _record_extents(self, found: DataSummary, columns: Columns, groups: Levels) -> None:
+        starts = starts_of(groups.codes)
+        features = self.design.numeric_features
         extremes = np.empty((len(starts), 2, len(features)))
         for column, name in enumerate(features):
-            extremes[:, 0, column] = -np.minimum.reduceat(frame.numbers[name], starts)
-            extremes[:, 1, column] = np.maximum.reduceat(frame.numbers[name], starts)
-        for group, found in zip(groups[starts].tolist(), extremes, strict=True):
-            census.tallies[names[group]].extremes = found
+            extremes[:, 0, column] = -np.minimum.reduceat(columns.numbers[name], starts)
+            extremes[:, 1, column] = np.maximum.reduceat(columns.numbers[name], starts)
+        for group, own in zip(groups.codes[starts].tolist(), extremes, strict=True):
+            found.extents[groups.names[group]].extremes = own
         for place in self.design.factors:
-            codes, levels = (
-                frame.levels[self.design.variables[place].column].codes,
-                frame.levels[self.design.variables[place].column].names,
-            )
-            seen = census.levels[place] = set()
-            for pair in np.unique(groups.astype(np.int64) * len(levels) + codes).tolist():
-                seen.add(level := levels[pair % len(levels)])
-                census.tallies[names[pair // len(levels)]].levels.add((place, level))
+            levels = columns.levels[self.design.variables[place].column]
+            seen = found.levels[place] = set()
+            for pair in np.unique(groups.codes.astype(np.int64) * len(levels.names) + levels.codes).tolist():
+                group, level = divmod(pair, len(levels.names))
+                seen.add(levels.names[level])
+                found.extents[groups.names[group]].levels.add((place, levels.names[level]))
             self.design.check_levels(place, len(seen))
 
-    def _terms(self, frame: Frame) -> list[Term]:
-        """A term for every combination of levels that occurs. References are chosen once all are known."""
-        variables, terms = self.design.variables, list[Term]()
-        for effect in self.design.effects:
-            if effect == (self.absorbed,):
-                continue
-            factors = tuple(place for place in effect if not variables[place].powers)
-            combinations = frame.combinations(factors)[1] if factors else [()]
-            self.design.check_width(
-                len(terms) + len(combinations) * prod(len(variables[p].powers) or 1 for p in effect)
+    def _target(self, frame: ModelFrame) -> Floats:
+        target = frame.target()
+        if self.target_rule is not None and (invalid := np.flatnonzero(self.target_rule.invalid_targets(target))).size:
+            row = invalid[frame.columns.lines[invalid].argmin()]
+            name = quoted(self.design.response.name)
+            raise RowFault(
+                frame.columns.lines[row], f"the target {name} is {target[row]:g}. {self.target_rule.requirement}"
             )
+        return target
+
+    def _terms(self, frame: ModelFrame) -> list[Term]:
+        """A term for every combination of levels that occurs. References are chosen once all are known."""
+        terms: list[Term] = []
+        for effect in self.design.effects:
+            if effect == (self.cell_factor,):
+                continue
+            encodings = {place: self.design.variables[place].encoding for place in effect}
+            numeric = {place: each.parts for place, each in encodings.items() if isinstance(each, NumericEncoding)}
+            factors = tuple(place for place in effect if place not in numeric)
+            combinations = frame.combinations(factors)[1] if factors else [()]
+            self.design.check_width(len(terms) + len(combinations) * prod(map(len, numeric.values())))
             for combination in combinations:
                 levels = iter(combination)
-                choices: list[tuple[str | int, ...]] = [variables[place].powers or (next(levels),) for place in effect]
+                choices: list[tuple[Part, ...]] = [numeric.get(place) or (next(levels),) for place in effect]
                 terms += [tuple(zip(effect, parts, strict=True)) for parts in product(*choices)]
         return terms
 
-    def _indicators(self, frame: Frame, rows: Integers) -> list[Term | None]:
-        if self.absorbed is None:
-            return [None] * len(rows)
-        codes, levels = (
-            frame.levels[self.design.variables[self.absorbed].column].codes,
-            frame.levels[self.design.variables[self.absorbed].column].names,
-        )
-        return [((self.absorbed, levels[code]),) for code in codes[rows].tolist()]
+    def _cells(self, columns: Columns, groups: Levels, folds: Levels, firsts: Integers) -> list[Cell]:
+        """The cell that starts at each of these rows."""
+        indicators: list[Term | None] = [None] * len(firsts)
+        if self.cell_factor is not None:
+            levels = columns.levels[self.design.variables[self.cell_factor].column]
+            indicators = [((self.cell_factor, levels.names[code]),) for code in levels.codes[firsts].tolist()]
+        labels = zip(groups.codes[firsts].tolist(), folds.codes[firsts].tolist(), indicators, strict=True)
+        return [Cell((groups.names[group], folds.names[fold]), indicator) for group, fold, indicator in labels]
 
-    def _check_size(self, census: DataSummary, width: int, groups: int) -> None:
-        for place, levels in census.levels.items():
+    def _check_size(self, found: DataSummary, width: int, groups: int) -> None:
+        for place, levels in found.levels.items():
             self.design.check_levels(place, len(levels))
         self.design.check_width(width - 1)
-        if len(census.tallies) > limits.GROUPS or groups * width**2 > limits.GROUP_CELLS:
+        if len(found.extents) > limits.GROUPS or min(groups * width, found.rows.used) * width > limits.GROUP_CELLS:
             raise DataError(
                 f"{groups:,} groups or folds of {width:,} terms are past the limits of {limits.GROUPS:,} groups and "
-                f"{limits.GROUP_CELLS:,} for groups × terms². Use a column with fewer values."
+                f"{limits.GROUP_CELLS:,} for terms × the lesser of rows and groups × terms. Use fewer of either."
             )
 
 
-TARGET = "target"  # the pool's key for the last column
+def _by_level(levels: Levels, rows: slice | Integers | Mask = slice(None)) -> Integers:
+    """How many of these rows have no level, and then how many have each."""
+    return np.bincount(levels.codes[rows] + 1, minlength=len(levels.dictionary) + 1)
 
 
 def _joined(first: GroupedSummaries | None, second: GroupedSummaries | None) -> GroupedSummaries | None:

@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from linfit.errors import LinfitError
-from linfit.results.model import Record
+from linfit.results.record import Record
 from linfit.solvers import _registry as registry
 
 _ORDER = ("squared", "ridge", "lasso", "bounds", "constraints", "absolute", "quantile", "huber")

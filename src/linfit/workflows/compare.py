@@ -3,29 +3,35 @@
 import math
 from dataclasses import dataclass, field
 from statistics import median, median_low
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from linfit.design.design import distinct
-from linfit.design.selection import ONLY_GROUP
-from linfit.errors import Caution, DataError, LinfitError, UsageError
+from linfit.design.design import ONLY_GROUP, distinct
+from linfit.errors import DataError, LinfitError, UsageError
+from linfit.estimation import solver_choice, solving
+from linfit.estimation.group_fit import Posed
+from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.solver_choice import SolverChoice
+from linfit.estimation.terms import KeptTerms
+from linfit.estimation.tuning import tune
+from linfit.inference import advice, curvature
+from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
 from linfit.objectives.robust import RobustProblem
 from linfit.options.flag import as_list
 from linfit.options.racing import CompareOptions
 from linfit.reading.source import Progress
-from linfit.results.model import Record
+from linfit.results.record import Record, to_record
+from linfit.results.run import RunSummary
 from linfit.solvers import _registry as registry
 from linfit.solvers._driver import Solution, drive
 from linfit.solvers._stopping import Stopping
 from linfit.solvers._trace import MILESTONES, Point
-from linfit.workflows import advice, recording, solving, tuning
-from linfit.workflows.case import Case, cases
+from linfit.workflows.loading import loaded, needs_of, roles_of
 from linfit.workflows.plot_data import Landscape, landscape
-from linfit.workflows.solving import SolverChoice
-from linfit.workflows.study import opened
 
 _UNMEASURED = ("iterations", "passes", "seconds", "sse", "log_likelihood", "loss", "gap", "coefficient_error")
 
@@ -44,7 +50,7 @@ def compare(
 ) -> Contest:
     entrants = _field(options)
     entries = [entry for _, entry in entrants if isinstance(entry, SolverChoice)]
-    notes = solving.check_flags(options, entries)
+    notes = solver_choice.check_flags(options, entries)
     contest = Contest({"runs": [], "problems": [], "notes": notes, "repeat": options.repeat})
     names = [each if isinstance(each, str) else "DataFrame" for each in inputs]
     heats = [(name, [each]) for name, each in zip(distinct(names), inputs, strict=True)]
@@ -54,9 +60,9 @@ def compare(
             said = _race(contest, file, parts, options, entrants, progress, pictures)
         except DataError as error:
             errors.append(error)
-            said = [Caution(error)]
+            said = [warning(str(error))]
             contest.record["runs"] += [_skipped(file, label, str(error)) for label, _ in entrants]
-        notes += [type(note)(f"{file}: {note}") if options.each else note for note in said]
+        notes += [note.about(file) if options.each else note for note in said]
     if not contest.record["problems"]:
         raise errors[0]
     if options.each:
@@ -66,16 +72,16 @@ def compare(
 
 def _field(options: CompareOptions) -> Field:
     """The solvers asked for, or else all that take the objective. Only one that was asked for may fail."""
-    needs, asked = solving.known_needs(options), as_list(options.solver)
+    needs, asked = solver_choice.known_needs(options), as_list(options.solver)
     if asked:
         specifications = [part for each in asked for part in ([each] if ":" in each else each.split(","))]
-        entries = [solving.enter(each, options) for each in specifications]
+        entries = [SolverChoice.of(each, options) for each in specifications]
         return list(zip(distinct(entry.label for entry in entries), entries, strict=True))
     found: Field = []
     for name in registry.names():
         try:
             if needs <= registry.find(name)[1].accepts:
-                found.append((name, solving.enter(name, options)))
+                found.append((name, SolverChoice.of(name, options)))
         except LinfitError as error:
             found.append((name, str(error)))
     return found
@@ -89,17 +95,19 @@ def _race(
     entrants: Field,
     progress: Progress | None,
     pictures: bool,
-) -> list[str]:
-    rowwise = [entry for _, entry in entrants if isinstance(entry, SolverChoice) and entry.needs_rows(options.loss)]
-    with opened(inputs, options, bool(rowwise), progress) as study:
-        case = cases(study)[ONLY_GROUP]
-        assert isinstance(case, Case)
-        tuning.settle(case)
-        scaled = case.problem()
-        problem = case.problem(textbook=True) if options.textbook else scaled
-        referee = registry.find(solving.able(problem.needs)[0])[1]()
+) -> list[Note]:
+    rowwise = [entry for _, entry in entrants if isinstance(entry, SolverChoice) and entry.needs_rows(options)]
+    began = perf_counter()
+    with loaded(inputs, options, roles_of(options), needs_of(options, bool(rowwise)), progress) as data:
+        reading_seconds = perf_counter() - began
+        case = data.groups[ONLY_GROUP]
+        posed = Posed.of(tune(GroupProblem.of(case, options), options, data.dataset.source.threads), options.textbook)
+        scaled, problem = posed.scaled, posed.problem
+        referee = registry.find(solver_choice.able(problem.needs)[0])[1]()
         if problem.loss.rowwise or any(not entry.objection(problem.needs) for entry in rowwise):
-            study.load_rows({ONLY_GROUP: (case.terms, problem)})
+            began = perf_counter()
+            solving.load_rows(data.dataset, {ONLY_GROUP: (case.blocks, problem)}, data.spill)
+            reading_seconds += perf_counter() - began
         best = scaled.coordinates.centred(
             drive(scaled, referee, Stopping(), scaled.proximal(np.zeros(scaled.size), 0)).w
         )
@@ -109,7 +117,10 @@ def _race(
             try:
                 if reason is not None or isinstance(entry, str):
                     raise LinfitError(reason)
-                solutions = [_run(case, problem, entry, options, options.seed + turn) for turn in range(options.repeat)]
+                solutions = [
+                    _run(case, problem, entry, options, options.seed + turn, data.dataset.source.progress)
+                    for turn in range(options.repeat)
+                ]
             except LinfitError as error:
                 if isinstance(error, UsageError | DataError):
                     raise
@@ -126,25 +137,28 @@ def _race(
     contest.record["problems"].append(
         {
             "file": file,
-            "target": study.design.response.name,
-            "rows": case.rows,
+            "target": data.dataset.design.response.name,
+            "rows": case.data.rows,
             "dropped": case.dropped,
             "loss": options.loss,
-            "penalty": {"ridge": case.penalty.ridge, "lasso": case.penalty.lasso},
+            "penalty": {"ridge": posed.group.penalty.ridge, "lasso": posed.group.penalty.lasso},
             "textbook": options.textbook,
-            "curvature": recording.shape(case, scaled),
-            "reading_seconds": study.seconds,
+            "curvature": curvature.describe(case, scaled),
+            "reading_seconds": reading_seconds,
         }
     )
-    return study.notes + case.notes
+    return [*data.dataset.notes, *case.notes(), *posed.tuning.notes]
 
 
-def _run(case: Case, problem: Problem, entry: SolverChoice, options: CompareOptions, seed: int) -> Solution:
-    return solving.run(case, problem, entry, solving.starting_point(case, problem, seed), seed, options.max_seconds)
+def _run(
+    case: KeptTerms, problem: Problem, entry: SolverChoice, options: CompareOptions, seed: int, progress: Progress
+) -> Solution:
+    start = solving.starting_point(case, problem, options.init, seed)
+    return solving.run(problem, entry, solving.stopping_of(options, options.max_seconds), start, seed, progress)
 
 
 def _describe(
-    case: Case, problem: Problem, entry: SolverChoice, solutions: list[Solution], best: Floats
+    case: KeptTerms, problem: Problem, entry: SolverChoice, solutions: list[Solution], best: Floats
 ) -> tuple[Solution, Record]:
     """Of the run with the median iterations; but if any repeat failed, of the median failure."""
     failed = [each for each in solutions if each.status != "converged"]
@@ -154,7 +168,7 @@ def _describe(
         case.basis.coefficients(line)[first:] for line in (problem.coordinates.centred(solution.w), best)
     )
     last, slow = solution.trace.points[-1], failed or solution.iterations > advice.SLOW_ITERATIONS
-    record = solving.describe(problem, entry, solution) | {
+    record = to_record(RunSummary.of(problem, entry.solver, solution)) | {
         "iterations": median_low(each.iterations for each in solutions),
         "seconds": median(each.seconds for each in solutions),
         "sse": last.sse,

@@ -1,41 +1,45 @@
 """The `fit` workflow."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from linfit.design.design import distinct
-from linfit.design.selection import ONLY_GROUP
-from linfit.errors import Caution, DataError, UsageError, quoted
-from linfit.numerics.linalg import Floats, Integers
+from linfit.design.design import ONLY_GROUP, distinct
+from linfit.errors import DataError, UsageError, quoted
+from linfit.estimation import solver_choice, solving
+from linfit.estimation.group_fit import GroupFit, Posed, solve
+from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.refinement import refine
+from linfit.estimation.solver_choice import SolverChoice
+from linfit.estimation.tuning import tune
+from linfit.inference.covariance import Uncertainty
+from linfit.inference.diagnostics import diagnose
+from linfit.inference.model_errors import model_uncertainty
+from linfit.inference.residuals import ResidualChunk, residuals
+from linfit.inference.sandwiches import with_sandwiches
+from linfit.notes import Note, note
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import as_list
 from linfit.reading.source import Progress
-from linfit.results.model import FittedModel, Record
+from linfit.results.assembly import fit_result
+from linfit.results.fit import FitResult, FitSet, Result, SkippedFit
+from linfit.results.model import FittedModel, Predictor
+from linfit.solvers._driver import Status
 from linfit.solvers._trace import Point
-from linfit.workflows import passes, recording, solving
-from linfit.workflows.attempt import Attempt
-from linfit.workflows.case import cases, row_counts
+from linfit.summary.dataset import Dataset
+from linfit.workflows.loading import Loaded, loaded, needs_of, roles_of
 from linfit.workflows.plot_data import MOST_SCENES, Scene, scenes
-from linfit.workflows.study import Study, opened
 
-_MOST_GROUP_NOTES = 20
-
-ResidualSink = Callable[[Iterator[tuple[str, Integers, Floats]]], None]
+ResidualSink = Callable[[Iterator[ResidualChunk]], None]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
-    record: Record
+    result: Result
     model: FittedModel | None  # None if nothing in it can be trusted to predict
-    traces: dict[str, list[Point]] = field(default_factory=dict)
+    traces: dict[tuple[str, str], list[Point]] = field(default_factory=dict)  # by group and solver
     scenes: dict[str, Scene] = field(default_factory=dict)
     unread: bool = False  # whether some file was at fault
-
-    @property
-    def converged(self) -> bool:
-        records = self.record["groups"].values() if "groups" in self.record else [self.record]
-        return all(each["solver"]["status"] in ("converged", "skipped") for each in records)
 
 
 def fit(
@@ -43,94 +47,138 @@ def fit(
     options: FitOptions,
     progress: Progress | None = None,
     pictures: bool = False,
-    residuals: ResidualSink | None = None,
+    sink: ResidualSink | None = None,
 ) -> Outcome:
-    entry = _entry(options)
-    notes = solving.check_flags(options, [entry])
-    sandwich = options.cluster or options.se not in (None, "classical")
-    revisited = bool(entry.needs_rows(options.loss) or sandwich or options.diagnostics or pictures or residuals)
-    with opened(inputs, options, revisited, progress) as study:
-        attempts, failures = _attempts(study, entry)
-        if entry.needs_rows(options.loss):
-            study.load_rows({label: (each.case.terms, each.problem) for label, each in attempts.items()})
-        for done, attempt in enumerate(attempts.values()):
-            attempt.solve()
-            study.source.progress("solving", done / len(attempts))
-        passes.refine(study, attempts)
-        passes.add_sandwich_errors(study, attempts, options)
-        if options.diagnostics:
-            passes.diagnose(study, attempts)
-        records = {label: recording.record(each, options) for label, each in attempts.items()}
-        drawn = scenes(study, attempts, options.level) if pictures else {}
-        if residuals is not None:
-            residuals(passes.residuals(study, attempts))
-    notes += study.notes
-    if study.design.by is None:
-        record = records[ONLY_GROUP] | {"notes": notes + records[ONLY_GROUP]["notes"]}
-    else:
-        target = study.design.response.name
-        records |= {
-            label: recording.skipped(target, row_counts(study, label), str(why)) for label, why in failures.items()
+    choice = _choose(options)
+    notes = solver_choice.check_flags(options, [choice])
+    roles = replace(roles_of(options), by=options.by, clusters=as_list(options.cluster))
+    revisited = options.sandwich or options.diagnostics or pictures or sink is not None
+    needs = needs_of(options, choice.needs_rows(options), revisited)
+    with loaded(inputs, options, roles, needs, progress, refitted=options.anova) as data:
+        dataset = data.dataset
+        posed, failures = _pose(data, choice, options)
+        notes += dataset.notes
+        notes += _give_rows(data, posed, choice, options)
+        fits, refinement_notes = refine(dataset, _solve(dataset, posed, choice, options))
+        notes += refinement_notes
+        classical = {label: model_uncertainty(each) for label, each in fits.items()}
+        uncertainties = with_sandwiches(dataset, fits, classical, options)
+        diagnostics = diagnose(dataset, fits) if options.diagnostics else {}
+        results = {
+            label: fit_result(each, uncertainties[label], diagnostics.get(label), options)
+            for label, each in fits.items()
         }
-        record = _grouped(study.design.by, {label: records[label] for label in study.labels}, notes)
-    fits = {label: each.fit() for label, each in attempts.items() if each.solution.status != "diverged"}
-    model = FittedModel(study.design, fits, options.level, record) if len(fits) == len(attempts) else None
-    return Outcome(record, model, {label: each.solution.trace.points for label, each in attempts.items()}, drawn)
+        drawn = scenes(dataset, fits, uncertainties, options.level) if pictures else {}
+        if len(drawn) < len(fits) and pictures:
+            notes.append(note(f"--plot draws only the first {MOST_SCENES} of {len(fits):,} groups."))
+        if sink is not None:
+            sink(residuals(dataset, fits))
+    traces = {(label, choice.name): each.solution.trace.points for label, each in fits.items()}
+    return Outcome(
+        _gather(dataset, results, failures, notes), _model(dataset, fits, uncertainties, options), traces, drawn
+    )
 
 
 def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, pictures: bool) -> Outcome:
     """One fit for each file. A file at fault does not stop the others."""
     if options.by is not None:
         raise UsageError("--each does not go with --by. Run --by on one file at a time.")
-    whole, records, errors = Outcome({}, None), {}, []
+    results: dict[str, FitResult | SkippedFit] = {}
+    traces: dict[tuple[str, str], list[Point]] = {}
+    drawn: dict[str, Scene] = {}
+    errors = []
     for label, path in zip(distinct(inputs), inputs, strict=True):
         try:
-            outcome = fit([path], options, progress, pictures and len(whole.scenes) < MOST_SCENES)
+            outcome = fit([path], options, progress, pictures and len(drawn) < MOST_SCENES)
         except DataError as error:
             errors.append(error)
-            records[label] = recording.skipped(options.target or "", {}, str(error))
+            results[label] = SkippedFit(options.target or "", None, str(error))
             continue
-        records[label], whole.traces[label] = outcome.record, outcome.traces[ONLY_GROUP]
-        whole.scenes |= dict.fromkeys([label], outcome.scenes[ONLY_GROUP]) if outcome.scenes else {}
+        assert isinstance(outcome.result, FitResult)
+        results[label] = outcome.result
+        traces |= {(label, solver): points for (_, solver), points in outcome.traces.items()}
+        drawn |= dict.fromkeys([label], outcome.scenes[ONLY_GROUP]) if outcome.scenes else {}
     if len(errors) == len(inputs):
         raise errors[0]
-    notes = [f"--plot draws only the first {MOST_SCENES} files."] if pictures and len(inputs) > MOST_SCENES else []
-    whole.record, whole.unread = _grouped("file", records, notes), bool(errors)
-    return whole
+    notes = (
+        [note(f"--plot draws only the first {MOST_SCENES} files.")] if pictures and len(inputs) > MOST_SCENES else []
+    )
+    return Outcome(FitSet.of("file", results, notes), None, traces, drawn, unread=bool(errors))
 
 
-def _entry(options: FitOptions) -> solving.SolverChoice:
-    needs, asked = solving.known_needs(options), as_list(options.solver)
+def _choose(options: FitOptions) -> SolverChoice:
+    needs = solver_choice.known_needs(options)
+    asked = as_list(options.solver)
     if len(asked) > 1:
         raise UsageError("fit takes one --solver. To race several, use linfit compare.")
-    entry = solving.enter(asked[0] if asked else solving.able(needs)[0], options)
-    if objection := entry.objection(needs):
-        raise UsageError(f"{objection}.")
-    return entry
+    choice = SolverChoice.of(asked[0] if asked else solver_choice.default_for(needs), options)
+    choice.check(needs)
+    return choice
 
 
-def _attempts(study: Study, entry: solving.SolverChoice) -> tuple[dict[str, Attempt], dict[str, DataError]]:
-    attempts, failures = {}, {}
-    for label, case in cases(study).items():
+def _pose(data: Loaded, choice: SolverChoice, options: FitOptions) -> tuple[dict[str, Posed], dict[str, DataError]]:
+    posed = {}
+    failures = dict(data.failures)
+    for label, terms in data.groups.items():
         try:
-            if isinstance(case, DataError):
-                raise case
-            attempts[label] = Attempt(case, entry)
+            tuning = tune(GroupProblem.of(terms, options), options, data.dataset.source.threads)
+            posed[label] = Posed.of(tuning, options.textbook)
         except DataError as error:
             failures[label] = error
-    if not attempts:
-        label, first = next(iter(failures.items()))
-        raise (first if study.design.by is None else DataError(f"no group can be fitted. In {quoted(label)}: {first}"))
-    return attempts, failures
+        else:
+            choice.check(posed[label].problem.needs)
+    if not posed:
+        label = data.dataset.labels[0]
+        raise (
+            failures[label]
+            if options.by is None
+            else DataError(f"no group can be fitted. In {quoted(label)}: {failures[label]}")
+        )
+    return posed, failures
 
 
-def _grouped(by: str, records: dict[str, Record], notes: list[str]) -> Record:
-    """The top-level notes repeat the groups' own, cautions first, up to a limit."""
-    named = [
-        type(note)(f"{by} {quoted(label)}: {note}") for label, record in records.items() for note in record["notes"]
-    ]
-    named.sort(key=lambda note: not isinstance(note, Caution))
-    notes = notes + named[:_MOST_GROUP_NOTES]
-    if more := named[_MOST_GROUP_NOTES:]:
-        notes.append(type(more[0])(f"{len(more):,} more notes on single groups are in the output of --format json."))
-    return {"by": by, "notes": notes, "groups": records}
+def _give_rows(data: Loaded, posed: Mapping[str, Posed], choice: SolverChoice, options: FitOptions) -> list[Note]:
+    if not choice.needs_rows(options):
+        return []
+    solving.load_rows(
+        data.dataset, {label: (each.terms.blocks, each.problem) for label, each in posed.items()}, data.spill
+    )
+    return (
+        [note("this solver needs the rows themselves, so it runs locally; Dask made only the summary.")]
+        if options.scheduler
+        else []
+    )
+
+
+def _solve(
+    dataset: Dataset, posed: Mapping[str, Posed], choice: SolverChoice, options: FitOptions
+) -> dict[str, GroupFit]:
+    fits = {}
+    for done, (label, each) in enumerate(posed.items()):
+        fits[label] = solve(each, choice, options, dataset.source.progress)
+        dataset.source.progress("solving", done / len(posed))
+    return fits
+
+
+def _gather(
+    dataset: Dataset, results: Mapping[str, FitResult], failures: Mapping[str, DataError], notes: list[Note]
+) -> Result:
+    design = dataset.design
+    if design.by is None:
+        return replace(results[ONLY_GROUP], notes=notes + results[ONLY_GROUP].notes)
+    groups = {
+        label: results.get(label) or SkippedFit(design.response.name, dataset.rows(label), str(failures[label]))
+        for label in dataset.labels
+    }
+    return FitSet.of(design.by, groups, notes)
+
+
+def _model(
+    dataset: Dataset, fits: Mapping[str, GroupFit], uncertainties: Mapping[str, Uncertainty], options: FitOptions
+) -> FittedModel | None:
+    if any(each.solution.status is Status.DIVERGED for each in fits.values()):
+        return None
+    design = dataset.design.without_instruments()
+    predictors = {label: Predictor.of(each, uncertainties[label].covariance, design) for label, each in fits.items()}
+    loss = next(iter(fits.values())).group.loss
+    return FittedModel(design, loss, predictors, options.level, all(each.converged for each in fits.values()))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linfit.design.encodings import Polynomial
+from linfit.estimation.group_fit import GroupFit
+from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.sampling import COLUMNS, Sampling
-from linfit.inference.wald import critical_value
 from linfit.numerics.linalg import Floats, lengths
 from linfit.objectives.problem import Problem
 from linfit.solvers._trace import Point
-from linfit.workflows.attempt import Attempt
-from linfit.workflows.study import Study
+from linfit.summary.dataset import Dataset
 
 MOST_SCENES = 6
 _GRID = 120
@@ -51,57 +52,56 @@ class Landscape:
     paths: dict[str, Floats]
 
 
-def scenes(study: Study, attempts: Mapping[str, Attempt], level: float) -> dict[str, Scene]:
-    if len(attempts) > MOST_SCENES:
-        study.notes.append(f"--plot draws only the first {MOST_SCENES} of {len(attempts):,} groups.")
-    shown = dict(list(attempts.items())[:MOST_SCENES])
-    passes = {label: (each.case.terms, Sampling(each.estimate, _feature(each))) for label, each in shown.items()}
-    found = {}
-    for label, rows in study.revisit(passes, "sampling").items():
-        attempt, feature, sample = (
-            shown[label],
-            passes[label][1].feature,
-            dict(zip(COLUMNS, rows.T, strict=True)),
+def scenes(
+    dataset: Dataset, fits: Mapping[str, GroupFit], uncertainties: Mapping[str, Uncertainty], level: float
+) -> dict[str, Scene]:
+    """Of the first few groups."""
+    shown = dict(list(fits.items())[:MOST_SCENES])
+    passes = {label: (fit.terms.blocks, Sampling(fit.estimate, _feature(fit))) for label, fit in shown.items()}
+    samples = dataset.run(passes, "sampling")
+    return {label: _scene(fit, uncertainties[label].covariance, samples[label], level) for label, fit in shown.items()}
+
+
+def _scene(fit: GroupFit, covariance: Covariance | None, rows: Floats, level: float) -> Scene:
+    design = fit.terms.data.design
+    sample = dict(zip(COLUMNS, rows.T, strict=True))
+    band = None
+    if (feature := _feature(fit)) is not None:
+        variable = design.variables[fit.terms.terms[feature][0][0]]
+        dated = design.columns[variable.column].kind == "date" and variable.expression[0] == "column"
+        name = f"{variable.name} (days since 1970-01-01)" if dated else variable.name
+        band = _band(fit, covariance, name, sample["feature"], variable.shift, level)
+        sample["feature"] = sample["feature"] + variable.shift
+    path = {}
+    if fit.tuning.curve is not None:
+        slopes = zip(
+            fit.terms.names, fit.tuning.curve.slopes, fit.group.penalty.units_of(fit.terms.summary), strict=True
         )
-        case, band, path = attempt.case, None, {}
-        if feature is not None:
-            variable = study.design.variables[case.terms[feature][0][0]]
-            dated = study.design.columns[variable.column].kind == "date" and variable.expression[0] == "column"
-            band = _band(
-                attempt, variable.name + " (days since 1970-01-01)" * dated, sample["feature"], variable.shift, level
-            )
-            sample["feature"] = sample["feature"] + variable.shift
-        if attempt.curve is not None:
-            units = case.penalty.units_of(case.summary)
-            path = {
-                name: row * unit
-                for name, row, unit in zip(case.names, attempt.curve.slopes, units, strict=True)
-                if unit
-            }
-        found[label] = Scene(sample, band, [] if attempt.entry.solver.direct else attempt.solution.trace.points, path)
-    return {label: found[label] for label in shown}
+        path = {name: row * unit for name, row, unit in slopes if unit}
+    return Scene(sample, band, [] if fit.choice.solver.direct else fit.solution.trace.points, path)
 
 
-def _feature(attempt: Attempt) -> int | None:
+def _feature(fit: GroupFit) -> int | None:
     """The column that holds the model's only feature, if all terms are powers of it."""
-    design, terms = attempt.case.study.design, attempt.case.terms
-    if (
-        design.factors
-        or len({each.expression for each in design.variables}) != 1
-        or any(len(term) > 1 for term in terms)
-    ):
+    variables = fit.terms.data.design.variables
+    terms = fit.terms.terms
+    powers = all(isinstance(each.encoding, Polynomial) for each in variables)
+    if not powers or len({each.expression for each in variables}) != 1 or any(len(term) > 1 for term in terms):
         return None
     return next((column for column, term in enumerate(terms) if term[0][1] == 1), None)
 
 
-def _band(attempt: Attempt, name: str, values: Floats, shift: float, level: float) -> Band:
-    estimate, grid = attempt.estimate, np.linspace(values.min(), values.max(), _GRID)
-    x = np.column_stack([grid ** int(term[0][1]) for term in attempt.case.terms])
-    spread, reach = np.full(_GRID, np.nan), critical_value(level, estimate.df)
-    if estimate.factor is not None:
-        spread = lengths(estimate.factor[0] + (x - estimate.centre) @ estimate.factor[1:], axis=1)
-    sigma = np.nan if attempt.case.study.design.weights else estimate.sigma
-    return Band(name, grid + shift, estimate.fitted(x), reach * spread, reach * np.hypot(spread, sigma))
+def _band(fit: GroupFit, covariance: Covariance | None, name: str, values: Floats, shift: float, level: float) -> Band:
+    estimate = fit.estimate
+    grid = np.linspace(values.min(), values.max(), _GRID)
+    x = np.column_stack([grid ** int(term[0][1]) for term in fit.terms.terms])
+    confidence = prediction = np.full(_GRID, np.nan)
+    if covariance is not None:
+        reach = covariance.distribution.critical_value(level)
+        confidence = reach * lengths(covariance.root[0] + (x - estimate.centre) @ covariance.root[1:], axis=1)
+        if fit.terms.data.design.weights is None:
+            prediction = np.hypot(confidence, reach * covariance.sigma)
+    return Band(name, grid + shift, estimate.predictor(x), confidence, prediction)
 
 
 def landscape(problem: Problem, names: Sequence[str], best: Floats, paths: Mapping[str, Floats]) -> Landscape | None:

@@ -1,7 +1,10 @@
-"""Split options that list columns, whose names may themselves hold commas."""
+"""Find the columns that options name. A name may itself hold a comma or an equals sign."""
 
-from linfit.errors import UsageError, quoted
+from linfit.design.syntax import Name
+from linfit.design.tokens import Phrase
+from linfit.errors import DataError, UsageError, quoted
 from linfit.options.flag import as_list
+from linfit.reading.source import Source
 from linfit.reading.spelling import matches
 
 
@@ -33,3 +36,12 @@ def split_pairs(flag: str, values: object, known: list[str]) -> list[tuple[str, 
             else:
                 raise UsageError(f"{flag} takes a column, = and a value, not {quoted(value)}.")
     return found
+
+
+def find_column(source: Source, phrase: Phrase, name: Name) -> str:
+    """The column that a name in a condition or an expression means. A fault points at the name."""
+    try:
+        return source.find(name.name)
+    except DataError as error:
+        hint = " Text goes in quotes." if name.span.start else ""
+        raise DataError(f"{phrase.place(name.span)}: {error}{hint}") from None

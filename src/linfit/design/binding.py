@@ -1,0 +1,164 @@
+"""Turn a parsed phrase into an expression on a table's columns, checking that what it compares is comparable."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from linfit.design.expression import FUNCTIONS, Expression, is_condition
+from linfit.design.syntax import MOST_DEPTH, Binding, Brackets, Call, Chain, Name, Node, Number, Prefix, Text
+from linfit.design.tokens import Phrase
+from linfit.errors import DataError, listed, quoted
+from linfit.reading import arrays, dates
+from linfit.reading.spelling import tidy
+from linfit.reading.values import Column
+
+_TRUE = ("True", "true", "TRUE")
+_FALSE = ("False", "false", "FALSE")
+_SETTINGS = {"poly": 1, "ns": 1, "bs": 1}  # how many of these functions' arguments come before their settings
+
+
+def names_in(node: Node) -> Iterator[Name]:
+    """The names that stand for columns."""
+    match node:
+        case Name():
+            yield node
+        case Call(function=function, arguments=arguments):
+            for argument in arguments[: _SETTINGS.get(function)]:
+                yield from names_in(argument)
+        case Brackets(items=items):
+            for item in items:
+                yield from names_in(item)
+        case Prefix(operand=operand):
+            yield from names_in(operand)
+        case Chain(binding=binding, operands=operands):
+            for place, operand in enumerate(operands):
+                if not (binding is Binding.COMPARISON and place and _truth(operand)):
+                    yield from names_in(operand)
+
+
+def check_functions(phrase: Phrase, node: Node) -> None:
+    """Refuse, before any data is read, what is neither arithmetic nor a condition."""
+    Binder(phrase, lambda name: Column(name.name, "number"), typed=False).number(node)
+
+
+@dataclass(frozen=True)
+class Binder:
+    phrase: Phrase
+    column: Callable[[Name], Column]
+    typed: bool = True  # whether the columns' kinds are known
+
+    def number(self, node: Node, depth: int = 0) -> Expression:
+        """Arithmetic, in which a condition counts as 0 or 1."""
+        if depth > MOST_DEPTH:
+            raise self.phrase.fault(f"it chains more than the limit of {MOST_DEPTH} operations in one term")
+        match node:
+            case Name():
+                return ("column", self.column(node).name)
+            case Number(value=value) if math.isfinite(value):
+                return ("number", value)
+            case Brackets(items=[inner]) | Call(function="I", arguments=[inner]) | Prefix(operator="+", operand=inner):
+                return self.number(inner, depth + 1)
+            case Prefix(operator="-", operand=inner):
+                return ("negative", self.number(inner, depth + 1))
+            case Prefix(operator="not", operand=inner):
+                return ("not", self.condition(inner, depth + 1))
+            case Call(function=function, arguments=[inner]) if function in FUNCTIONS:
+                return (function, self.number(inner, depth + 1))
+            case Call(function=function) if function not in (*FUNCTIONS, "I"):
+                raise self.phrase.fault(
+                    f"{quoted(function)} cannot be used there. The functions are {listed(FUNCTIONS)}; I() holds "
+                    "arithmetic; C(), poly(), ns() and bs() make whole terms. Put odd column names in `backticks`",
+                    node.span,
+                )
+            case Chain(binding=Binding.SUM | Binding.PRODUCT | Binding.POWER, first=first, links=links):
+                depth += len(links)
+                found = self.number(first, depth)
+                for operator, operand in links:
+                    found = (operator, found, self.number(operand, depth))
+                return found
+            case Chain(binding=Binding.AND | Binding.OR | Binding.BAR as binding, operands=operands):
+                operation = "and" if binding is Binding.AND else "or"
+                return (operation, *(self.condition(each, depth + 1) for each in operands))
+            case Chain(binding=Binding.COMPARISON, operands=operands, links=links):
+                pairs = [self._comparison(left, *link, depth + 1) for left, link in zip(operands, links, strict=False)]
+                return pairs[0] if len(pairs) == 1 else ("and", *pairs)
+        raise self.phrase.fault("arithmetic takes columns, numbers, + - * / ^ and brackets", node.span)
+
+    def condition(self, node: Node, depth: int = 0) -> Expression:
+        """A column of true and false is a condition by itself."""
+        if isinstance(node, Brackets) and len(node.items) == 1:
+            return self.condition(node.items[0], depth + 1)
+        if isinstance(node, Name) and (not self.typed or self.column(node).kind == "text"):
+            return self._is_true(node)
+        found = self.number(node, depth)
+        if not is_condition(found):
+            raise self.phrase.fault("a condition needs a comparison, as in x > 0 or x == 1", node.span)
+        return found
+
+    def _is_true(self, node: Name) -> Expression:
+        """Unknown for any level but true and false, so that neither it nor its negation holds there."""
+        level = ("level", self.column(node).name)
+        true = ("in", level, *(("text", each) for each in _TRUE))
+        either = ("in", level, *(("text", each) for each in (*_TRUE, *_FALSE)))
+        return ("==", ("/", true, either), ("number", 1.0))
+
+    def _comparison(self, left: Node, operator: str, right: Node, depth: int) -> Expression:
+        if operator in ("in", "not in"):
+            found = ("in", *self._comparable([left, *self._list(right)], depth))
+            return found if operator == "in" else ("not", found)
+        if (truth := _truth(right)) and operator in ("==", "!="):
+            found = self.condition(left, depth)
+            return found if (truth is _TRUE) == (operator == "==") else ("not", found)
+        return (operator, *self._comparable([left, right], depth))
+
+    def _list(self, node: Node) -> Sequence[Node]:
+        match node:
+            case Brackets(items=items) | Call(function="c", arguments=items):
+                return items
+        raise self.phrase.fault("`in` takes a list in brackets, as in region in ('north', 'west')", node.span)
+
+    def _comparable(self, nodes: Sequence[Node], depth: int) -> list[Expression]:
+        """Operands of one kind: all text, all dates or all numbers."""
+        columns = {node: self.column(node) for node in nodes if isinstance(node, Name)}
+        if not self.typed:
+            return [("number", 0.0) if isinstance(node, Text) else self.number(node, depth) for node in nodes]
+        kinds = {column.kind for column in columns.values()}
+        if "text" in kinds:
+            return [self._text(node, columns) for node in nodes]
+        dated = next(
+            (each for node in nodes for name in names_in(node) if (each := self.column(name)).kind == "date"), None
+        )
+        found = []
+        for node in nodes:
+            if isinstance(node, Text):
+                found.append(("number", self._date(node, dated, columns)))
+            elif isinstance(node, Number) and "date" in kinds:
+                raise self._mismatch(node, "it compares dates with a number. Write a date, as in '2024-03-01'")
+            else:
+                found.append(self.number(node, depth))
+        return found
+
+    def _text(self, node: Node, columns: dict[Name, Column]) -> Expression:
+        if isinstance(node, Text):
+            return ("text", tidy(node.text))
+        if isinstance(node, Name) and columns[node].kind == "text":
+            return ("level", columns[node].name)
+        name = next(column.name for column in columns.values() if column.kind == "text")
+        raise self._mismatch(node, f"it compares the text in {quoted(name)} with a number. Put a level in quotes")
+
+    def _date(self, node: Text, column: Column | None, columns: dict[Name, Column]) -> float:
+        if column is None:
+            subject = "".join(f" in {quoted(each.name)}" for each in list(columns.values())[:1])
+            raise self._mismatch(node, f"it compares the numbers{subject} with text. Write a number without quotes")
+        days = float(dates.days(arrays.from_texts([node.text]), column.date_format)[0])
+        if math.isnan(days):
+            raise self._mismatch(node, f"{quoted(column.name)} holds dates, and this is none. Write it as '2024-03-01'")
+        return days
+
+    def _mismatch(self, node: Node, reason: str) -> DataError:
+        return DataError(f"{self.phrase.place(node.span)}: {reason}.")
+
+
+def _truth(node: Node) -> tuple[str, ...] | None:
+    """The spellings of true, or of false, if the node is one."""
+    return next((each for each in (_TRUE, _FALSE) if isinstance(node, Name) and node.name in each), None)

@@ -1,0 +1,86 @@
+"""Conditions that choose rows, applied before the other columns are decoded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from linfit.design.binding import Binder, check_functions, names_in
+from linfit.design.expression import Expression, columns_in, evaluate
+from linfit.design.lookup import find_column
+from linfit.design.syntax import parse
+from linfit.design.tokens import Phrase
+from linfit.numerics.linalg import Mask
+from linfit.reading.sample import sample_columns
+from linfit.reading.source import Source
+from linfit.reading.table import Table
+from linfit.reading.values import Column, Decoder
+
+
+@dataclass(frozen=True)
+class Condition:
+    """It holds in a row only if that is certain, whatever the row's missing values are."""
+
+    expression: Expression
+    kinds: Mapping[str, Column]
+    decoder: Decoder
+
+    @classmethod
+    def read(cls, flag: str, texts: Sequence[str], source: Source, decoder: Decoder) -> "Condition | None":
+        """All of the texts must hold. None if there are none."""
+        if not texts:
+            return None
+        trees = [(phrase, parse(phrase)) for phrase in (Phrase(text, flag) for text in texts)]
+        for phrase, tree in trees:
+            check_functions(phrase, tree)
+        names = {name.name: find_column(source, phrase, name) for phrase, tree in trees for name in names_in(tree)}
+        if not names:
+            raise trees[0][0].fault("it holds no column")
+        samples, _ = sample_columns(source, names.values(), set(names.values()))
+        kinds = {name: sample.column(source) for name, sample in samples.items()}
+        parts = [Binder(phrase, lambda name: kinds[names[name.name]]).condition(tree) for phrase, tree in trees]
+        return cls(parts[0] if len(parts) == 1 else ("and", *parts), kinds, decoder)
+
+    @staticmethod
+    def mentioned(flag: str, texts: Sequence[str]) -> list[str]:
+        """The names in these conditions."""
+        return [name.name for text in texts for name in names_in(parse(Phrase(text, flag)))]
+
+    def within(self, other: "Condition | None") -> "Condition":
+        """That the other holds as well."""
+        if other is None:
+            return self
+        return replace(self, expression=("and", other.expression, self.expression), kinds={**other.kinds, **self.kinds})
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.kinds)
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return list(dict.fromkeys(columns_in(self.expression)))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return list(dict.fromkeys(columns_in(self.expression, "level")))
+
+    def holds(self, table: Table) -> Mask:
+        """A cell that cannot be read is a fault, unless its row fails whatever the cell may hold."""
+        numbers = {name: self.decoder.numbers(table, self.kinds[name], strict=False) for name in self.numbers}
+        levels = {name: self.decoder.levels(table, self.kinds[name]) for name in self.texts}
+        truth = evaluate(self.expression, numbers, levels)
+        for name, values in numbers.items():
+            doubtful = np.flatnonzero(np.isnan(values) & (truth != 0))
+            if len(doubtful):
+                column = replace(table, columns={name: table.columns[name]}, records=None, cells=[])
+                self.decoder.numbers(column.take(doubtful), self.kinds[name])
+        result: Mask = truth == 1
+        return result
+
+    def apply(self, table: Table) -> Table:
+        return kept_rows(table, self.holds(table))
+
+
+def kept_rows(table: Table, kept: Mask) -> Table:
+    return table if kept.all() else table.take(np.flatnonzero(kept))

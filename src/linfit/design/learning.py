@@ -1,0 +1,149 @@
+"""The pass that comes before the summary, if a design must first learn its knots, its classes or its folds."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from linfit.design.design import Design
+from linfit.design.encodings import NumericEncoding, ValueSample
+from linfit.design.selection import Selection
+from linfit.errors import DataError, listed, quoted, suggestion
+from linfit.numerics.linalg import Floats, Integers
+from linfit.numerics.scramble import scrambled
+from linfit.reading.source import Source
+from linfit.reading.spelling import NUMBER, matches
+from linfit.reading.table import Place
+
+SAMPLE_ROWS = 1_000_000
+_CLASSES_SHOWN = 3
+
+
+@dataclass
+class _Reservoir:
+    """The values that drew the lowest random numbers, and the range of all."""
+
+    draws: list[Integers]
+    values: list[Floats]
+    least: float
+    greatest: float
+
+    def add(self, other: "_Reservoir") -> None:
+        self.draws += other.draws
+        self.values += other.values
+        self.least = min(self.least, other.least)
+        self.greatest = max(self.greatest, other.greatest)
+        if sum(map(len, self.values)) > 2 * SAMPLE_ROWS:
+            self._trim()
+
+    def sample(self) -> ValueSample:
+        self._trim()
+        return ValueSample(self.values[0], self.least, self.greatest)
+
+    def _trim(self) -> None:
+        draws = np.concatenate(self.draws)
+        lowest = draws.argpartition(SAMPLE_ROWS)[:SAMPLE_ROWS] if len(draws) > SAMPLE_ROWS else slice(None)
+        self.draws = [draws[lowest]]
+        self.values = [np.concatenate(self.values)[lowest]]
+
+
+@dataclass
+class Lessons:
+    rows: dict[tuple[int, int], dict[str, int]] = field(default_factory=dict)  # used rows, by chunk and group
+    values: dict[int, _Reservoir] = field(default_factory=dict)  # by variable
+    classes: dict[str, Place] = field(default_factory=dict)  # the response's first levels, and where each is first
+
+
+@dataclass(frozen=True)
+class LearningJob:
+    """As in R, knots come from every row that has the variable, even one that lacks some other value."""
+
+    design: Design
+    counts_rows: bool
+    seed: int
+
+    @property
+    def needed(self) -> bool:
+        return bool(self.counts_rows or self._unlearned or self.design.response.is_factor)
+
+    @property
+    def _unlearned(self) -> dict[int, NumericEncoding]:
+        encodings = (variable.encoding for variable in self.design.variables)
+        return {
+            place: each
+            for place, each in enumerate(encodings)
+            if isinstance(each, NumericEncoding) and each.needs_sample
+        }
+
+    def map(self, selection: Selection) -> Lessons:
+        lessons = Lessons()
+        columns = selection.columns
+        if self.counts_rows:
+            codes, counts = np.unique(selection.groups.codes[selection.rows], return_counts=True)
+            labels = (selection.groups.names[code] for code in codes.tolist())
+            lessons.rows[selection.key] = dict(zip(labels, counts.tolist(), strict=True))
+        for place in self._unlearned:
+            values = columns.values(self.design.variables[place])
+            present = np.isfinite(values)
+            if present.any():
+                chunk = int(np.random.SeedSequence([self.seed, *selection.key]).generate_state(1)[0])
+                values = values[present]
+                draws = scrambled(columns.lines[present], chunk)
+                lessons.values[place] = _Reservoir([draws], [values], float(values.min()), float(values.max()))
+        if self.design.response.is_factor:
+            levels = columns.levels[self.design.response.column]
+            firsts = np.sort(np.unique(levels.codes[selection.rows], return_index=True)[1])
+            for row in selection.rows[firsts[:_CLASSES_SHOWN]].tolist():
+                lessons.classes[levels.names[levels.codes[row]]] = Place(selection.key, int(columns.lines[row]))
+        return lessons
+
+    def merge(self, first: Lessons, second: Lessons) -> Lessons:
+        first.rows |= second.rows
+        for place, reservoir in second.values.items():
+            if first.values.setdefault(place, reservoir) is not reservoir:
+                first.values[place].add(reservoir)
+        for level, where in second.classes.items():
+            if len(first.classes) < _CLASSES_SHOWN:
+                first.classes.setdefault(level, where)
+        return first
+
+    def learned(self, lessons: Lessons, source: Source, event: str | None) -> Design:
+        """What no row taught stays unlearned: the summary then finds no usable rows, and says why."""
+        variables = list(self.design.variables)
+        for place, reservoir in lessons.values.items():
+            try:
+                variables[place] = replace(
+                    variables[place], encoding=self._unlearned[place].learned(reservoir.sample())
+                )
+            except ValueError as reason:
+                raise DataError(f"cannot make {variables[place].name}: {reason}.") from None
+        classes = _classes(self.design.response.name, lessons.classes, source, event) if lessons.classes else ()
+        return replace(self.design, variables=variables, classes=classes)
+
+
+def _classes(target: str, levels: dict[str, Place], source: Source, event: str | None) -> tuple[str, str]:
+    """The other class, then the event: by default `true`, or else the later level in code-point order."""
+    names = list(levels)
+    if len(names) > 2:
+        raise DataError(
+            f"{source.where(levels[names[2]])}: column {quoted(target)} holds {quoted(names[2])}, a third class after "
+            f"{listed(map(quoted, names[:2]))}. Keep two with --where, or model one against the rest with a formula "
+            f"that begins I({target} == {quoted(names[2])}) ~"
+        )
+    if len(names) < 2:
+        raise DataError(
+            f"{source.where(levels[names[0]])}: column {quoted(target)} holds {quoted(names[0])} here and in every "
+            "other used row. It takes both classes to fit."
+        )
+    if event is None:
+        chosen = max(names, key=lambda name: (name.lower() == "true", name))
+    elif found := matches(event, names) or [name for name in names if _equal_numbers(name, event)]:
+        chosen = found[0]
+    else:
+        raise DataError(f"--event: {quoted(target)} has no level {quoted(event)}. {suggestion(event, names)}")
+    return next(name for name in names if name != chosen), chosen
+
+
+def _equal_numbers(*texts: str) -> bool:
+    return all(NUMBER.fullmatch(text) and text.isascii() and "," not in text for text in texts) and (
+        len(set(map(float, texts))) == 1
+    )

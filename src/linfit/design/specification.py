@@ -1,0 +1,176 @@
+"""What the user asked for, with every name matched to a column of the source."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from linfit import limits
+from linfit.design.binding import check_functions, names_in
+from linfit.design.conditions import Condition
+from linfit.design.formula import Formula, absorbed_names
+from linfit.design.lookup import find_column, split_names, split_pairs
+from linfit.design.syntax import Name, Node, parse
+from linfit.design.tokens import Phrase, Span
+from linfit.errors import DataError, UsageError, quoted
+from linfit.options.flag import as_list
+from linfit.options.model import ModelOptions
+from linfit.reading.source import Source
+from linfit.reading.spelling import matches, tidy
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the options of later steps ask of the design."""
+
+    by: str | None = None
+    clusters: Sequence[str] = ()
+    fold: str | None = None
+    where: Sequence[str] = ()
+    holdout: Sequence[str] = ()
+    offset: str | None = None
+    absorb: Sequence[str] = ()
+    two_classes: bool = False  # whether the response may be categorical
+    event: str | None = None
+    penalised: bool = False
+
+
+@dataclass(frozen=True)
+class Written:
+    """A column, or an expression on columns."""
+
+    phrase: Phrase
+    node: Node
+
+    @classmethod
+    def column(cls, name: str) -> "Written":
+        return cls(Phrase(name, "the column"), Name(Span(0, len(name)), name))
+
+    @classmethod
+    def read(cls, flag: str, text: str | None, source: Source) -> "Written | None":
+        """A column's whole name is never taken for an expression."""
+        if text is None:
+            return None
+        if matches(text, source.columns) or not set(text) & set("(*/^+"):
+            return cls.column(source.find(text))
+        phrase = Phrase(text, flag)
+        node = parse(phrase)
+        check_functions(phrase, node)
+        return cls(phrase, node)
+
+
+@dataclass(frozen=True)
+class Specification:
+    formula: Formula | None
+    response: Written
+    weights: Written | None
+    offset: Written | None
+    spellings: Mapping[str, str]  # the column that each name in those stands for
+    features: list[str]
+    degrees: Mapping[str, int]
+    references: Mapping[str, str]
+    categorical: list[str]
+    excluded: list[str]
+    by: str | None
+    fold: str | None
+    clusters: tuple[str, ...]
+    absorbed: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def read(cls, source: Source, options: ModelOptions, roles: Roles) -> "Specification":
+        """A column takes the spelling with which the user first names it as a target or a feature."""
+
+        def names(values: object, adopt: bool = False) -> list[str]:
+            return [source.find(name, adopt) for name in split_names(values, source.columns)]
+
+        def pairs(flag: str, values: object, adopt: bool = False) -> dict[str, str]:
+            return {source.find(name, adopt): tidy(text) for name, text in split_pairs(flag, values, source.columns)}
+
+        formula = None if options.formula is None else Formula.read(options.formula)
+        response = _response(source, formula, options.target)
+        mentioned = [*names_in(response.node), *(formula.names if formula else ())]
+        spellings = {name.name: source.find(name.name, adopt=True) for name in mentioned}
+        features = names(options.features, adopt=True)
+        degrees = {name: _degree(text) for name, text in pairs("--poly", options.poly, adopt=True).items()}
+        weights = Written.read("--weights", options.weights, source)
+        offset = Written.read("--offset", roles.offset, source)
+        for written in filter(None, [weights, offset]):
+            spellings |= {name.name: find_column(source, written.phrase, name) for name in names_in(written.node)}
+        return cls(
+            formula,
+            response,
+            weights,
+            offset,
+            spellings,
+            features,
+            degrees,
+            references=pairs("--reference", options.reference),
+            categorical=names(options.categorical),
+            excluded=names(options.exclude),
+            by=None if roles.by is None else source.find(roles.by),
+            fold=None if roles.fold is None else source.find(roles.fold),
+            clusters=tuple(dict.fromkeys(names(roles.clusters))),
+            absorbed=_absorbed(source, formula, roles.absorb),
+        )
+
+    def columns_of(self, written: Written | None) -> list[str]:
+        return [self.spellings[name.name] for name in names_in(written.node)] if written else []
+
+    @property
+    def named_features(self) -> set[str]:
+        mentioned = [self.spellings[name.name] for name in self.formula.names] if self.formula else []
+        return {*mentioned, *self.features, *self.degrees, *self.references, *self.categorical}
+
+    @property
+    def with_other_roles(self) -> set[str]:
+        """The columns that are no default features. One that weights are merely computed from may still be."""
+        weighting = self.columns_of(self.weights) if self.weights and isinstance(self.weights.node, Name) else []
+        absorbed = [name for factor in self.absorbed for name in factor]
+        formula = self.formula
+        instrumental = [formula.endogenous, formula.instruments] if formula else []
+        return {
+            *self.columns_of(self.response),
+            *self.columns_of(self.offset),
+            *weighting,
+            *filter(None, [self.by, self.fold]),
+            *self.clusters,
+            *absorbed,
+            *(self.spellings[name.name] for part in instrumental if part for name in names_in(part)),
+        }
+
+
+def hints(options: ModelOptions, roles: Roles) -> list[str]:
+    """Names that the header should hold."""
+    given = [options.target, options.weights, *as_list(options.features), *as_list(options.exclude)]
+    names = [piece for name in given if name for piece in {str(name), *str(name).split(",")} if piece]
+    if options.formula is not None:
+        names += [name.name for name in Formula.read(options.formula).names]
+    return names + Condition.mentioned("--where", roles.where)
+
+
+def _response(source: Source, formula: Formula | None, target: str | None) -> Written:
+    if formula is None or formula.response is None:
+        if target is None:
+            raise UsageError("the formula has nothing left of ~. Write it as in 'y ~ x', or pass --target.")
+        return Written.column(source.find(str(target), adopt=True))
+    name = formula.phrase.shown(formula.response.span)
+    if target is not None and not matches(target, [name]):
+        raise UsageError(f"the formula explains {quoted(name)}, so drop --target.")
+    return Written(formula.phrase, formula.response)
+
+
+def _absorbed(source: Source, formula: Formula | None, given: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+    factors = [
+        [name] if matches(name, source.columns) else name.split(":") for name in split_names(given, source.columns)
+    ]
+    if formula is not None and formula.absorbed is not None:
+        factors += [[name.name for name in each] for each in absorbed_names(formula.phrase, formula.absorbed)]
+    try:
+        found = [tuple(dict.fromkeys(map(source.find, factor))) for factor in factors]
+    except DataError as error:
+        raise DataError(f"cannot absorb effects: {error}") from None
+    return tuple({frozenset(factor): factor for factor in found}.values())
+
+
+def _degree(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 9 and 1 <= int(text) <= limits.DEGREE):
+        raise UsageError(f"--poly takes a degree from 1 to {limits.DEGREE}, not {quoted(text)}.")
+    return int(text)

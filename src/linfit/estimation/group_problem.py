@@ -1,0 +1,77 @@
+"""One group's objective: its terms, loss, penalty and constraints."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from linfit.design.design import INTERCEPT
+from linfit.design.linear import statements
+from linfit.design.tokens import Phrase
+from linfit.errors import DataError, quoted
+from linfit.estimation.terms import KeptTerms
+from linfit.objectives.build import problem_for
+from linfit.objectives.constraints import Constraint
+from linfit.objectives.losses import loss_named
+from linfit.objectives.losses.base import Loss
+from linfit.objectives.penalty import Penalty
+from linfit.objectives.problem import Problem
+from linfit.options.flag import as_list
+from linfit.options.objective import ObjectiveOptions
+
+_SENSES: dict[str, Literal["<=", ">=", "="]] = {"<=": "<=", ">=": ">=", "==": "="}
+
+
+@dataclass(frozen=True)
+class GroupProblem:
+    """What is to be minimised for one group, in the columns' own units."""
+
+    terms: KeptTerms
+    loss: Loss
+    penalty: Penalty
+    constraints: list[Constraint]
+
+    @classmethod
+    def of(cls, terms: KeptTerms, options: ObjectiveOptions) -> "GroupProblem":
+        """A penalty that is yet to be chosen is 0."""
+        ridge, lasso = (0.0 if (value := options.strength(name)) == "cv" else value for name in ("ridge", "lasso"))
+        exempt = None if terms.exempt is None else terms.exempt[terms.kept]
+        penalty = Penalty(ridge, lasso, not options.no_standardize, exempt)
+        return cls(terms, loss_named(options.loss, options.quantile), penalty, _constraints(terms, options))
+
+    def for_solver(self, textbook: bool = False) -> Problem:
+        """The same in a solver's coordinates: on scaled columns, or with `textbook` on raw ones."""
+        terms = self.terms
+        problem = problem_for(
+            self.loss, terms.summary, terms.intercept, self.penalty, self.constraints, textbook, terms.singular
+        )
+        if self.constraints and not textbook:
+            problem.region.check_feasible()
+        return problem
+
+
+def _constraints(terms: KeptTerms, options: ObjectiveOptions) -> list[Constraint]:
+    names = [INTERCEPT if terms.intercept else "", *terms.data.names]
+    found = [_read(text, names) for text in as_list(options.constraint)]
+    if options.nonnegative:
+        varying = terms.kept + [each.column for each in terms.removed if each.others]
+        found += [Constraint(f"{names[j + 1]} >= 0", np.eye(1, len(names), j + 1)[0], ">=", 0.0) for j in varying]
+    for dependence in terms.removed:
+        for constraint in found:
+            if constraint.weights[1:][[dependence.column, *dependence.others]].any():
+                raise DataError(
+                    f"{quoted(constraint.text)} has no single meaning, because {terms.why_dropped(dependence)}. "
+                    "Leave that term out, or add a small --ridge."
+                )
+    places = [0, *(column + 1 for column in terms.kept)] if found else []
+    return [replace(each, weights=each.weights[places]) for each in found]
+
+
+def _read(text: str, names: list[str]) -> Constraint:
+    phrase = Phrase(text, "the constraint")
+    match statements(phrase, names):
+        case [statement] if statement.relation in ("<=", ">=", "=="):
+            return Constraint(text, statement.weights, _SENSES[statement.relation], statement.constant)
+        case [statement] if statement.relation in ("<", ">"):
+            raise phrase.fault("write <= or >=, since a strict inequality has no least SSE")
+    raise phrase.fault("it needs exactly one of <=, >= and =; give each its own --constraint")

@@ -1,0 +1,211 @@
+"""Choose the terms of one group's fit: all but those that leave its coefficients undetermined."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linfit import limits
+from linfit.design.design import INTERCEPT, Term
+from linfit.design.lookup import split_names
+from linfit.design.passes import BlockPlan
+from linfit.errors import DataError, counted, listed, quoted, suggestion
+from linfit.estimation.basis import Basis, Polynomial
+from linfit.notes import Note, note, warning
+from linfit.numerics.linalg import Mask
+from linfit.reading.spelling import matches
+from linfit.summary.dataset import GroupData
+from linfit.summary.rank import DEPENDENT, Dependence, dependences
+from linfit.summary.summary import Summary
+
+_MOST_NOTES = 10
+
+
+@dataclass(frozen=True)
+class KeptTerms:
+    """A group's data on the terms that are fitted. Columns are counted among all of the group's terms."""
+
+    data: GroupData
+    shrunk: bool  # whether a penalty or a prior tells dependent terms apart
+    exempt: Mask | None  # the columns that it leaves alone
+    dependences: list[Dependence]
+    removed: list[Dependence]
+
+    @classmethod
+    def of(cls, data: GroupData, shrunk: bool, unpenalized: object = None) -> "KeptTerms":
+        intercept = data.design.intercept
+        exempt = _exempt(data, unpenalized)
+        _check_magnitudes(data)
+        found = dependences(data.summary, intercept)
+        terms = cls(data, shrunk, exempt, found, removable(data.summary, intercept, exempt, found) if shrunk else found)
+        if not terms.kept and not intercept:
+            raise DataError("every feature is zero in the used rows, so there is nothing to fit.")
+        return terms
+
+    @property
+    def intercept(self) -> bool:
+        return self.data.design.intercept
+
+    @cached_property
+    def kept(self) -> list[int]:
+        gone = {each.column for each in self.removed}
+        return [column for column in range(len(self.data.terms)) if column not in gone]
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return [self.data.terms[column] for column in self.kept]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.data.names[column] for column in self.kept]
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the coefficients."""
+        return [INTERCEPT, *self.names] if self.intercept else self.names
+
+    @cached_property
+    def summary(self) -> Summary:
+        return self.data.summary.columns(self.kept)
+
+    @cached_property
+    def folds(self) -> list[Summary]:
+        return [fold.columns(self.kept) for fold in self.data.folds.values()]
+
+    @property
+    def blocks(self) -> BlockPlan:
+        return self.data.blocks.columns(self.kept)
+
+    @property
+    def singular(self) -> bool:
+        """Whether dependent terms were kept."""
+        return len(self.removed) < len(self.dependences)
+
+    @cached_property
+    def basis(self) -> Basis:
+        return _basis(self.data, self.terms, self.summary)
+
+    @cached_property
+    def full_basis(self) -> Basis:
+        """Of all terms, the dropped ones too."""
+        return _basis(self.data, self.data.terms, self.data.summary) if self.removed else self.basis
+
+    @property
+    def raw(self) -> Summary:
+        """The summary of all terms, as they are written."""
+        return self.full_basis.unshifted(self.data.summary)
+
+    def needs_plain_powers(self, refitted: bool) -> bool:
+        """Whether an absent term makes shifted powers differ from plain ones, here or in the refits of a test."""
+        if not all(each.whole for each in (*self.basis.polynomials, *self.full_basis.polynomials)):
+            return True
+        return bool(self.basis.polynomials and self.removed and refitted)
+
+    @property
+    def dropped(self) -> list[str]:
+        constant = [self.data.design.variables[place].name for place in self._constant_factors]
+        return [self.data.names[each.column] for each in self.removed] + constant
+
+    def why_dropped(self, dependence: Dependence) -> str:
+        names = self.data.names
+        if not dependence.others:
+            return f"{quoted(names[dependence.column])} is constant"
+        others = listed(quoted(names[other]) for other in dependence.others)
+        return f"{quoted(names[dependence.column])} depends exactly on {others}, to 12 digits"
+
+    def notes(self) -> Iterator[Note]:
+        data = self.data
+        needed = len(data.terms) + self.intercept
+        names = [quoted(data.names[each.column]) for each in self.removed]
+        if needed > data.rows.used and not self.shrunk:
+            yield warning(
+                f"there are more terms ({needed}) than rows ({data.rows.used}), so the fit is not unique, and "
+                f"{listed(names)} had to be dropped. --ridge or --lasso can keep them all."
+            )
+        else:
+            yield from (warning(f"dropped a term: {self.why_dropped(each)}.") for each in self.removed[:_MOST_NOTES])
+            if names[_MOST_NOTES:]:
+                yield warning(f"also dropped, as dependent: {listed(names[_MOST_NOTES:])}.")
+        for place, levels in data.levels.items():
+            variable = data.design.variables[place]
+            usual = data.usual_references[place]
+            if place in self._constant_factors:
+                yield note(f"dropped a term: {quoted(variable.name)} is constant ({quoted(levels[0])}).")
+            elif usual not in levels:
+                yield warning(
+                    f"{variable.label(usual)} is absent, so the reference level here is {quoted(min(levels))}."
+                )
+
+    @cached_property
+    def _constant_factors(self) -> list[int]:
+        """Those with one level, which is their reference, so that they make no term."""
+        used = {place for term in self.data.terms for place, _ in term}
+        return [place for place, levels in self.data.levels.items() if len(levels) == 1 and place not in used]
+
+
+def check_rows(used: int, coefficients: int, must_suffice: bool) -> None:
+    if not used or (must_suffice and used < coefficients):
+        raise DataError(f"too few rows to fit: {used} for {counted(coefficients, 'coefficient')}.")
+
+
+def removable(summary: Summary, intercept: bool, exempt: Mask | None, found: list[Dependence]) -> list[Dependence]:
+    """Under a penalty, only constant columns and dependences among unpenalised ones leave the fit open."""
+    sizes = np.abs(summary.mean[:-1])
+    constant = (summary.deviation[:-1] <= DEPENDENT * sizes) & (intercept | (sizes == 0))
+    removed = {each.column: each for each in found if constant[each.column]}
+    if found and exempt is not None:
+        free = np.flatnonzero(exempt).tolist()
+        for each in dependences(summary.columns(free), intercept):
+            removed[free[each.column]] = Dependence(free[each.column], [free[j] for j in each.others], each.weights)
+    return [removed[column] for column in sorted(removed)]
+
+
+def _basis(data: GroupData, terms: Sequence[Term], summary: Summary) -> Basis:
+    design = data.design
+    places = {term: place for place, term in enumerate(terms, 1)}
+    families: dict[tuple[object, Term], Polynomial] = {}
+    for term, place in places.items():
+        for owner, power in term:
+            variable = design.variables[owner]
+            if variable.shift:
+                rest = tuple(part for part in term if part[0] != owner)
+                base = ([places[rest]] if rest in places else []) if rest else _constant(data, places)
+                family = families.setdefault((variable.expression, rest), Polynomial(variable.shift, base, {}))
+                family.places[int(power)] = place
+    return Basis(summary.mean[:-1] * design.intercept, list(families.values()))
+
+
+def _constant(data: GroupData, places: dict[Term, int]) -> list[int]:
+    """The places that sum to 1 on every row: the intercept's, or those of all levels of a factor."""
+    if data.design.spans_constant:
+        return [0]
+    factors = ([places.get(((place, level),), 0) for level in levels] for place, levels in data.levels.items())
+    return next((found for found in factors if all(found)), [])
+
+
+def _check_magnitudes(data: GroupData) -> None:
+    sizes = np.abs(data.summary.factor).max(axis=0, initial=0) + np.abs(data.summary.mean)
+    tiny = (sizes > 0) & (sizes < 1 / limits.MAGNITUDE)
+    if tiny.any():
+        name = [*data.names, data.design.response.name][int(tiny.argmax())]
+        raise DataError(f"all values of {quoted(name)} are below the limit of {1 / limits.MAGNITUDE:g}. Rescale it.")
+
+
+def _exempt(data: GroupData, given: object) -> Mask | None:
+    """--unpenalized takes terms, or columns, which stand for all terms made of them alone."""
+    design = data.design
+    columns = list(dict.fromkeys(design.numeric_features + design.text_features))
+    names = split_names(given, columns + data.names)
+    if not names:
+        return None
+    owners = [{design.variables[place].column for place, _ in term} for term in data.terms]
+    exempt = np.zeros(len(owners), bool)
+    for name in names:
+        found = matches(name, columns) or matches(name, data.names)
+        if not found:
+            raise DataError(f"--unpenalized: no feature is called {quoted(name)}. {suggestion(name, columns)}")
+        exempt |= np.array(
+            [owner == {found[0]} or term == found[0] for owner, term in zip(owners, data.names, strict=True)], bool
+        )
+    return exempt

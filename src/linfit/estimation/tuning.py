@@ -1,0 +1,163 @@
+"""Settle a group's penalty by cross-validation or by the evidence, and measure held-out error."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from linfit.errors import DataError, UsageError, counted
+from linfit.estimation import evidence, validation
+from linfit.estimation.evidence import Evidence
+from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.terms import removable
+from linfit.estimation.validation import Curve
+from linfit.notes import Note, note, warning
+from linfit.numerics.linalg import Floats
+from linfit.objectives.quadratic import QuadraticProblem
+from linfit.options.objective import ObjectiveOptions
+from linfit.solvers import _registry as registry
+from linfit.solvers._driver import drive
+from linfit.solvers._stopping import Stopping
+from linfit.summary.rank import dependences
+from linfit.summary.summary import Summary
+
+_STILL_FALLING = 0.99  # over the last tenth of the path
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """The held-out error at one penalty."""
+
+    penalty: float
+    mse: float
+    std_error: float
+    rmse: float
+    nonzero: int
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The held-out error of the fit, and the path along which its penalty was chosen, if it was."""
+
+    folds: int
+    mse: float
+    std_error: float
+    rmse: float
+    parameter: str | None = None
+    rule: str | None = None
+    min: PathPoint | None = None
+    one_se: PathPoint | None = None
+    path: list[PathPoint] | None = None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A problem whose penalty is settled, and how it was."""
+
+    problem: GroupProblem
+    validation: CrossValidation | None = None
+    curve: Curve | None = None
+    evidence: Evidence | None = None
+    chosen_slopes: Floats | None = None  # on the path, at the chosen penalty
+    notes: list[Note] = field(default_factory=list)
+
+
+def tune(problem: GroupProblem, options: ObjectiveOptions, threads: int) -> Tuning:
+    validated = options.fold_count or options.fold_column
+    if validated:
+        _check_folds(problem, options)
+    if options.tuned:
+        return _by_validation(problem, options.tuned, options.cv_rule or "min", threads)
+    tuning = _by_evidence(problem, options) if options.bayes else Tuning(problem)
+    return _validated(tuning, options) if validated else tuning
+
+
+def _check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
+    data = problem.terms.data
+    if data.rows.used < (options.folds or 2) or len(data.folds) < 2:
+        rows = counted(data.rows.used, "row")
+        folds = counted(options.folds or len(data.folds), "fold")
+        raise DataError(f"cannot cross-validate {rows} in {folds}: it takes at least 2 folds, each with a row.")
+
+
+def _by_evidence(problem: GroupProblem, options: ObjectiveOptions) -> Tuning:
+    summary = problem.terms.summary
+    units = problem.penalty.units_of(summary)
+    found = evidence.maximise(summary, problem.terms.intercept, units, options.prior_sd, options.noise_sd)
+    notes = []
+    if found.edge is not None:
+        notes.append(
+            warning(
+                f"the evidence is greatest as the {found.edge} sd tends to 0, so the intervals are too narrow. "
+                f"Give --{found.edge}-sd."
+            )
+        )
+    return Tuning(replace(problem, penalty=replace(problem.penalty, ridge=found.ridge)), evidence=found, notes=notes)
+
+
+def _by_validation(problem: GroupProblem, name: str, rule: str, threads: int) -> Tuning:
+    scaled = problem.for_solver()
+    if "constraints" in scaled.needs:
+        raise UsageError(f"--{name} cv takes only constraints on single slopes. Give --{name} a number.")
+    if not problem.penalty.units_of(problem.terms.summary).any():
+        raise DataError(f"--{name} cv has no term to penalise.")
+    curve = validation.tune(scaled, problem.terms.folds, name, threads)
+    columns = (
+        curve.grid,
+        curve.mean,
+        curve.standard_error,
+        np.sqrt(curve.mean),
+        np.count_nonzero(curve.slopes, axis=0),
+    )
+    path = [PathPoint(*point) for point in zip(*(column.tolist() for column in columns), strict=True)]
+    chosen = path[curve.choice(rule)]
+    best = path[curve.choice("min")]
+    result = CrossValidation(
+        len(curve.errors), chosen.mse, chosen.std_error, chosen.rmse, name, rule, best, path[curve.choice("1se")], path
+    )
+    notes = []
+    if best is path[-1]:
+        text = f"the least {name} on the path did best, so a smaller one, or none, may do better. Try it with --folds."
+        notes.append(warning(text) if curve.mean[-1] < _STILL_FALLING * curve.mean[-10] else note(text))
+    if not curve.settled:
+        notes.append(warning("some fits along the path did not settle, so its errors are approximate."))
+    penalty = (
+        replace(problem.penalty, lasso=chosen.penalty)
+        if name == "lasso"
+        else replace(problem.penalty, ridge=chosen.penalty)
+    )
+    slopes = curve.slopes[:, curve.choice(rule)]
+    return Tuning(replace(problem, penalty=penalty), result, curve, chosen_slopes=slopes, notes=notes)
+
+
+def _validated(tuning: Tuning, options: ObjectiveOptions) -> Tuning:
+    problem = tuning.problem
+    errors = validation.held_out_errors(problem.terms.folds, lambda summary: _refit(problem, summary, options))
+    mse = float(errors.mean())
+    spread = float(errors.std(ddof=1)) / math.sqrt(len(errors))
+    return replace(tuning, validation=CrossValidation(len(errors), mse, spread, math.sqrt(mse)))
+
+
+def _refit(whole: GroupProblem, summary: Summary, options: ObjectiveOptions) -> tuple[Floats, Floats]:
+    """The centred coefficients of the same objective on a training split, where more columns may be dependent."""
+    intercept = whole.terms.intercept
+    penalty = whole.penalty
+    found = dependences(summary, intercept)
+    removed = removable(summary, intercept, penalty.exempt, found) if whole.terms.shrunk else found
+    gone = {each.column for each in removed}
+    kept = [column for column in range(len(whole.terms.kept)) if column not in gone]
+    places = [0, *(column + 1 for column in kept)]
+    part = summary.columns(kept)
+    penalty = replace(penalty, exempt=None if penalty.exempt is None else penalty.exempt[kept])
+    if options.bayes:
+        prior = evidence.maximise(part, intercept, penalty.units_of(part), options.prior_sd, options.noise_sd)
+        penalty = replace(penalty, ridge=prior.ridge)
+    constraints = [
+        replace(each, weights=each.weights[places]) for each in whole.constraints if each.weights[places].any()
+    ]
+    problem = QuadraticProblem(part, intercept, penalty, constraints, singular=len(gone) < len(found))
+    centred = np.zeros(len(whole.terms.kept) + 1)
+    if problem.size and (names := registry.accepting(problem.needs)):
+        start = problem.proximal(np.zeros(problem.size), 0)
+        centred[places] = problem.coordinates.centred(drive(problem, registry.find(names[0])[1](), Stopping(), start).w)
+    return centred, summary.mean[:-1] * intercept

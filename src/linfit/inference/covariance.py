@@ -1,0 +1,28 @@
+"""The covariance of a fit's coefficients, with the distribution that goes with it."""
+
+import math
+from dataclasses import dataclass, field
+
+from linfit.inference.distributions import Distribution
+from linfit.notes import Note
+from linfit.numerics.linalg import Floats
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """root·rootᵀ is the covariance of the centred coefficients."""
+
+    kind: str  # as `std_errors` names it
+    root: Floats
+    distribution: Distribution
+    sigma: float = math.nan  # the noise of a new row of weight 1, if the model has one
+    sandwich: bool = False  # whether it is estimated from the rows' scores
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """A fit's covariance if one is valid, and what there is to say of it."""
+
+    covariance: Covariance | None
+    notes: list[Note] = field(default_factory=list)
+    clusters: int | None = None

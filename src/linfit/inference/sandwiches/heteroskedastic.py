@@ -1,0 +1,38 @@
+"""HC0 to HC3: errors that allow each row its own variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit.design.block import Block
+from linfit.estimation.estimate import slack
+from linfit.inference.covariance import Uncertainty
+from linfit.inference.sandwiches.base import Sandwich
+from linfit.notes import warning
+from linfit.numerics.linalg import Floats, square_root
+
+_POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
+
+
+@dataclass(frozen=True)
+class Heteroskedastic(Sandwich[Floats]):
+    """The meat is Σ sᵢsᵢᵀ, with each score divided by a power of 1 − hᵢ."""
+
+    kind: str
+
+    def map(self, block: Block) -> Floats:
+        whitened = self.estimate.whitened(block)
+        scores = self.estimate.scores(block, whitened)
+        if power := _POWERS[self.kind]:
+            scores /= slack(self.estimate.leverage(block, whitened))[:, None] ** power
+        return scores.T @ scores
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return first + second
+
+    def uncertainty(self, sums: Floats) -> Uncertainty:
+        if not np.isfinite(sums).all():
+            text = f"{self.kind} errors are undefined, because a row has leverage 1. Use --se hc1."
+            return Uncertainty(None, [warning(text)])
+        inflation = self.estimate.count / self.estimate.df if self.kind == "hc1" else 1
+        return Uncertainty(self.covariance(self.kind, square_root(inflation * sums)))

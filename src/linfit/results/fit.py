@@ -1,0 +1,114 @@
+"""The result of `fit`, from which every report and file is written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from linfit.errors import quoted
+from linfit.estimation.tuning import CrossValidation
+from linfit.inference.anova import EffectTest
+from linfit.inference.curvature import Curvature
+from linfit.inference.diagnostics import Diagnostics
+from linfit.inference.goodness import Statistics
+from linfit.inference.restriction import ConstraintEffect
+from linfit.inference.shrinkage import Prior, Shrinkage
+from linfit.inference.wald import Coefficient
+from linfit.notes import Note, warning
+from linfit.objectives.losses import loss_named
+from linfit.objectives.losses.base import Loss
+from linfit.results.run import RunSummary
+from linfit.summary.counts import RowCounts
+
+_MOST_GROUP_NOTES = 20
+
+
+@dataclass(frozen=True)
+class ModelDescription:
+    intercept: bool
+    weights: str | None
+    loss: str
+    quantile: float | None
+    std_errors: str | None
+    level: float
+
+
+@dataclass(frozen=True)
+class SolverResult:
+    name: str
+    run: RunSummary
+    textbook: bool
+    refined: bool
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """One fit. A section that does not apply to it is None."""
+
+    target: str
+    rows: RowCounts
+    dropped: list[str]
+    notes: list[Note]
+    model: ModelDescription
+    coefficients: dict[str, Coefficient]
+    statistics: Statistics
+    curvature: Curvature
+    solver: SolverResult
+    penalty: Shrinkage | None = None
+    constraints: list[ConstraintEffect] | None = None
+    anova: dict[str, EffectTest] | None = None
+    bayes: Prior | None = None
+    cross_validation: CrossValidation | None = None
+    clusters: int | None = None
+    diagnostics: Diagnostics | None = None
+
+    @property
+    def loss(self) -> Loss:
+        return loss_named(self.model.loss, self.model.quantile)
+
+    @property
+    def converged(self) -> bool:
+        return self.solver.run.converged
+
+
+@dataclass(frozen=True)
+class SkippedFit:
+    """A group or a file that could not be fitted. A file at fault has no counts."""
+
+    target: str
+    rows: RowCounts | None
+    reason: str
+
+    @property
+    def notes(self) -> list[Note]:
+        return [warning(self.reason)]
+
+
+@dataclass(frozen=True)
+class FitSet:
+    """One fit for each value of a column, or for each file."""
+
+    by: str
+    notes: list[Note]
+    groups: Mapping[str, FitResult | SkippedFit]
+
+    @classmethod
+    def of(cls, by: str, groups: Mapping[str, FitResult | SkippedFit], notes: list[Note]) -> "FitSet":
+        """Its notes repeat the groups' own, warnings first, up to a limit."""
+        named = [each.about(f"{by} {quoted(label)}") for label, group in groups.items() for each in group.notes]
+        named.sort(key=lambda each: not each.is_warning)
+        notes = notes + named[:_MOST_GROUP_NOTES]
+        if more := named[_MOST_GROUP_NOTES:]:
+            text = f"{len(more):,} more notes on single groups are in the output of --format json."
+            notes.append(Note(more[0].severity, text))
+        return cls(by, notes, groups)
+
+    @property
+    def fitted(self) -> dict[str, FitResult]:
+        return {label: group for label, group in self.groups.items() if isinstance(group, FitResult)}
+
+    @property
+    def converged(self) -> bool:
+        return all(group.converged for group in self.fitted.values())
+
+
+Result: TypeAlias = FitResult | FitSet

@@ -1,0 +1,181 @@
+"""A fitted model as the keys of its file, which are checked in full as they are read."""
+
+import math
+from dataclasses import asdict, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from linfit import limits
+from linfit.design import encodings, expression
+from linfit.design.design import ONLY_GROUP, Design, Term
+from linfit.design.variable import Variable
+from linfit.inference.covariance import Covariance
+from linfit.inference.distributions import Normal, StudentT
+from linfit.numerics.linalg import Floats
+from linfit.objectives.losses import loss_named
+from linfit.options.flag import flags_of
+from linfit.options.objective import ObjectiveOptions
+from linfit.reading.values import Column, Decoder
+from linfit.results.model import FittedModel, Predictor, Relation
+from linfit.results.record import Record
+from linfit.solvers._driver import Status
+
+Plain = TypeVar("Plain", Column, Decoder)
+
+
+def describe(model: FittedModel) -> Record:
+    design = model.design
+    return {
+        "design": {
+            "columns": [asdict(column) for column in design.columns.values()],
+            "response": _describe_variable(design.response),
+            "variables": [_describe_variable(variable) for variable in design.variables],
+            **asdict(design.decoder),
+            "effects": design.effects,
+            "intercept": design.intercept,
+            "references": design.references,
+            "weights": design.weights.name if design.weights else None,
+            "by": design.by,
+        },
+        "level": model.level,
+        "fits": {label: _describe_predictor(predictor) for label, predictor in model.predictors.items()},
+    }
+
+
+def restore(document: Record) -> FittedModel:
+    """Raises ValueError, TypeError, KeyError or their like if the document is damaged."""
+    design = _design(document["design"])
+    _require(0 < document["level"] < 1, "the level is not a probability")
+    _require(document["fits"] and (design.by is not None or list(document["fits"]) == [ONLY_GROUP]), "it holds no fit")
+    record = typed(document["record"], dict)
+    records = {label: record.get("groups", {ONLY_GROUP: record})[label] for label in document["fits"]}
+    predictors = {label: _predictor(each, design, records[label]) for label, each in document["fits"].items()}
+    name = next(iter(records.values()))["model"]["loss"]
+    _require(name in flags_of(ObjectiveOptions)["loss"].choices, "the loss is unknown")
+    statuses = [typed(each["solver"]["status"], str) for each in records.values()]
+    return FittedModel(design, loss_named(name), predictors, document["level"], set(statuses) == {Status.CONVERGED})
+
+
+def typed(value: Any, kind: type) -> Any:
+    _require(type(value) is kind, "a value has the wrong type")
+    return value
+
+
+def _describe_variable(variable: Variable) -> Record:
+    return {
+        "name": variable.name,
+        "expression": variable.expression,
+        "powers": (),
+        "shift": 0.0,
+        **variable.encoding.saved(),
+    }
+
+
+def _describe_predictor(predictor: Predictor) -> Record:
+    covariance = predictor.covariance
+    distribution = covariance.distribution if covariance else None
+    return {
+        "terms": predictor.terms,
+        "centre": predictor.centre.tolist(),
+        "line": predictor.centred.tolist(),
+        "factor": covariance.root.tolist() if covariance else None,
+        "sigma": covariance.sigma if covariance else None,
+        "df": distribution.df if isinstance(distribution, StudentT) else None,
+        "levels": sorted(predictor.levels),
+        "least": predictor.least.tolist(),
+        "greatest": predictor.greatest.tolist(),
+        "relations": [
+            {**vars(each), "weights": each.weights.tolist(), "centre": each.centre.tolist()}
+            for each in predictor.relations
+        ],
+    }
+
+
+def _design(saved: Record) -> Design:
+    columns = [_plain(each, Column) for each in saved["columns"]]
+    design = Design(
+        {column.name: column for column in columns},
+        _variable(saved["response"]),
+        [_variable(each) for each in saved["variables"]],
+        [tuple(effect) for effect in saved["effects"]],
+        typed(saved["intercept"], bool),
+        _plain(saved, Decoder),
+        typed(saved["references"], dict),
+        weights=None if saved["weights"] is None else Variable.of_column(saved["weights"]),
+        by=saved["by"],
+    )
+    _require({*design.numbers, *design.texts} <= set(design.columns), "a column is not described")
+    _require(all(each.kind in ("number", "date", "text") for each in columns), "a kind is unknown")
+    return design
+
+
+def _plain(saved: Record, kind: type[Plain]) -> Plain:
+    """A dataclass of texts, truths and lists of texts. A field that an earlier release lacked keeps its default."""
+    values: dict[str, Any] = {}
+    for field in fields(kind):
+        value = saved.get(field.name, field.default)
+        if isinstance(field.default, tuple):
+            values[field.name] = tuple(typed(each, str) for each in value)
+        elif value is not None or field.default is not None:
+            values[field.name] = typed(value, bool if isinstance(field.default, bool) else str)
+    return kind(**values)
+
+
+def _variable(saved: Record) -> Variable:
+    encoding = encodings.restore({"encoding": "polynomial" if saved["powers"] else "categorical", **saved})
+    variable = Variable(typed(saved["name"], str), expression.restore(saved["expression"]), encoding)
+    _require(variable.numbers or variable.texts, "a variable holds no column")
+    return variable
+
+
+def _predictor(saved: Record, design: Design, record: Record) -> Predictor:
+    terms = _terms(saved["terms"], design)
+    features = len(design.numeric_features)
+    return Predictor(
+        terms,
+        _numbers(saved["centre"], (len(terms),)),
+        _numbers(saved["line"], (len(terms) + 1,)),
+        _covariance(saved, len(terms) + 1, record),
+        {(typed(place, int), typed(level, str)) for place, level in saved["levels"]},
+        _numbers(saved["least"], (features,)),
+        _numbers(saved["greatest"], (features,)),
+        [_relation(each, design) for each in saved["relations"]],
+    )
+
+
+def _covariance(saved: Record, size: int, record: Record) -> Covariance | None:
+    _require(all(saved[key] is None or saved[key] >= 0 for key in ("sigma", "df")), "a spread is negative")
+    if saved["factor"] is None:
+        return None
+    return Covariance(
+        str(record["model"]["std_errors"]),
+        _numbers(saved["factor"], (size, len(saved["factor"][0]))),
+        Normal() if saved["df"] is None else StudentT(saved["df"]),
+        math.nan if saved["sigma"] is None else float(saved["sigma"]),
+    )
+
+
+def _relation(saved: Record, design: Design) -> Relation:
+    terms = _terms(saved["terms"], design)
+    weights, centre = (_numbers(saved[key], (len(terms),)) for key in ("weights", "centre"))
+    return Relation(typed(saved["name"], str), terms, weights, centre, float(saved["tolerance"]))
+
+
+def _terms(saved: list[Any], design: Design) -> list[Term]:
+    terms = [tuple((place, part) for place, part in term) for term in saved]
+    _require(len(set(terms)) == len(terms) <= limits.PENALISED_TERMS, "terms repeat or are too many")
+    for place, part in (pair for term in terms for pair in term):
+        _require(typed(place, int) >= 0 and design.variables[place].encoding.has(part), "a term is not valid")
+    return terms
+
+
+def _numbers(saved: Any, shape: tuple[int, ...]) -> Floats:
+    values = np.array(saved, float)
+    _require(values.shape == shape and np.isfinite(values).all(), "numbers are missing")
+    return values
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)

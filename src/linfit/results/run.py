@@ -1,0 +1,63 @@
+"""What `fit` and `compare` both say of a solver's run."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from linfit.objectives.problem import Problem
+from linfit.solvers._driver import Solution, Status
+from linfit.solvers._solver import Solver
+from linfit.solvers._trace import Point
+
+
+@dataclass(frozen=True)
+class Iterations:
+    """How an iterative solver converged. A rate is the factor on the gap in each iteration."""
+
+    stochastic: bool
+    learning_rate: float
+    stable_learning_rate: float | None
+    predicted_rate: float | None
+    observed_rate: float | None
+    convergence: list[Point]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    status: Status
+    reason: str | None
+    iterations: int
+    passes: int  # 1 for the summary, plus the solver's own
+    seconds: float
+    gap: float
+    options: dict[str, Any]
+    iterative: Iterations | None = None
+
+    @classmethod
+    def of(cls, problem: Problem, solver: Solver, solution: Solution) -> "RunSummary":
+        trace = solution.trace
+        iterative = None
+        if not solver.direct:
+            iterative = Iterations(
+                solver.stochastic,
+                trace.points[min(1, len(trace.points) - 1)].learning_rate,
+                solver.stable_rate(problem),
+                solver.predicted_rate(problem),
+                solution.observed_rate,
+                trace.spaced(),
+            )
+        options = {key: value for key, value in asdict(solver).items() if value is not None}
+        passes = 1 + solution.passes
+        return cls(
+            solution.status,
+            solution.reason,
+            solution.iterations,
+            passes,
+            solution.seconds,
+            solution.gap,
+            options,
+            iterative,
+        )
+
+    @property
+    def converged(self) -> bool:
+        return self.status is Status.CONVERGED

@@ -1,0 +1,199 @@
+"""The data once it is summarised, with the means to pass over its rows again."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+from linfit.design import shifts
+from linfit.design.block import Block, Pass
+from linfit.design.design import Design, Term
+from linfit.design.folds import ColumnFolds, Folds, RandomFolds
+from linfit.design.learning import LearningJob, Lessons
+from linfit.design.passes import BlockMaker, BlockPlan, GroupPasses
+from linfit.design.planning import Plan
+from linfit.design.row_reader import RowReader
+from linfit.design.selection import Selection, Selector
+from linfit.errors import DataError
+from linfit.notes import Note
+from linfit.reading.source import Source
+from linfit.summary import remarks
+from linfit.summary.counts import RowCounts
+from linfit.summary.first_pass import TARGET, DataSummary, GroupExtent, SummaryJob, TargetRule
+from linfit.summary.groups import Cell
+from linfit.summary.summary import Summary
+
+_SPARE_COPY = 256 << 20  # of a pipe that may, but need not, be read again
+_SPARE_ROWS = 4 << 20  # of decoded rows that may, but need not, be read again
+_LEARNING_ROWS = 256 << 20  # of decoded rows between the learning pass and the summary
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the later steps need of the first pass."""
+
+    shifted: bool = True  # whether polynomials may be built about a typical value
+    random_folds: int | None = None
+    seed: int = 0
+    event: str | None = None
+    target_rule: TargetRule | None = None
+    revisited: bool = False  # whether the rows will surely be read again
+    kept_bytes: int = 0  # of decoded rows to keep for that
+    most_bytes: int = _LEARNING_ROWS
+
+
+@dataclass(frozen=True)
+class GroupData:
+    """One group's rows, as the summary of all its terms and the target."""
+
+    label: str
+    design: Design
+    extent: GroupExtent
+    rows: RowCounts
+    terms: list[Term]
+    summary: Summary
+    folds: Mapping[str, Summary]  # of each fold that has rows
+    blocks: BlockPlan  # makes the rows that the summary describes
+    usual_references: Mapping[int, str]  # of each factor, over all groups
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.design.names(self.terms)
+
+    @cached_property
+    def levels(self) -> dict[int, list[str]]:
+        return _levels_by_factor(self.design, self.extent)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    plan: Plan
+    reader: RowReader
+    job: SummaryJob
+    found: DataSummary
+
+    @classmethod
+    def read(cls, source: Source, plan: Plan, needs: Needs) -> "Dataset":
+        """Learn what the design needs to, and then summarise the rows."""
+        design = shifts.shifted(plan.design, source, plan.where) if needs.shifted else plan.design
+        learning = LearningJob(design, needs.random_folds is not None, needs.seed)
+        again = needs.revisited or learning.needed or any(variable.shift for variable in design.variables)
+        source.keep_pipes(math.inf if again else _SPARE_COPY)
+        room = max(needs.kept_bytes, _LEARNING_ROWS if learning.needed else _SPARE_ROWS)
+        selector = Selector(design, plan.where, plan.holdout, source.reading.missing == "error")
+        reader = RowReader(source, selector, min(room, needs.most_bytes))
+        folds: Folds | None = None if design.fold is None else ColumnFolds(design.fold)
+        if learning.needed:
+            lessons = reader.reduce(learning, "counting") or Lessons()
+            design = learning.learned(lessons, source, needs.event)
+            if needs.random_folds is not None:
+                folds = RandomFolds.dealt(needs.random_folds, needs.seed, lessons.rows)
+        dataset = cls._summarised(plan, reader, SummaryJob(design, _cell_factor(plan), folds, needs.target_rule))
+        if learning.needed and not needs.kept_bytes and dataset.reader.kept_bytes > _SPARE_ROWS:
+            reader.release()
+        return dataset
+
+    @classmethod
+    def _summarised(cls, plan: Plan, reader: RowReader, job: SummaryJob) -> "Dataset":
+        found = reader.reduce(job, "reading")
+        if found is None:
+            raise DataError(f"{reader.source.name} has a header but no rows.")
+        remarks.check(reader.source, job.design, found, plan.checks.named)
+        return cls(plan, reader, job, found)
+
+    def unshifted(self) -> "Dataset":
+        """Summarised again, on plain powers."""
+        return self._summarised(self.plan, self.reader, replace(self.job, design=shifts.unshifted(self.design)))
+
+    @property
+    def design(self) -> Design:
+        return self.job.design
+
+    @property
+    def source(self) -> Source:
+        return self.reader.source
+
+    @property
+    def notes(self) -> list[Note]:
+        return [*self.source.notes, *self.plan.notes, *remarks.remarks(self.source, self.design, self.found)]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The groups: in numeric order if they are all numbers."""
+        labels = sorted(self.found.labels)
+        with suppress(ValueError):
+            return sorted(labels, key=float)
+        return labels
+
+    def rows(self, label: str) -> RowCounts:
+        return self.found.extents[label].rows
+
+    def terms(self, label: str) -> list[Term]:
+        return self.design.terms(_levels_by_factor(self.design, self.found.extents[label]))
+
+    def group(self, label: str) -> GroupData:
+        """Of a group that has used rows."""
+        assert self.found.summaries is not None
+        terms = self.terms(label)
+        cells = self._cells[label]
+        folds = {name: self.found.summaries.summary(cells[name], (*terms, TARGET)) for name in sorted(cells)}
+        whole = Summary.merged(list(folds.values()))
+        extent = self.found.extents[label]
+        return GroupData(
+            label, self.design, extent, extent.rows, terms, whole, folds, BlockPlan(terms), self._references
+        )
+
+    def run(
+        self, passes: Mapping[str, tuple[BlockPlan, Pass[Result]]], what: str, exact: bool = False
+    ) -> dict[str, Result]:
+        """One pass over the rows, which serves each of some groups with its own computation."""
+        if not passes:
+            return {}
+        maker = BlockMaker(self.design, {label: plan for label, (plan, _) in passes.items()}, self.job.folds, exact)
+        return self.reader.reduce(GroupPasses(maker, {label: each for label, (_, each) in passes.items()}), what) or {}
+
+    def stream(
+        self,
+        plans: Mapping[str, BlockPlan],
+        work: Callable[[Selection, Iterator[tuple[str, Block]]], Result],
+        what: str,
+        release: bool = False,
+    ) -> Iterator[Result]:
+        """The work's result on each chunk's blocks, in order and on this machine."""
+        maker = BlockMaker(self.design, plans, self.job.folds)
+        return self.reader.stream(lambda selection: work(selection, maker.blocks(selection)), what, release)
+
+    @cached_property
+    def _references(self) -> dict[int, str]:
+        return {place: self.design.ordered(place, levels)[0] for place, levels in self.found.levels.items()}
+
+    @cached_property
+    def _cells(self) -> dict[str, dict[str, list[Cell]]]:
+        """By group and fold."""
+        assert self.found.summaries is not None
+        found: dict[str, dict[str, list[Cell]]] = {}
+        key: Hashable
+        for key, cells in self.found.summaries.cells_by_group().items():
+            assert isinstance(key, tuple)
+            label, fold = key
+            found.setdefault(label, {})[fold] = cells
+        return found
+
+
+def _levels_by_factor(design: Design, extent: GroupExtent) -> dict[int, list[str]]:
+    levels: dict[int, list[str]] = {place: [] for place in design.factors}
+    for place, level in extent.levels:
+        levels[place].append(level)
+    return levels
+
+
+def _cell_factor(plan: Plan) -> int | None:
+    """Of the factors that stand alone as an effect, the one that seems to have the most levels."""
+    design = plan.design
+    effects = set(design.effects)
+    alone = [place for place in design.factors if (place,) in effects]
+    return max(alone, key=lambda place: plan.checks.samples[design.variables[place].column].variety, default=None)
