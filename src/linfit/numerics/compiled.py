@@ -1,6 +1,7 @@
 """Compile loops with numba on first use, and keep the machine code on disk."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -11,9 +12,13 @@ _FAST = {"reassoc", "contract"}  # lets sums vectorise, and keeps infinities and
 def compiled(function: Callable[..., Any], signature: Any, callback: bool = False) -> Any:
     """The machine-code form of a plain Python function. A callback is for other compiled code to call."""
     import numba
+    from numba.core.caching import FunctionCache
 
-    jit = numba.cfunc if callback else partial(numba.njit, nogil=True)
-    try:
-        return jit(signature, cache=True, fastmath=_FAST, error_model="numpy")(function)
-    except (RuntimeError, OSError):  # no folder is writable, so compile for this process alone
-        return jit(signature, fastmath=_FAST, error_model="numpy")(function)
+    decorator = numba.cfunc if callback else partial(numba.njit, nogil=True)
+    jit = partial(decorator, signature, fastmath=_FAST, error_model="numpy")
+    with suppress(Exception):  # a damaged cache can fail in any way
+        return jit(cache=True)(function)
+    with suppress(Exception):
+        FunctionCache(function).flush()
+        return jit(cache=True)(function)
+    return jit()(function)  # no folder is writable, so compile for this process alone

@@ -40,7 +40,10 @@ class RowQuadraticProblem(QuadraticProblem):
     def gradient(self, w: Floats) -> Floats:
         if not is_metered():
             return super().gradient(w)
-        return self._means(w)[:-1] + self.ridge * w
+        gradient: Floats = self._means(w)[:-1] + self.ridge * w
+        if self.intercept and not self.textbook:
+            gradient[0] = w[0]  # centred columns sum to zero; AdaGrad would magnify the rounding of that sum
+        return gradient
 
     def curvature_along(self, direction: Floats) -> float:
         squares = self.reduce(_Squares(direction, with_target=False))[-1]
