@@ -33,6 +33,7 @@ class PathPoint:
     std_error: float
     rmse: float
     nonzero: int
+    deviance: float | None = None  # the mean deviance, which a likelihood fit has in place of the MSE
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ class CrossValidation:
     min: PathPoint | None = None
     one_se: PathPoint | None = None
     path: list[PathPoint] | None = None
+    deviance: float | None = None
+
+    @classmethod
+    def of(cls, errors: Floats, by_deviance: bool = False) -> "CrossValidation":
+        """From each fold's error."""
+        point = _point(
+            math.nan, float(errors.mean()), float(errors.std(ddof=1)) / math.sqrt(len(errors)), 0, by_deviance
+        )
+        return cls(len(errors), point.mse, point.std_error, point.rmse, deviance=point.deviance)
 
 
 @dataclass(frozen=True)
@@ -65,14 +75,14 @@ class Tuning:
 def tune(problem: GroupProblem, options: ObjectiveOptions, threads: int) -> Tuning:
     validated = options.fold_count or options.fold_column
     if validated:
-        _check_folds(problem, options)
+        check_folds(problem, options)
     if options.tuned:
         return _by_validation(problem, options.tuned, options.cv_rule or "min", threads)
     tuning = _by_evidence(problem, options) if options.bayes else Tuning(problem)
     return _validated(tuning, options) if validated else tuning
 
 
-def _check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
+def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
     data = problem.terms.data
     if data.rows.used < (options.folds or 2) or len(data.folds) < 2:
         rows = counted(data.rows.used, "row")
@@ -101,20 +111,26 @@ def _by_validation(problem: GroupProblem, name: str, rule: str, threads: int) ->
         raise UsageError(f"--{name} cv takes only constraints on single slopes. Give --{name} a number.")
     if not problem.penalty.units_of(problem.terms.summary).any():
         raise DataError(f"--{name} cv has no term to penalise.")
-    curve = validation.tune(scaled, problem.terms.folds, name, threads)
-    columns = (
-        curve.grid,
-        curve.mean,
-        curve.standard_error,
-        np.sqrt(curve.mean),
-        np.count_nonzero(curve.slopes, axis=0),
-    )
-    path = [PathPoint(*point) for point in zip(*(column.tolist() for column in columns), strict=True)]
+    return along_path(problem, validation.tune(scaled, problem.terms.folds, name, threads), name, rule)
+
+
+def _point(penalty: float, error: float, std_error: float, nonzero: int, by_deviance: bool) -> PathPoint:
+    if by_deviance:
+        return PathPoint(penalty, math.nan, std_error, math.nan, nonzero, error)
+    return PathPoint(penalty, error, std_error, math.sqrt(error), nonzero)
+
+
+def along_path(problem: GroupProblem, curve: Curve, name: str, rule: str, by_deviance: bool = False) -> Tuning:
+    """The problem at the penalty that the rule chooses on a cross-validated path."""
+    columns = (curve.grid, curve.mean, curve.standard_error, np.count_nonzero(curve.slopes, axis=0))
+    path = [
+        _point(a, b, c, d, by_deviance) for a, b, c, d in zip(*(column.tolist() for column in columns), strict=True)
+    ]
     chosen = path[curve.choice(rule)]
     best = path[curve.choice("min")]
-    result = CrossValidation(
-        len(curve.errors), chosen.mse, chosen.std_error, chosen.rmse, name, rule, best, path[curve.choice("1se")], path
-    )
+    simplest = path[curve.choice("1se")]
+    figures = (chosen.mse, chosen.std_error, chosen.rmse)
+    result = CrossValidation(len(curve.errors), *figures, name, rule, best, simplest, path, chosen.deviance)
     notes = []
     if best is path[-1]:
         text = f"the least {name} on the path did best, so a smaller one, or none, may do better. Try it with --folds."
@@ -133,9 +149,7 @@ def _by_validation(problem: GroupProblem, name: str, rule: str, threads: int) ->
 def _validated(tuning: Tuning, options: ObjectiveOptions) -> Tuning:
     problem = tuning.problem
     errors = validation.held_out_errors(problem.terms.folds, lambda summary: _refit(problem, summary, options))
-    mse = float(errors.mean())
-    spread = float(errors.std(ddof=1)) / math.sqrt(len(errors))
-    return replace(tuning, validation=CrossValidation(len(errors), mse, spread, math.sqrt(mse)))
+    return replace(tuning, validation=CrossValidation.of(errors))
 
 
 def _refit(whole: GroupProblem, summary: Summary, options: ObjectiveOptions) -> tuple[Floats, Floats]:

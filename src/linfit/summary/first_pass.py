@@ -33,7 +33,7 @@ class TargetRule(Protocol):
     @property
     def requirement(self) -> str: ...
 
-    def invalid_targets(self, y: Floats) -> Mask: ...
+    def invalid(self, y: Floats) -> Mask: ...
 
 
 @dataclass(slots=True)
@@ -171,11 +171,12 @@ class SummaryJob:
 
     def _target(self, frame: ModelFrame) -> Floats:
         target = frame.target()
-        if self.target_rule is not None and (invalid := np.flatnonzero(self.target_rule.invalid_targets(target))).size:
+        if self.target_rule is not None and (invalid := np.flatnonzero(self.target_rule.invalid(target))).size:
             row = invalid[frame.columns.lines[invalid].argmin()]
             name = quoted(self.design.response.name)
             raise RowFault(
-                frame.columns.lines[row], f"the target {name} is {target[row]:g}. {self.target_rule.requirement}"
+                frame.columns.lines[row],
+                f"the target {name} is {target[row]:g}, but this loss takes {self.target_rule.requirement}.",
             )
         return target
 
