@@ -2,6 +2,9 @@
 
 import shlex
 from collections.abc import Iterable
+from itertools import accumulate
+
+_LIST_CHARACTERS = 500
 
 
 class LinfitError(Exception):
@@ -35,8 +38,10 @@ def pasteable(flag: str, value: str) -> str:
 
 
 def listed(items: Iterable[str], most: int = 12) -> str:
-    """Join items as prose: `a, b and c`."""
+    """Join items as prose: `a, b and c`. Those past the first `most`, or past a few lines, are only counted."""
     words = list(items)
+    fitting = sum(length <= _LIST_CHARACTERS for length in accumulate(map(len, words[:most])))
+    most = max(fitting, 1)
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,5 +1,8 @@
 """Import the libraries that only an optional extra installs."""
 
+import os
+import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -9,8 +12,22 @@ from linfit.errors import LinfitError
 def require(module: str, extra: str, purpose: str) -> Any:
     """Import `module`, or say how to install the extra that brings it."""
     try:
-        return import_module(module)
+        return _matplotlib() if module == "matplotlib" else import_module(module)
     except ImportError:
         raise LinfitError(
             f'{purpose} needs the "{extra}" extra. In your checkout of linfit, run: pip install ".[{extra}]"'
         ) from None
+
+
+def _matplotlib() -> Any:
+    """A notebook's MPLBACKEND may name a backend that is not installed here. Drawing to a file needs none."""
+    backend = None if sys.modules.get("matplotlib") else os.environ.pop("MPLBACKEND", None)
+    try:
+        matplotlib = import_module("matplotlib")
+    finally:
+        if backend is not None:
+            os.environ["MPLBACKEND"] = backend
+    if backend:
+        with suppress(ValueError, RuntimeError):
+            matplotlib.rcParams["backend"] = backend  # for the caller's own plots
+    return matplotlib

@@ -1,14 +1,28 @@
 """Write output files whole or not at all, and never over an input."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import BinaryIO
+from urllib.parse import unquote
 
 from linfit.errors import DataError, UsageError
+
+_FILE_URL = re.compile(r"(?:file|local):(?://(?:localhost(?=/))?|(?=/))(.+)", re.IGNORECASE | re.DOTALL)
+
+
+def local_path(name: str) -> str:
+    """The path that a file:// URL stands for. Any other name stays as it is."""
+    url = _FILE_URL.fullmatch(name)
+    if url is None:
+        return name
+    path = os.path.expanduser(url[1])
+    return path if os.path.lexists(path) else unquote(path)
 
 
 @contextmanager
@@ -67,7 +81,9 @@ def _draft_of(target: Path) -> Path:
 
 def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
     """Refuse, before any work, outputs (by flag) that are inputs, collide or have no folder."""
-    read = {_identity(path) for path in inputs} - {None}
+    paths = [local_path(link) for name in inputs for link in {name, *name.split("::")}]  # fsspec chains URLs by ::
+    read = {_identity(path) for path in paths} - {None}
+    folders = [os.path.realpath(path) for path in paths if os.path.isdir(path)]
     written: dict[str, str] = {}
     for flag, path in outputs.items():
         if path is None:
@@ -80,6 +96,8 @@ def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> N
             continue
         if _identity(path) in read:
             raise UsageError(f"{flag} {path} would overwrite an input. Choose another file name.")
+        if any(Path(real).is_relative_to(folder) for folder in folders):
+            raise UsageError(f"{flag} {path} lies inside an input folder. Choose another folder.")
         if os.path.isdir(real):
             raise DataError(f"cannot write {path}: it is a folder. Give {flag} a file name.")
         if not os.path.exists(path) and not os.path.isdir(os.path.dirname(real)):
@@ -88,8 +106,6 @@ def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> N
 
 def _identity(path: str) -> tuple[int, int] | None:
     """What a regular file shares with every link to it. Standard input may be one."""
-    from stat import S_ISREG
-
     try:
         status = os.fstat(0) if path == "-" else os.stat(path)
     except (OSError, ValueError):

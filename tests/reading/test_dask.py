@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import subprocess
 import sys
 import time
@@ -56,6 +57,7 @@ def awkward(table, chunked, monkeypatch):
     """Many spans, some of which start inside a quoted field that looks like rows."""
     chunked(600)
     monkeypatch.setattr("linfit.reading.dask_executor.SPAN_CHUNKS", 3)
+    monkeypatch.setattr("linfit.reading.text.footer.FOOTER_BYTES", 900)
     table = table.assign(g=table.g.replace("west", "west\n" + "1,2,3,x,no,1,s1,1,9\n" * 6 + "end"))
     table.to_csv("t.csv", index=False)
     table.to_parquet("t.parquet", row_group_size=50)
@@ -121,3 +123,22 @@ def test_a_killed_worker_changes_nothing_and_a_stopped_scheduler_is_an_error(cli
     assert by_term(record) == approx(by_term(cli.fit("t.csv -t y -x a,b,g")), rel=1e-12)
     monkeypatch.setattr("linfit.reading.dask_executor._CONNECT_SECONDS", 0.5)
     assert "cannot reach" in cli.error(f"fit t.csv -t y --scheduler {address}")
+
+
+@pytest.mark.parametrize("options", ["", "--skip-footer 41"])
+def test_workers_skip_the_same_footer(cli, cluster, awkward, options):
+    clean = cli.fit("t.csv -t y -x a,g")
+    with open("t.csv", "a") as file:
+        file.write("\n" + "Note: a line of it\n" * 40)
+    record = cli.fit(f"t.csv -t y -x a,g --scheduler {cluster} {options}")
+    assert by_term(record) == approx(by_term(clean), rel=1e-12)
+    assert any("skipped 4" in note for note in record["notes"])
+
+
+def test_local_workers_start_from_a_script_with_no_main_guard(cli):
+    Path("script.py").write_text(
+        "import linfit\nprint(linfit.fit('humidity.csv', target='H', scheduler='local', jobs=1).coefficients['T'])"
+    )
+    environment = os.environ | {"DASK_SCHEDULER_ADDRESS": "tcp://127.0.0.1:1"}
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, env=environment, timeout=120)
+    assert (float(done.stdout), done.stderr) == (approx(0.771556096571313), "")

@@ -14,7 +14,7 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(Checked):
-    LAYOUT: ClassVar = ("delimiter", "encoding", "skip_rows", "no_header", "sheet")
+    LAYOUT: ClassVar = ("delimiter", "encoding", "skip_rows", "skip_after_header", "skip_footer", "no_header", "sheet")
     """The options that say where a file's table lies, and so apply to some formats only."""
 
     delimiter: Annotated[
@@ -30,9 +30,18 @@ class Reading(Checked):
     skip_rows: Annotated[
         int | None, Flag("Data", "Lines above the header. Found if not given.", int, "N", valid=NOT_NEGATIVE)
     ] = None
+    skip_after_header: Annotated[
+        int | None, Flag("Data", "Lines of units or descriptions under the header.", int, "N", valid=NOT_NEGATIVE)
+    ] = None
+    skip_footer: Annotated[
+        int | None, Flag("Data", "Lines below the table. Notes are found if not given.", int, "N", valid=NOT_NEGATIVE)
+    ] = None
     no_header: Annotated[bool, Flag("Data", "The first row is data; columns are 1, 2, ...", bool)] = False
     sheet: Annotated[str | None, Flag("Data", "Worksheet, by name or number.", metavar="NAME")] = None
     date_format: Annotated[str | None, Flag("Data", "How dates are written: %d/%m/%Y.", metavar="FORMAT")] = None
+    loose_numbers: Annotated[
+        Texts, Flag("Data", "Take the number in each cell, as in 4.96 p or 12 kg.", metavar="COLS", many=True)
+    ] = None
     na: Annotated[Texts, Flag("Data", "One more marker of missing values.", metavar="TEXT", many=True)] = None
     not_na: Annotated[
         Texts, Flag("Data", "Keep this text (NA) as a level of text columns.", metavar="TEXT", many=True)
@@ -51,6 +60,7 @@ class Reading(Checked):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.refuse_together(["skip_after_header"], ["no_header"], "use --skip-rows for lines above the data.")
         separator = self.separator
         if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
             raise UsageError(f"--delimiter takes one ASCII character, tab or space, not {quoted(separator)}.")

@@ -3,11 +3,12 @@
 Arrow's own conversions import pandas, which takes longer than a whole small fit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from linfit.numerics.linalg import Floats, Integers, Mask
 
@@ -46,6 +47,17 @@ def content(array: Array) -> bytes:
         return b""
     offsets = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, array.offset * 4)
     return bytes(memoryview(array.buffers()[2])[offsets[0] : offsets[-1]])
+
+
+def only(array: Array, kept: Array) -> Array:
+    """Null wherever `kept` is not true."""
+    return pc.if_else(kept, array, pa.nulls(len(array), array.type))
+
+
+def without(array: Array, texts: Iterable[str]) -> Array:
+    """Null in place of these texts."""
+    found = pc.is_in(array, value_set=from_texts(list(texts)))
+    return only(array, pc.invert(found)) if found.true_count else array
 
 
 def from_numbers(values: Any) -> Array:

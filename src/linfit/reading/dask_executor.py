@@ -1,137 +1,174 @@
-"""Run a source's map and merge on Dask. Workers read their own spans; only results travel."""
+"""Run a job's map and merge on Dask. Workers read their own spans; only results travel."""
 
 import logging
 import math
+import sys
 import time
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import Any
 
 from linfit import __version__
 from linfit.errors import DataError, LinfitError, UsageError
 from linfit.extras import require
 from linfit.reading.streams import Origin
-from linfit.reading.table import Part, RowFault, Span
-
-if TYPE_CHECKING:
-    from linfit.reading.source import Job, Source
+from linfit.reading.table import Job, Part, Receipt, Span
 
 SPAN_CHUNKS = 32
+_USUAL_CHUNK_BYTES = 2 << 20  # a span of larger chunks has fewer of them
+_SPANS_PER_THREAD = 4  # submitted ahead of their turn
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 15  # how long a cluster may have no workers
 
 
 @dataclass
-class _Outcome:
+class SpanOutcome:
+    """The merged result of a span's chunks, and the bytes at which their records began and ended."""
+
     begin: int | None = None
     end: int | None = None
-    line_counts: list[tuple[tuple[int, int], int]] = field(default_factory=list)
+    receipts: list[Receipt] = field(default_factory=list)
     result: Any = None
-    fault: tuple[tuple[int, int], RowFault] | None = None
 
 
-class Cluster:
+class DaskExecutor:
+    """A connection to the scheduler at an address, or to worker processes of its own if that is `local`."""
+
     def __init__(self, address: str, jobs: int | None) -> None:
-        self._dask = require("distributed", "dask", "--scheduler")
+        distributed = require("distributed", "dask", "--scheduler")
         if jobs and address != "local":
             raise UsageError("--jobs sets local threads or --scheduler local; a cluster has its own workers.")
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         self._address = address
-        local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "n_workers": jobs}
+        self._opened = ExitStack()
+        self._opened.enter_context(_without_logs())
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                if address == "local":
-                    quiet = {"silence_logs": logging.CRITICAL, "scheduler_kwargs": {"dashboard": False}}
-                    self._client = self._dask.Client(set_as_default=False, **local, **quiet)
-                else:
-                    self._client = self._dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            with warnings.catch_warnings(action="ignore"):
+                scheduler = self._start_workers(distributed, jobs) if address == "local" else address
+                self._client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
+            self.close()
             raise DataError(
                 f"cannot reach a Dask scheduler at {address} ({error}). Check the address, or use --scheduler local."
             ) from None
+        self._opened.callback(self._client.close, timeout=_CONNECT_SECONDS)
 
     def close(self) -> None:
-        self._client.close(timeout=_CONNECT_SECONDS)
+        with suppress(Exception):  # a scheduler that has died cannot say goodbye, and is already reported
+            self._opened.close()
 
-    def stream(self, source: "Source", job: "Job[Any]", label: str) -> Iterator[Any]:
-        """Each span's result, in order. A span that guessed its first record wrongly is read again."""
-        for part in source.parts:
+    def run(
+        self, job: Job[Any], parts: Sequence[Part], names: Sequence[Sequence[str]]
+    ) -> Iterator[tuple[float, SpanOutcome]]:
+        """Each span's outcome in order, with the share that is done. `names` are the columns of each part."""
+        for part in parts:
             if part.origin is None or part.origin.spool is not None:
-                raise UsageError(f"workers cannot read {part.name}. Save it to a file, or drop --scheduler.")
-        size = job.request.size * max(SPAN_CHUNKS * (2 << 20) // max(job.request.size, 2 << 20), 1)
-        spans = [(number, span) for number, part in enumerate(source.parts) for span in part.spans(size)]
+                raise UsageError(f"workers cannot read {part.name}. Save it as CSV or Parquet, or drop --scheduler.")
+        chunks = SPAN_CHUNKS * _USUAL_CHUNK_BYTES // max(job.request.size, _USUAL_CHUNK_BYTES)
+        size = job.request.size * max(chunks, 1)
+        spans = [(number, span) for number, part in enumerate(parts) for span in part.spans(size)]
 
         def submit(number: int, span: Span) -> Any:
-            task = partial(_run, __version__, source.parts[number], number, source.names(number), job, span)
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about large tasks, which wide problems need
-                return self._client.submit(task, pure=False)
+            task = partial(_run_span, __version__, parts[number], number, names[number], job, span)
+            with warnings.catch_warnings(action="ignore"):  # about large tasks, which wide problems need
+                return self._ask(partial(self._client.submit, task, pure=False))
 
-        source.begin_pass()
-        queue, waiting, ends = iter(spans), deque[Any](), dict[int, int]()
-        ahead = 4 * max(sum(self._ask(self._client.nthreads).values()), 2)
+        ahead = _SPANS_PER_THREAD * max(self._threads(), 2)
+        unsubmitted = iter(spans)
+        waiting = deque[Any]()
+        ends = [0] * len(parts)
         for done, (number, span) in enumerate(spans, 1):
-            waiting.extend(submit(*each) for each in islice(queue, ahead - len(waiting)))
+            waiting.extend(submit(*each) for each in islice(unsubmitted, ahead - len(waiting)))
             outcome = self._await(waiting.popleft())
-            if not span.exact and outcome.begin != ends[number]:
+            if not span.exact and outcome.begin != ends[number]:  # it guessed its first record wrongly
                 outcome = self._await(submit(number, Span(ends[number], span.end)))
-            ends[number] = ends.get(number, 0) if outcome.end is None else outcome.end
-            for key, count in outcome.line_counts:
-                source.count_lines(key, count)
-            if outcome.fault is not None:
-                raise source.located(*outcome.fault)
-            source.progress(label, done / len(spans))
-            if outcome.result is not None:
-                yield outcome.result
-        source.end_pass()
+            if outcome.end is not None:
+                ends[number] = outcome.end
+            yield done / len(spans), outcome
 
-    def _await(self, future: Any) -> _Outcome:
+    def _start_workers(self, distributed: Any, count: int | None) -> Any:
+        with _without_main_module():
+            cluster = distributed.LocalCluster(
+                host="127.0.0.1",
+                n_workers=count,
+                threads_per_worker=1,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+        return self._opened.enter_context(cluster)
+
+    def _threads(self) -> int:
+        return int(sum(self._ask(self._client.nthreads).values()))
+
+    def _await(self, future: Any) -> SpanOutcome:
         idle_since = math.inf
         while True:
-            try:
-                outcome: _Outcome = self._ask(partial(future.result, timeout=1), TimeoutError)
+            with suppress(TimeoutError):
+                outcome: SpanOutcome = self._ask(partial(future.result, timeout=1), TimeoutError)
                 return outcome
-            except TimeoutError:
-                idle_since = math.inf if self._ask(self._client.nthreads) else min(idle_since, time.monotonic())
+            idle_since = math.inf if self._threads() else min(idle_since, time.monotonic())
             if time.monotonic() - idle_since > _WORKER_SECONDS:
                 raise DataError(f"the cluster at {self._address} has no workers. Start some with: dask worker")
 
-    def _ask(self, question: Any, passing: type[Exception] = LinfitError) -> Any:
+    def _ask(self, question: Callable[[], Any], expected: type[Exception] = LinfitError) -> Any:
         try:
             return question()
-        except (LinfitError, passing):
+        except (LinfitError, expected):
             raise
         except Exception as error:
             raise DataError(
-                f"the cluster at {self._address} failed: {error!r}. Check that its scheduler and workers are "
-                "running, with this version of linfit installed."
+                f"the cluster at {self._address} failed ({type(error).__name__}: {str(error)[:200]}). Check that "
+                "its scheduler and workers are running, with this version of linfit installed."
             ) from None
 
 
-def _run(version: str, part: Part, number: int, names: list[str], job: "Job[Any]", span: Span) -> _Outcome:
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs a traceback for each fault that it also raises."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado.application")]
+    with ExitStack() as restore:
+        for logger in loggers:
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        yield
+
+
+@contextmanager
+def _without_main_module() -> Iterator[None]:
+    """A new process first runs its parent's script, which without a main guard would start the fit again."""
+    script = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
+
+
+def _run_span(version: str, part: Part, number: int, names: Sequence[str], job: Job[Any], span: Span) -> SpanOutcome:
     if version != __version__:
         raise DataError(f"a worker has linfit {__version__}, not {version}. Install the same version on all.")
     _check_visible(part.origin)
-    outcome = _Outcome()
+    outcome = SpanOutcome()
     for piece in part.pieces(number, names, job.request, span):
-        outcome.begin, outcome.end = piece.begin if outcome.begin is None else outcome.begin, piece.end
+        if outcome.begin is None:
+            outcome.begin = piece.begin
+        outcome.end = piece.end
         try:
-            table = piece.load()
-            result = job.map(table)
-        except RowFault as fault:
-            outcome.fault = (piece.key, fault)
-            break
+            receipt, results = piece.run(job.map)
         except DataError:
             if span.exact:
                 raise
-            return _Outcome()  # perhaps only because it began inside a record; an exact reading will tell
-        outcome.line_counts.append((piece.key, table.line_count))
-        outcome.result = result if outcome.result is None else job.merge(outcome.result, result)
+            return SpanOutcome()  # perhaps only because it began inside a record; an exact reading will tell
+        outcome.receipts.append(receipt)
+        if not results:
+            break
+        outcome.result = results[0] if outcome.result is None else job.merge(outcome.result, results[0])
     return outcome
 
 

@@ -1,53 +1,109 @@
 """Open an input as the kind of part that its first bytes show."""
 
-from collections import Counter
-from collections.abc import Collection
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from linfit import limits
-from linfit.errors import DataError, UsageError, quoted
+from linfit.errors import DataError, UsageError
+from linfit.files import local_path
 from linfit.options.reading import Reading
+from linfit.reading import folders
+from linfit.reading.spelling import matches
 from linfit.reading.streams import Origin
 from linfit.reading.table import Part
 from linfit.reading.text.part import TextPart
-from linfit.reading.typed.part import FramePart, ParquetPart
 
-_FORMAT_OPTIONS = ("delimiter", "encoding", "skip_rows", "no_header", "sheet")
+_PARQUET = re.compile(rb"PAR1\x15")
+_FEATHER = re.compile(rb"ARROW1\0\0")
+_OLD_FEATHER = re.compile(rb"FEA1\0")
+_WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
+_STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\0-\x02]\x01\0")
+_SAS = re.compile(rb"\0{12}\xc2\xea\x81\x60\xb3\x14\x11\xcf")
+_SAS_TRANSPORT = re.compile(rb"HEADER RECORD\*{7}LIB")
+_SKIPPING = ("skip_rows", "skip_after_header", "skip_footer", "no_header")
+
+Opened = tuple[Part, Collection[str]]  # a part, and the options of `Reading.LAYOUT` that it heeds
 
 
 def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str]) -> list[Part]:
     """Each input is a path, `-`, a URL, an `Origin` or a DataFrame."""
-    opened = [_open(each, reading, hints) for each in inputs]
-    used = {option for _, options in opened for option in options}
-    if idle := reading.given(*(option for option in _FORMAT_OPTIONS if option not in used)):
+    inputs = [local_path(each) if isinstance(each, str) else each for each in inputs]
+    depth = folders.shared_depth([each for each in inputs if isinstance(each, str)])
+    opened: list[Opened] = []
+    for given in inputs:
+        if isinstance(given, str | Origin):
+            opened += [_open(origin, reading, hints, depth) for origin in _origins(given)]
+        else:
+            from linfit.reading.typed.frame import FramePart
+
+            opened.append((FramePart("the DataFrame", given, reading), ()))
+    heeded = {option for _, options in opened for option in options}
+    if idle := reading.given(*(option for option in Reading.LAYOUT if option not in heeded)):
         raise UsageError(f"{idle[0]} does not apply to the format of {opened[0][0].name}. Drop it.")
-    for part, _ in opened:
-        if not 0 < len(part.columns) <= limits.COLUMNS:
-            raise DataError(f"{part.name} has {len(part.columns):,} columns; the limit is 1 to {limits.COLUMNS:,}.")
-        name, times = Counter(part.columns).most_common(1)[0]
-        if times > 1:
-            places = " and ".join(str(place) for place, each in enumerate(part.columns, 1) if each == name)
-            raise DataError(
-                f"{part.name}: columns {places} of the header are both named {quoted(name)}. "
-                "Rename one, or pass --no-header --skip-rows 1 and use the columns' numbers."
-            )
     return [part for part, _ in opened]
 
 
-def _open(given: Any, reading: Reading, hints: Collection[str]) -> tuple[Part, Collection[str]]:
-    """A part, and the format options that it heeds."""
-    decimal = reading.decimal_mark or "."  # for numbers that are stored as text
-    if not isinstance(given, str | Origin):
-        return FramePart(given, decimal), ()
-    origin = Origin(given) if isinstance(given, str) else given
-    if origin.magic.startswith(b"PAR1\x15"):
-        return ParquetPart(origin, decimal), ()
-    if origin.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from linfit.reading.typed.workbook import sheet_as_csv
+def _origins(given: str | Origin) -> Iterator[Origin]:
+    """The input itself, or the files of a folder."""
+    if isinstance(given, Origin):
+        yield given
+        return
+    files = folders.files_in(given)
+    if files is None:
+        yield Origin(given)
+        return
+    if not files:
+        raise DataError(f"{given} is a folder with no data files.")
+    for origin in map(Origin, files):
+        if not _PARQUET.match(origin.magic):
+            pattern = os.path.join(os.path.dirname(origin.name), "*" + os.path.splitext(origin.name)[1])
+            raise DataError(
+                f"{given} is a folder, and {origin.name} in it is not Parquet. "
+                f"Name the files to read, as in {shlex.quote(pattern)}."
+            )
+        yield origin
 
-        text, notes = sheet_as_csv(origin, reading.sheet, decimal)
-        plain = Reading(delimiter=",", decimal=decimal, skip_rows=reading.skip_rows, no_header=reading.no_header)
-        part = TextPart(text, plain, hints, sheet=True)
-        part.notes += notes
-        return part, ("skip_rows", "no_header", "sheet")
-    return TextPart(origin, reading, hints), ("delimiter", "encoding", "skip_rows", "no_header")
+
+def _open(origin: Origin, reading: Reading, hints: Collection[str], depth: int) -> Opened:
+    """Each format's module loads only when a file has that format."""
+    magic = origin.magic
+    if _PARQUET.match(magic):
+        from linfit.reading.typed.arrow_files import ParquetPart
+
+        return ParquetPart(origin, reading, _partitions(origin, hints, depth)), ()
+    if _FEATHER.match(magic):
+        from linfit.reading.typed.arrow_files import FeatherPart
+
+        return FeatherPart(origin, reading), ()
+    if _WORKBOOK.match(magic):
+        return _open_workbook(origin, reading, hints), (*_SKIPPING, "sheet")
+    if _STATA.match(magic) or _OLD_FEATHER.match(magic):
+        from linfit.reading.typed.pandas_files import open_old_feather, open_stata
+
+        return (open_stata if _STATA.match(magic) else open_old_feather)(origin, reading), ()
+    if _SAS.match(magic) or _SAS_TRANSPORT.match(magic):
+        from linfit.reading.typed.pandas_files import open_sas
+
+        return open_sas(origin, reading, "sas7bdat" if _SAS.match(magic) else "xport"), ("encoding",)
+    return TextPart(origin, reading, hints), (*_SKIPPING, "delimiter", "encoding")
+
+
+def _partitions(origin: Origin, hints: Collection[str], depth: int) -> Mapping[str, str]:
+    """A folder such as `year=2024` that lies above all the inputs is a column only if the user asks for it."""
+    below = folders.partitions(origin.location, depth)
+    return {
+        key: value for key, value in folders.partitions(origin.location).items() if key in below or matches(key, hints)
+    }
+
+
+def _open_workbook(origin: Origin, reading: Reading, hints: Collection[str]) -> Part:
+    from linfit.reading.typed.workbook import sheet_as_csv
+
+    decimal = reading.decimal_mark or "."  # for numbers that are stored as text
+    text, notes = sheet_as_csv(origin, reading.sheet, decimal)
+    part = TextPart(text, replace(reading, delimiter=",", decimal=decimal, encoding=None), hints, sheet=True)
+    part.notes += notes
+    return part

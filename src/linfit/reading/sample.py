@@ -1,83 +1,29 @@
 """Learn each column's kind from the first rows. Every later row is then held to it."""
 
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.errors import DataError, quoted
+from linfit.errors import DataError
+from linfit.numerics.linalg import Floats
 from linfit.reading import arrays, dates
+from linfit.reading.column_sample import ColumnSample as ColumnSample
+from linfit.reading.numbers import with_decimal_points
 from linfit.reading.source import Source
-from linfit.reading.spelling import DRESSED_NUMBER, NUMBER, tidy
-from linfit.reading.table import Request, RowFilter
+from linfit.reading.spelling import NUMBER
+from linfit.reading.table import Declaration, Request, RowFilter, Table
 from linfit.reading.values import Column, Decoder
 
 SAMPLE_BYTES = 1 << 20
 _LEAST_ROWS = 1000
+_FEWEST_ROWS = 20  # of plain numbers, in a table so wide that they already hold `_ENOUGH_CELLS`
+_ENOUGH_CELLS = 200_000
+_WIDE = 4000  # for each so many columns a chunk is one size larger, since Arrow works column by column
 _LOOK_AHEAD = 32  # chunks in which a column that nobody named may still show its first value
-_MOST_READ = 2000  # distinct values that are looked at one by one
-_WITH_UNIT = re.compile(r"[-+]?[\d.,]+ ?([^\d.,]{1,8})")
-
-
-@dataclass
-class ColumnSample:
-    """What the first rows show of one column."""
-
-    name: str
-    plain: int = 0  # cells in chunks that are all plain numbers
-    distinct: int = 0  # among the first of those
-    padded: str | None = None  # a number written with leading zeros
-    texts: Counter[str] = field(default_factory=Counter)  # the other cells, unless missing
-    formats: list[str] = field(default_factory=list)
-    complete: bool = False  # whether they were all of the rows
-
-    @property
-    def empty(self) -> bool:
-        return not self.plain and not self.texts
-
-    @cached_property
-    def text(self) -> bool:
-        return not (self.empty or self.formats or self.numeric)
-
-    @property
-    def numeric(self) -> bool:
-        """Most cells or most distinct values are numbers, perhaps with marks or one unit."""
-        first = [item for item in list(self.texts.items())[:_MOST_READ] if item[0].strip(".-–?*")]
-        counts = [count for text, count in first if NUMBER.fullmatch(text) or DRESSED_NUMBER.fullmatch(text)]
-        units = Counter(unit[1] for text, _ in first if (unit := _WITH_UNIT.fullmatch(text)))
-        if 2 * (self.plain + sum(counts)) > self.plain + sum(count for _, count in first):
-            return True
-        measured = max(units.values(), default=0)
-        return 2 * len(counts) > max(len(first), 6) or 2 * measured > max(len(first), 24)
-
-    @property
-    def variety(self) -> int:
-        """About how many distinct values there are."""
-        return len(self.texts) + self.distinct
-
-    @property
-    def identifier(self) -> bool:
-        """Text with about as many values as rows."""
-        distinct, rows = len(self.texts), self.texts.total()
-        return distinct == rows > 2 or (distinct > 20 and 2 * distinct > rows)
-
-    def column(self, source: Source, label: bool = False) -> Column:
-        """A `label` is only ever read as levels, so its dates need no format."""
-        if len(self.formats) > 1 and not label:
-            raise DataError(
-                f"{source.name}: column {quoted(self.name)} holds dates such as {quoted(next(iter(self.texts)))}, "
-                f"whose day and month could be either way round. Pass --date-format {' or '.join(self.formats)}."
-            )
-        if self.formats:
-            return Column(self.name, "date", self.formats[0])
-        return Column(self.name, "text" if self.text else "number")
+_PADDING_ROWS = 100
 
 
 def sample_columns(
@@ -87,31 +33,34 @@ def sample_columns(
 
     With a filter, only the rows that it keeps are seen, and there may be none.
     """
-    found = {name: ColumnSample(name) for name in names}
-    markers = frozenset(Decoder.of(source.reading).markers)
+    found = _blank_samples(source, names)
     unsettled = list(found.values())
     filtering = () if rows is None else rows.columns
     wanted = dict.fromkeys([*found, *filtering], "text")  # later chunks load only what is left in it
+    size = SAMPLE_BYTES * min(1 + len(source.columns) // _WIDE, 4)
     read = seen = chunks = 0
-    tables: Any = source.peek(Request(wanted, SAMPLE_BYTES), rows)
-    with closing(tables):
+
+    def settled(each: ColumnSample) -> bool:
+        far = chunks >= _LOOK_AHEAD
+        if len(each.formats) > 1 or (each.empty and (not far or each.name in named)):
+            return False
+        if not each.texts and each.plain >= _FEWEST_ROWS and seen * len(source.columns) >= _ENOUGH_CELLS:
+            return True
+        return seen >= _LEAST_ROWS or (far and rows is not None)
+
+    with closing(source.peek(Request(wanted, size), rows)) as tables:
         for table in tables:
             read += table.line_count
             seen += len(table.lines)
             if not seen:
                 continue
             chunks += 1
-            near = chunks < _LOOK_AHEAD
-            for each in unsettled:
-                _absorb(each, table.columns[each.name], markers, source.reading.date_format)
-            if seen >= _LEAST_ROWS or (rows is not None and not near):
-                unsettled = [
-                    each for each in unsettled if len(each.formats) > 1 or (each.empty and (near or each.name in named))
-                ]
-            for name in wanted.keys() - {each.name for each in unsettled} - set(filtering):
-                del wanted[name]
+            _absorb(unsettled, table, source)
+            unsettled = [each for each in unsettled if not settled(each)]
             if not unsettled:
                 break
+            for name in wanted.keys() - {each.name for each in unsettled} - set(filtering):
+                del wanted[name]
         else:
             for each in found.values():
                 each.complete = True
@@ -120,39 +69,74 @@ def sample_columns(
     return found, seen
 
 
-def typical(source: Source, columns: Iterable[Column], rows: RowFilter | None = None) -> dict[str, Any]:
+def typical(source: Source, columns: Iterable[Column], rows: RowFilter | None = None) -> dict[str, Floats]:
     """Some values of numeric columns, from the first chunk that has rows."""
     wanted = list(columns)
     decoder = Decoder.of(source.reading)
     names = [*(column.name for column in wanted), *(() if rows is None else rows.columns)]
-    tables: Any = source.peek(Request(dict.fromkeys(names, "text"), SAMPLE_BYTES), rows)
-    with closing(tables):
+    with closing(source.peek(Request(dict.fromkeys(names, "text"), SAMPLE_BYTES), rows)) as tables:
         table = next(each for each in tables if len(each.lines))
     return {column.name: np.array(decoder.numbers(table, column, strict=False)) for column in wanted}
 
 
-def _absorb(each: ColumnSample, array: arrays.Array, markers: frozenset[str], given: str | None) -> None:
-    if not len(array):
+def _blank_samples(source: Source, names: Iterable[str]) -> dict[str, ColumnSample]:
+    declarations = source.declarations()
+    undeclared = Declaration()
+    loose = source.loose_columns()
+    copies = source.copies()
+    return {
+        name: ColumnSample(name, declarations.get(name, undeclared), loose=name in loose, copy=name in copies)
+        for name in names
+    }
+
+
+def _absorb(samples: Sequence[ColumnSample], table: Table, source: Source) -> None:
+    if not samples or not len(table.lines):
         return
-    if not each.distinct:
-        first = set(array[:100].to_pylist())
-        each.distinct, padded = len(first), re.search(r"(?m)^0\d+$", "\n".join(sorted(first)))
-        each.padded = padded[0] if padded else None
-    if not (given and dates.reads(given, array[0].as_py())) and array[0].as_py() not in markers:
-        try:
-            array.cast(pa.float64())
-            each.plain += len(array)
-            return
-        except pa.ArrowInvalid:
-            pass
-    counts = pc.value_counts(array)
-    for text, count in zip(counts.field(0).to_pylist(), counts.field(1).to_pylist(), strict=True):
-        if (text := tidy(text)) not in markers:
-            each.texts[text] += count
-    values = list(each.texts)
-    values = values[:: len(values) // _MOST_READ + 1]
-    if given and values and 2 * sum(dates.reads(given, value) for value in values[:99]) > len(values[:99]):
-        each.formats = [given]
-    elif len(values) > each.plain:
-        each.formats = dates.formats(values)
-        each.formats = [given] if given in each.formats and given else each.formats
+    markers = frozenset(Decoder.of(source.reading).markers)
+    date_format = source.reading.date_format
+    cells = pa.concat_arrays([table.columns[each.name] for each in samples])
+    firsts = cells.take(arrays.from_numbers(np.arange(len(samples)) * len(table.lines))).to_pylist()
+    likely = []
+    others = []
+    for each, first in zip(samples, firsts, strict=True):
+        each.decimal = table.decimal
+        # The user's dates may be all digits, as 20190301 is.
+        dated = date_format is not None and (first in markers or dates.reads(date_format, first))
+        if (first in markers or NUMBER.fullmatch(first)) and not (dated or each.declared.categorical):
+            likely.append(each)
+        else:
+            others.append(each)
+    for each in [*others, *_absorb_plain(likely, table, markers)]:
+        each.add_texts(table.columns[each.name], markers, date_format)
+
+
+def _absorb_plain(samples: list[ColumnSample], table: Table, markers: Collection[str]) -> list[ColumnSample]:
+    """Count the columns that hold only plain numbers, and return the rest. They are tried at once, then by halves."""
+    if not samples:
+        return []
+    cells = arrays.without(pa.concat_arrays([table.columns[each.name] for each in samples]), markers)
+    try:
+        with_decimal_points(cells, table.decimal).cast(pa.float64())
+    except pa.ArrowInvalid:
+        if len(samples) == 1:
+            return samples
+        half = len(samples) // 2
+        return _absorb_plain(samples[:half], table, markers) + _absorb_plain(samples[half:], table, markers)
+    height = len(table.lines)
+    present = arrays.present(cells).reshape(-1, height)
+    starts = np.arange(len(samples)) * height
+    examples = cells.take(arrays.from_numbers(starts + present.argmax(axis=1))).to_pylist()
+    for each, count, start, example in zip(
+        samples, present.sum(axis=1).tolist(), starts.tolist(), examples, strict=True
+    ):
+        if count and not each.plain:
+            each.first = cells.slice(start, height)
+            each.example = each.example or example
+        each.plain += count
+    top = (starts[:, None] + np.arange(min(height, _PADDING_ROWS))).ravel()
+    padded = arrays.truths(pc.match_substring_regex(cells.take(arrays.from_numbers(top)), r"^0\d+$"))
+    for place in top[padded].tolist():
+        each = samples[place // height]
+        each.padded = each.padded or cells[place].as_py()
+    return []

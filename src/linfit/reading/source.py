@@ -1,55 +1,58 @@
 """A table made of parts, which can be read again and again in parallel chunks."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
-from typing import Any, Generic, Protocol, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from linfit.errors import DataError, listed, quoted, suggestion
-from linfit.notes import warning
+from linfit.notes import Note, warning
+from linfit.options.flag import as_list
 from linfit.options.reading import Reading
+from linfit.reading.header import Header
 from linfit.reading.parts import open_parts
-from linfit.reading.spelling import UNNAMED, folded, matches, tidy
-from linfit.reading.table import Piece, Place, Request, RowFault, RowFilter, Table
+from linfit.reading.spelling import matches, tidy
+from linfit.reading.table import Declaration, Key, Piece, Place, Receipt, Request, Result, RowFilter, Table
+from linfit.reading.table import Job as Job
 from linfit.reading.threads import in_order
+
+if TYPE_CHECKING:
+    from linfit.reading.dask_executor import DaskExecutor
 
 CHUNK_BYTES = 2 << 20
 POINT = "--at"  # the name of a table of one row that came from the command line
 _MOST_THREADS = 8
+_NOTED_PARTS = 3  # of later ones, only warnings are passed on
 
-Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # what is being done, and the share that is done or NaN
 
 
-class Job(Protocol, Generic[Result]):
-    """Tables are mapped in any order, and merged in the file's."""
-
-    @property
-    def request(self) -> Request: ...
-
-    def map(self, table: Table) -> Result: ...
-
-    def merge(self, first: Result, second: Result) -> Result: ...
-
-
 class Source:
+    """The rows of all inputs as one table. `hints` are names that its header is expected to hold."""
+
     def __init__(
         self, inputs: list[Any], reading: Reading, hints: Collection[str], progress: Progress | None = None
     ) -> None:
-        self.reading, self.progress = reading, progress or (lambda *_: None)
+        self.reading = reading
+        self.progress = progress or (lambda *_: None)
         self.threads = reading.jobs or min(_cores(), _MOST_THREADS)
         self.parts = open_parts(inputs, reading, hints)
         first = self.parts[0]
         self.name = first.name if len(self.parts) == 1 else f"{first.name} and the other parts"
-        self.columns = list(first.columns)
-        self.notes = [note for part in self.parts[:3] for note in part.notes]
-        self.notes += [note for part in self.parts[3:] for note in part.notes if note.is_warning]
-        self._orders = [self._match(number) for number in range(len(self.parts))]
+        self._header = Header(first)
+        self.columns = list(self._header.names)
+        self.notes: list[Note] = []  # complete only after a whole pass
+        self.remedies: dict[str, str] = {}  # by column: what else may help if one of its cells is no number
+        self._places = [range(len(self.columns)), *(self._header.places_of(Header(part)) for part in self.parts[1:])]
         self._named: set[str] = set()
-        self._first_lines: dict[tuple[int, int], int] = {}
+        self._first_lines: dict[Key, int] = {}
         self._next_lines: dict[int, int] = {}
         self._origins = [part.origin for part in self.parts if part.origin is not None]
-        self._cluster: Any = None
+        self._spools = [origin.spool for origin in self._origins if origin.spool is not None]
+        self._dask: DaskExecutor | None = None
+        for number, part in enumerate(self.parts):
+            self._note(number, part.notes)
         if len({each.location for each in self._origins}) < len(self._origins):
             self.notes.append(warning("a file is named more than once, so its rows count more than once."))
 
@@ -57,11 +60,10 @@ class Source:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._cluster is not None:
-            self._cluster.close()
-        for origin in self._origins:
-            if origin.spool is not None:
-                origin.spool.close()
+        if self._dask is not None:
+            self._dask.close()
+        for spool in self._spools:
+            spool.close()
 
     def find(self, name: str, adopt: bool = False) -> str:
         """The column that a user means. With `adopt`, it takes the user's spelling if it can."""
@@ -69,39 +71,43 @@ class Source:
         if len(found) > 1:
             raise DataError(f"{quoted(name)} could be {listed(map(quoted, found))}. Spell it exactly.")
         if not found:
-            numeric = any(each.lstrip("-").replace(".", "").isdigit() for each in self.columns)
-            hint = " If there is no header, pass --no-header." if numeric and not self.reading.no_header else ""
-            hint = " If the line should split, pass --delimiter." if len(self.columns) == 1 else hint
-            raise DataError(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.columns)}{hint}")
+            raise DataError(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.columns)}{self._hint()}")
         column = found[0]
         if adopt and column not in self._named and column != tidy(name):
-            self.columns[self.columns.index(column)] = column = tidy(name)
+            self.columns[self.columns.index(column)] = tidy(name)
+            column = tidy(name)
         self._named.add(column)
         return column
 
+    def declarations(self) -> dict[str, Declaration]:
+        """What the first part says of its columns, if its format has types."""
+        return {self.columns[place]: each for place, each in self._declarations.items()}
+
+    def copies(self) -> set[str]:
+        """The columns whose title an earlier column has too."""
+        return {self.columns[place] for place in self._header.repeated if self._header.is_copy(place)}
+
+    def loose_columns(self) -> set[str]:
+        """Those that --loose-numbers names."""
+        given = map(str, as_list(self.reading.loose_numbers))
+        lists = ([text] if matches(text, self.columns) else text.split(",") for text in given)
+        return {self.find(name) for names in lists for name in names if name.strip()}
+
     def keep_pipes(self, room: float) -> None:
         """From now on, copy no more than this many bytes of each pipe."""
-        for origin in self._origins:
-            if origin.spool is not None:
-                origin.spool.room = room
+        for spool in self._spools:
+            spool.room = room
 
     @property
     def repeatable(self) -> bool:
-        return all(origin.spool is None or origin.spool.whole for origin in self._origins)
-
-    def names(self, number: int) -> list[str]:
-        """What the table calls each column of one part."""
-        return [self.columns[place] for place in self._orders[number]]
+        return all(spool.whole for spool in self._spools)
 
     def reduce(self, job: Job[Result], label: str) -> Result | None:
-        """Merge the job's results over all chunks, on threads or on a cluster. None if there are no rows."""
+        """Merge the job's results over all chunks, on threads or on Dask. None if there are no rows."""
         if self.reading.scheduler is None:
             results = self.stream(job.request, job.map, label)
         else:
-            from linfit.reading.dask_executor import Cluster
-
-            self._cluster = self._cluster or Cluster(self.reading.scheduler, self.reading.jobs)
-            results = self._cluster.stream(self, job, label)
+            results = self._distribute(job, label, self.reading.scheduler)
         total = None
         for result in results:
             total = result if total is None else job.merge(total, result)
@@ -110,46 +116,26 @@ class Source:
     def stream(self, request: Request, work: Callable[[Table], Result], label: str) -> Iterator[Result]:
         """The work's result on each chunk, in order. A few chunks are in hand at a time."""
 
-        def run(piece: Piece) -> tuple[tuple[int, int], float, tuple[int, Result] | RowFault]:
-            try:
-                table = piece.load()
-                return piece.key, piece.share, (table.line_count, work(table))
-            except RowFault as fault:
-                return piece.key, piece.share, fault
+        def run(piece: Piece) -> tuple[float, Receipt, list[Result]]:
+            return piece.share, *piece.run(work)
 
-        self.begin_pass()
+        self._check_unambiguous(request)
+        self._begin_pass()
         with closing(self._pieces(request)) as pieces:
-            for key, share, outcome in in_order(run, pieces, self.threads):
-                if isinstance(outcome, RowFault):
-                    raise self.located(key, outcome) from None
-                line_count, result = outcome
-                self.count_lines(key, line_count)
-                self.progress(label, (key[0] + share) / len(self.parts))
-                yield result
-        self.end_pass()
+            for share, receipt, results in in_order(run, pieces, self.threads):
+                self._accept(receipt)
+                self.progress(label, (receipt.key[0] + share) / len(self.parts))
+                yield from results
+        self._end_pass()
 
-    def peek(self, request: Request, rows: RowFilter | None = None) -> Iterator[Table]:
+    def peek(self, request: Request, rows: RowFilter | None = None) -> Generator[Table, None, None]:
         """Tables one at a time, for a reader that may stop early."""
-        self.begin_pass()
+        self._begin_pass()
         with closing(self._pieces(request)) as pieces:
             for piece in pieces:
-                try:
-                    table = piece.load() if rows is None else rows.apply(piece.load())
-                except RowFault as fault:
-                    raise self.located(piece.key, fault) from None
-                self.count_lines(piece.key, table.line_count)
-                yield table
-
-    def begin_pass(self) -> None:
-        self._next_lines = {number: part.first_line for number, part in enumerate(self.parts)}
-
-    def end_pass(self) -> None:
-        for origin in self._origins:
-            origin.check_unchanged()
-
-    def count_lines(self, key: tuple[int, int], count: int) -> None:
-        self._first_lines[key] = self._next_lines[key[0]]
-        self._next_lines[key[0]] += count
+                receipt, tables = piece.run(lambda table: table if rows is None else rows.apply(table))
+                self._accept(receipt)
+                yield from tables
 
     def line(self, place: Place) -> tuple[str, int]:
         """The file and true line of a place in the latest pass."""
@@ -159,31 +145,67 @@ class Source:
         name, line = self.line(place)
         return name if name == POINT else f"{name} {self.parts[place.chunk[0]].unit} {line}"
 
-    def located(self, key: tuple[int, int], fault: RowFault) -> DataError:
-        """The error for a fault in the chunk that follows those counted so far."""
-        self.count_lines(key, 0)
-        return DataError(f"{self.where(Place(key, fault.line))}: {fault.message}")
+    @cached_property
+    def _declarations(self) -> dict[int, Declaration]:
+        return dict(self.parts[0].declarations())
 
-    def _pieces(self, request: Request) -> Any:
+    def _distribute(self, job: Job[Result], label: str, address: str) -> Iterator[Result]:
+        from linfit.reading.dask_executor import DaskExecutor
+
+        self._check_unambiguous(job.request)
+        self._dask = self._dask or DaskExecutor(address, self.reading.jobs)
+        self._begin_pass()
+        names = [self._names(number) for number in range(len(self.parts))]
+        for share, outcome in self._dask.run(job, self.parts, names):
+            for receipt in outcome.receipts:
+                self._accept(receipt)
+            self.progress(label, share)
+            if outcome.result is not None:
+                yield outcome.result
+        self._end_pass()
+
+    def _pieces(self, request: Request) -> Generator[Piece, None, None]:
         for number, part in enumerate(self.parts):
-            yield from part.pieces(number, self.names(number), request)
+            yield from part.pieces(number, self._names(number), request)
 
-    def _match(self, number: int) -> list[int]:
-        """The place in the table of each column of a part."""
-        first, part = self.parts[0], self.parts[number]
-        places = {folded(name): place for place, name in enumerate(first.columns)}
-        exact = {name: place for place, name in enumerate(first.columns)}
-        order = [exact.get(name, places.get(folded(name), -1)) for name in part.columns]
-        if sorted(order) != list(range(len(first.columns))):
-            extra = [quoted(name) for name, place in zip(part.columns, order, strict=True) if place < 0]
-            lacking = [quoted(name) for name, place in exact.items() if place not in order]
-            unnamed = any(UNNAMED.fullmatch(name.strip('"')) for name in extra + lacking)
-            words = [f"it {verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names]
-            raise DataError(
-                f"{part.name} has other columns than {first.name}: {', and '.join(words) or 'names repeat'}"
-                f"{' (a column with no name)' if unnamed else ''}. Make them agree, or pass --each."
-            )
-        return order
+    def _names(self, number: int) -> list[str]:
+        """What the table calls each column of one part."""
+        return [self.columns[place] for place in self._places[number]]
+
+    def _begin_pass(self) -> None:
+        self._next_lines = {number: part.first_line for number, part in enumerate(self.parts)}
+
+    def _accept(self, receipt: Receipt) -> None:
+        """Count the lines of the next chunk, and raise its fault if it has one."""
+        number = receipt.key[0]
+        self._first_lines[receipt.key] = self._next_lines[number]
+        self._next_lines[number] += receipt.line_count
+        if (fault := receipt.fault) is not None:
+            remedy = f" {self.remedies[fault.column]}" if fault.column in self.remedies else ""
+            raise DataError(f"{self.where(Place(receipt.key, fault.line))}: {fault.message}{remedy}")
+        self._note(number, [each.about(self.parts[number].name) for each in receipt.notes])
+
+    def _end_pass(self) -> None:
+        for origin in self._origins:
+            origin.check_unchanged()
+
+    def _note(self, number: int, notes: list[Note]) -> None:
+        for each in notes:
+            if (number < _NOTED_PARTS or each.is_warning) and each not in self.notes:
+                self.notes.append(each)
+
+    def _check_unambiguous(self, request: Request) -> None:
+        for place in self._header.repeated:
+            if self.columns[place] in request.columns:
+                raise self._header.ambiguity(place)
+
+    def _hint(self) -> str:
+        """Why a column may not have been found."""
+        if len(self.columns) == 1:
+            return " If the line should split, pass --delimiter."
+        if not self.reading.no_header and any(each.lstrip("-").replace(".", "").isdigit() for each in self.columns):
+            return " If there is no header, pass --no-header."
+        return ""
 
 
 def _cores() -> int:

@@ -12,10 +12,12 @@ MISSING_NUMBERS = (
 )
 UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+CURRENCIES = "$€£¥₹₩₽₺₪₫฿₦₱₴"
+SPACES = " \u00a0\u202f\u2009"
 # A number with digit groups, a currency, a percent sign or an accountant's brackets; or an infinity.
 DRESSED_NUMBER = re.compile(
-    r"[-+−(<>~]? ?([A-Z]{0,2}[$€£¥₹])?\s?[-+−]?[.,]?\d[\d.,'’\s_]{0,40}([eEdD][-+]?\d+)?[%$€£¥₹]?[-)]?"
-    r"|[-+]?(?i:inf|infinity)"
+    rf"[-+−(<>~]? ?([A-Z]{{0,2}}[{CURRENCIES}])?\s*[-+−(]?[.,]?\d[\d.,'’\s_]{{0,40}}([eEdD][-+]?\d+)?"
+    rf"\)?([A-Z]{{0,2}}[{CURRENCIES}]|%)?[-)]?|[-+]?(?i:inf|infinity)"
 )
 
 
@@ -24,8 +26,9 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip().rstrip("\0"))
 
 
-def column_names(titles: Iterable[str]) -> list[str]:
-    return [tidy(title) or f"Unnamed: {place}" for place, title in enumerate(titles)]
+def numbers_among(texts: Iterable[str]) -> list[float]:
+    """The values of the texts that are numbers, under either decimal mark."""
+    return [float(text.replace(",", ".").replace("−", "-")) for text in texts if NUMBER.fullmatch(text)]
 
 
 def folded(name: str) -> str:
@@ -35,8 +38,8 @@ def folded(name: str) -> str:
 
 def matches(name: str, known: Iterable[str]) -> list[str]:
     """The name itself if it is known, or else all that differ from it only in spelling."""
-    names, wanted = list(known), tidy(name)
-    if wanted in names:
-        return [wanted]
+    names = list(known)
+    if tidy(name) in names:
+        return [tidy(name)]
     wanted = folded(name)
     return [each for each in names if folded(each) == wanted]

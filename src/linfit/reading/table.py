@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from linfit.notes import Note
 from linfit.numerics.linalg import Integers
@@ -10,20 +10,28 @@ from linfit.reading import arrays
 from linfit.reading.arrays import Array
 from linfit.reading.streams import Origin
 
+Result = TypeVar("Result")
+Key = tuple[int, int]  # of a chunk: the number of its part, and its own within that part
+
 
 class RowFault(Exception):
-    """A fault at a line counted from the start of its chunk. The source adds the file and true line."""
+    """A fault at a line counted from the start of its chunk. The source adds the file and true line.
 
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(int(line), message)
-        self.line, self.message = int(line), message
+    `column` is given when a cell is no number, since the remedy then depends on what the column is used for.
+    """
+
+    def __init__(self, line: int, message: str, column: str | None = None) -> None:
+        super().__init__(int(line), message, column)
+        self.line = int(line)
+        self.message = message
+        self.column = column
 
 
 @dataclass(frozen=True)
 class Place:
     """A line, counted from the start of its chunk. The source can name its file and true line."""
 
-    chunk: tuple[int, int]
+    chunk: Key
     line: int
 
 
@@ -32,21 +40,24 @@ class Request:
     """The columns to load, each as `number`, `level` or `text`. A number may still arrive as text."""
 
     columns: Mapping[str, str]
-    size: int
-    markers: Sequence[str] = ()
+    size: int  # of a chunk, in bytes
+    markers: Sequence[str] = ()  # of missing numbers
     copy: Sequence[str] | None = None  # all columns in order, if the rows are to be written out again
     verbatim: bool = False  # whether whole lines of CSV may stand in for their cells
 
 
 @dataclass
 class Table:
-    key: tuple[int, int]  # part and chunk
+    """The requested columns of one chunk."""
+
+    key: Key
     columns: dict[str, Array]
-    lines: Integers
+    lines: Integers  # of each row, counted from the start of the chunk
     line_count: int
     decimal: str = "."
     records: Array | None = None  # each row as CSV, where the input can be copied as it is
     cells: list[Array] = field(default_factory=list)  # or else every column's text
+    notes: list[Note] = field(default_factory=list)  # on text of the chunk that is no part of the table
 
     def take(self, rows: Integers) -> "Table":
         """These rows alone, each still with its own line."""
@@ -71,14 +82,52 @@ class RowFilter(Protocol):
         """The rows that are kept."""
 
 
+class Job(Protocol, Generic[Result]):
+    """Tables are mapped in any order, and merged in the file's."""
+
+    @property
+    def request(self) -> Request: ...
+
+    def map(self, table: Table) -> Result: ...
+
+    def merge(self, first: Result, second: Result) -> Result: ...
+
+
+class Receipt(NamedTuple):
+    """What the source must learn of each chunk, in order, to number lines and to report faults."""
+
+    key: Key
+    line_count: int = 0
+    notes: Sequence[Note] = ()
+    fault: RowFault | None = None
+
+
+class Margin(NamedTuple):
+    """Lines at the top or the bottom of a table that do not look like data, with the way to skip them."""
+
+    lines: range
+    remedy: str
+
+
 class Piece(NamedTuple):
     """A chunk that has been cut but not parsed."""
 
-    key: tuple[int, int]
+    key: Key
     begin: int
     end: int
     share: float  # of its part that has been read, or NaN
     load: Callable[[], Table]
+    margins: Sequence[Margin] = ()
+
+    def run(self, work: Callable[[Table], Result]) -> tuple[Receipt, list[Result]]:
+        """Load the chunk and work on it. There is one result, or none if the receipt holds a fault."""
+        try:
+            table = self.load()
+            return Receipt(self.key, table.line_count, table.notes), [work(table)]
+        except RowFault as fault:
+            remedies = [margin.remedy for margin in self.margins if fault.line in margin.lines]
+            message = " ".join([fault.message, *remedies[:1]])
+            return Receipt(self.key, fault=RowFault(fault.line, message, fault.column)), []
 
 
 class Span(NamedTuple):
@@ -89,6 +138,16 @@ class Span(NamedTuple):
     exact: bool = True
 
 
+@dataclass(frozen=True)
+class Declaration:
+    """What a typed input says of a column, beyond its values."""
+
+    numeric: bool = False
+    categorical: bool = False
+    levels: tuple[str, ...] = ()  # in their declared order, where the format keeps it
+    index: bool = False  # of a DataFrame that was saved
+
+
 class Part(Protocol):
     """One input of a table."""
 
@@ -96,9 +155,11 @@ class Part(Protocol):
     unit: str  # "line" or "row"
     first_line: int
     titles: list[str]  # as they are written
-    columns: list[str]
     notes: list[Note]
     origin: Origin | None
+
+    def declarations(self) -> Mapping[int, Declaration]:
+        """By the place of the column."""
 
     def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         """Chunks in order. `names` is what the table calls each of this part's columns."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linfit import limits
 from linfit.numerics.linalg import Integers, Mask
@@ -19,14 +20,8 @@ class Quoting:
         self.indents: list[range] = []  # spaces between a separator and an opening quote
         self._borders = b"\n\r" + (b" \t" if separator[0] == " " else separator.encode())
         self.edges: Integers = self.find(QUOTE) if b'"' in data else np.zeros(0, int)
-        if len(self.edges):
-            opens = self.edges[::2]
-            regular = np.zeros(256, bool)
-            regular[list(self._borders)] = True
-            starts = regular[self.codes[opens - 1]] | (opens == 0)
-            starts[1:] |= opens[1:] == self.edges[1::2][: len(opens) - 1] + 1  # a doubled quote
-            if not starts.all():
-                self.edges = self._scan(data)
+        if len(self.edges) and not self._all_regular():
+            self.edges = self._scan(data)
 
     @property
     def unclosed(self) -> bool:
@@ -44,6 +39,14 @@ class Quoting:
         positions = self.find(byte)
         return positions[~self.inside(positions)] if len(self.edges) else positions
 
+    def _all_regular(self) -> bool:
+        """Whether every other quote starts a field, or doubles the quote before it."""
+        opens = self.edges[::2]
+        closes = self.edges[1::2][: len(opens) - 1]
+        regular = is_one_of(self.codes[opens - 1], self._borders) | (opens == 0)
+        regular[1:] |= opens[1:] == closes + 1
+        return bool(regular.all())
+
     def _scan(self, data: bytes) -> Integers:
         """The slow way, for text in which some quotes are ordinary characters, as in 5'10"."""
         edges: list[int] = []
@@ -56,16 +59,23 @@ class Quoting:
                 start -= 1
             if not start or data[start - 1] in self._borders:
                 edges.append(position)
-                self.indents += [range(start, position)] if start < position else []
+                if start < position:
+                    self.indents.append(range(start, position))
         return np.array(edges, int)
 
 
-def cut(stream: BinaryIO, position: int, stop: float, size: int, separator: str) -> Iterator[tuple[int, bytes]]:
+def is_one_of(codes: NDArray[np.uint8], wanted: bytes) -> Mask:
+    table = np.zeros(256, bool)
+    table[list(wanted)] = True
+    return table[codes]
+
+
+def cut(stream: BinaryIO, position: int, size: int, separator: str) -> Iterator[tuple[int, bytes]]:
     """Chunks of whole records, each with its offset. Chunk i has those that start in [i·size, (i + 1)·size).
 
     That grid does not depend on where reading starts, so threads and clusters see the same chunks.
     """
-    while position < stop and (data := stream.read(size - position % size)):
+    while data := stream.read(size - position % size):
         if not data.endswith(b"\n"):
             data += stream.readline(limits.LINE_BYTES + 1)
         if b'"' in data and Quoting(data, separator).unclosed:

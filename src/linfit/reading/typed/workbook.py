@@ -3,7 +3,8 @@
 import csv
 import io
 import zipfile
-from datetime import timedelta
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from linfit import limits
@@ -12,36 +13,51 @@ from linfit.extras import require
 from linfit.notes import Note, note
 from linfit.reading.spelling import matches
 from linfit.reading.streams import Origin, failing
+from linfit.reading.typed.unread_cells import unread_cells
+
+_DAY = timedelta(days=1)
+_DAY_ZERO = datetime(1899, 12, 31)
+_AFTER_LEAP_DAY = datetime(1900, 3, 1)  # spreadsheets count a 29 February 1900
+
+Rows = list[list[Any]]
+Corner = tuple[int, int]
 
 
 def sheet_as_csv(origin: Origin, sheet: str | None, decimal: str) -> tuple[Origin, list[Note]]:
-    """The chosen sheet, or the first visible one that holds anything, with notes on that choice."""
+    """The chosen sheet, or the first visible one that holds anything, with notes on how it was read."""
     calamine = require("python_calamine", "excel", f"reading the workbook {origin.name}")
     try:
         with failing(origin.name), origin.seekable() as stream:
-            if origin.magic.startswith(b"PK"):
-                _check_size(origin.name, stream)
+            archive = _archive(origin, stream)
             book = calamine.CalamineWorkbook.from_filelike(stream)
-        names: list[str] = book.sheet_names
-        shown = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
-        for name in shown or names if sheet is None else [_find(origin.name, sheet, names)]:
-            if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
-                break
+            names: list[str] = book.sheet_names
+            shown = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
+            candidates = shown or names if sheet is None else [_find(origin.name, sheet, names)]
+            if not candidates:
+                raise DataError(f"{origin.name} has no sheets.")
+            for name in candidates:
+                chosen = book.get_sheet_by_name(name)
+                if rows := chosen.to_python(skip_empty_area=False):
+                    break
+            notes = [] if archive is None else unread_cells(archive, name)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{origin.name} is not a readable workbook ({error}). If it is a zip archive, unpack it first."
         ) from None
-    filled = (place for row in rows for place, cell in enumerate(row) if cell != "")
-    margin, text = min(filled, default=0), io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_cell(value, decimal) for value in row[margin:]] for row in rows)
-    chosen = note(f"{origin.name}: read the sheet {quoted(name)}; --sheet chooses another.")
-    return Origin(origin.name, text.getvalue().encode()), [chosen] if sheet is None and len(names) > 1 else []
+    if sheet is None and len(names) > 1:
+        notes.insert(0, note(f"read the sheet {quoted(name)}; --sheet chooses another."))
+    _fill_merged(rows, chosen.merged_cell_ranges or [])
+    return Origin(origin.name, _as_csv(rows, decimal)), [each.about(origin.name) for each in notes]
 
 
-def _check_size(name: str, stream: Any) -> None:
-    if sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist()) > limits.WORKBOOK_BYTES:
-        raise DataError(f"{name} unpacks to over the limit of {limits.WORKBOOK_BYTES >> 30} GB. Save it as CSV.")
+def _archive(origin: Origin, stream: Any) -> zipfile.ZipFile | None:
+    if not origin.magic.startswith(b"PK"):
+        return None
+    archive = zipfile.ZipFile(stream)
+    if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
+        raise DataError(f"{origin.name} unpacks to over the limit of {limits.WORKBOOK_BYTES >> 30} GB. Save it as CSV.")
     stream.seek(0)
+    return archive
 
 
 def _find(file: str, sheet: str, names: list[str]) -> str:
@@ -51,8 +67,48 @@ def _find(file: str, sheet: str, names: list[str]) -> str:
     return found[0]
 
 
-def _cell(value: Any, decimal: str) -> str:
-    if isinstance(value, bool):
-        return "TRUE" if value else "FALSE"
-    value = value / timedelta(days=1) if isinstance(value, timedelta) else value
-    return repr(value).removesuffix(".0").replace(".", decimal) if isinstance(value, float) else str(value)
+def _fill_merged(rows: Rows, ranges: Iterable[tuple[Corner, Corner]]) -> None:
+    """Only the first cell of a merged range holds its value. Text that is alone in its row is a title or a note."""
+    for (top, left), (bottom, right) in ranges:
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        value = rows[top][left]
+        if right > left and isinstance(value, str) and sum(cell != "" for cell in rows[top]) == 1:
+            continue
+        for row in rows[top : bottom + 1]:
+            row[left : right + 1] = [value for _ in row[left : right + 1]]
+
+
+def _as_csv(rows: Rows, decimal: str) -> bytes:
+    """Without the empty columns to the left of the table."""
+    columns = [_with_durations(column) for column in zip(*rows, strict=True)]
+    margin = next((place for place, column in enumerate(columns) if any(cell != "" for cell in column)), 0)
+    spelled = ([_spelled(cell, decimal) for cell in column] for column in columns[margin:])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(zip(*spelled, strict=True))
+    return text.getvalue().encode()
+
+
+def _with_durations(column: tuple[Any, ...]) -> Iterable[Any]:
+    """Under a clock's format, a duration of a day or more arrives as a date in 1900, and a shorter one as a time."""
+    kinds = set(map(type, column))
+    if kinds.isdisjoint({time, timedelta}) or kinds.isdisjoint({timedelta, date, datetime}):
+        return column
+    return [_as_duration(cell) for cell in column]
+
+
+def _as_duration(cell: Any) -> Any:
+    if isinstance(cell, time):
+        return datetime.combine(_DAY_ZERO, cell) - _DAY_ZERO
+    if isinstance(cell, date) and cell.year <= _AFTER_LEAP_DAY.year:
+        moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+        return moment - _DAY_ZERO + (_DAY if moment >= _AFTER_LEAP_DAY else timedelta())
+    return cell
+
+
+def _spelled(cell: Any, decimal: str) -> str:
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, timedelta):
+        cell /= _DAY
+    return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else str(cell)

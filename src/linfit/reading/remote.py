@@ -1,0 +1,101 @@
+"""Read URLs through fsspec."""
+
+import errno
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from linfit.errors import LinfitError
+from linfit.extras import require
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
+_WEB = re.compile(r"https?://")
+_SILENT_SECONDS = 60  # how long a server may send nothing
+
+
+def is_url(name: str) -> bool:
+    return bool(_URL.match(name))
+
+
+def is_web(name: str) -> bool:
+    return bool(_WEB.match(name))
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    """fsspec's file system for a URL, and the path within it."""
+    found: tuple[Any, str] = require("fsspec", "dask", "reading a URL").core.url_to_fs(url)
+    return found
+
+
+def open_url(url: str, size: int | None = None) -> BinaryIO:
+    """A stream that can seek. A web address needs its `size`, from `download`."""
+    with translated_errors():
+        if is_web(url):
+            file = _web(url).open(url, size=size)
+        else:
+            system, path = file_system(url)
+            file = system.open(path)
+    return io.BufferedReader(_RemoteFile(file))
+
+
+def download(url: str) -> tuple[BinaryIO, int | None]:
+    """A web address as a stream that cannot seek. Also its size, if the server will send any range of it."""
+    with translated_errors():
+        file = _web(url, Range="bytes=0-").open(url, block_size=0, size=1)  # with no size, fsspec would ask first
+    sent = re.fullmatch(r"bytes 0-\d+/(\d+)", file.r.headers.get("Content-Range", ""))
+    ranged = sent is not None and "Content-Encoding" not in file.r.headers
+    return io.BufferedReader(_RemoteFile(file)), int(sent[1]) if sent and ranged else None
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    """Each protocol's library raises errors of its own. Make them all OSError."""
+    try:
+        yield
+    except LinfitError:
+        raise
+    except FileNotFoundError:
+        raise OSError(errno.ENOENT, "there is nothing at that address") from None
+    except Exception as error:
+        status = getattr(error, "status", None)
+        reason = f"the server answered {status} {getattr(error, 'message', '')}" if status else str(error)
+        raise OSError(errno.EIO, " ".join(reason.split()).rstrip(".") or "the server did not answer") from None
+
+
+def _web(url: str, **headers: str) -> Any:
+    aiohttp = require("aiohttp", "dask", "reading a URL")
+    return require("fsspec", "dask", "reading a URL").filesystem(
+        "http",
+        encoded="%" in url,  # a signed address must arrive as it is written
+        headers={"Accept-Encoding": "identity", **headers},
+        client_kwargs={"timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)},
+    )
+
+
+class _RemoteFile(io.RawIOBase):
+    """An fsspec file as a standard raw stream."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return int(self._file.tell())
+
+    def readinto(self, buffer: Any) -> int:
+        with translated_errors():
+            data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
