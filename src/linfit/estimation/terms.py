@@ -16,7 +16,7 @@ from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Mask
 from linfit.reading.spelling import matches
 from linfit.summary.dataset import GroupData
-from linfit.summary.rank import DEPENDENT, Dependence, dependences
+from linfit.summary.rank import Dependence, dependences, is_singular, under_penalty
 from linfit.summary.summary import Summary
 
 _MOST_NOTES = 10
@@ -29,7 +29,6 @@ class KeptTerms:
     data: GroupData
     shrunk: bool  # whether a penalty or a prior tells dependent terms apart
     exempt: Mask | None  # the columns that it leaves alone
-    dependences: list[Dependence]
     removed: list[Dependence]
 
     @classmethod
@@ -37,8 +36,8 @@ class KeptTerms:
         intercept = data.design.intercept
         exempt = _exempt(data, unpenalized)
         _check_magnitudes(data)
-        found = dependences(data.summary, intercept)
-        terms = cls(data, shrunk, exempt, found, removable(data.summary, intercept, exempt, found) if shrunk else found)
+        removed = under_penalty(data.summary, intercept, exempt) if shrunk else dependences(data.summary, intercept)
+        terms = cls(data, shrunk, exempt, removed)
         if not terms.kept and not intercept:
             raise DataError("every feature is zero in the used rows, so there is nothing to fit.")
         return terms
@@ -77,10 +76,10 @@ class KeptTerms:
     def blocks(self) -> BlockPlan:
         return self.data.blocks.columns(self.kept)
 
-    @property
+    @cached_property
     def singular(self) -> bool:
         """Whether dependent terms were kept."""
-        return len(self.removed) < len(self.dependences)
+        return self.shrunk and is_singular(self.summary, self.intercept)
 
     @cached_property
     def basis(self) -> Basis:
@@ -147,18 +146,6 @@ class KeptTerms:
 def check_rows(used: int, coefficients: int, must_suffice: bool) -> None:
     if not used or (must_suffice and used < coefficients):
         raise DataError(f"too few rows to fit: {used} for {counted(coefficients, 'coefficient')}.")
-
-
-def removable(summary: Summary, intercept: bool, exempt: Mask | None, found: list[Dependence]) -> list[Dependence]:
-    """Under a penalty, only constant columns and dependences among unpenalised ones leave the fit open."""
-    sizes = np.abs(summary.mean[:-1])
-    constant = (summary.deviation[:-1] <= DEPENDENT * sizes) & (intercept | (sizes == 0))
-    removed = {each.column: each for each in found if constant[each.column]}
-    if found and exempt is not None:
-        free = np.flatnonzero(exempt).tolist()
-        for each in dependences(summary.columns(free), intercept):
-            removed[free[each.column]] = Dependence(free[each.column], [free[j] for j in each.others], each.weights)
-    return [removed[column] for column in sorted(removed)]
 
 
 def _basis(data: GroupData, terms: Sequence[Term], summary: Summary) -> Basis:

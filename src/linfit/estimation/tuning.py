@@ -6,20 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from linfit.errors import DataError, UsageError, counted
-from linfit.estimation import evidence, validation
+from linfit.estimation import evidence, folds, validation
 from linfit.estimation.evidence import Evidence
 from linfit.estimation.group_problem import GroupProblem
-from linfit.estimation.terms import removable
+from linfit.estimation.terms import KeptTerms
 from linfit.estimation.validation import Curve
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats
-from linfit.objectives.quadratic import QuadraticProblem
 from linfit.options.objective import ObjectiveOptions
-from linfit.solvers import _registry as registry
-from linfit.solvers._driver import drive
-from linfit.solvers._stopping import Stopping
-from linfit.summary.rank import dependences
-from linfit.summary.summary import Summary
 
 _STILL_FALLING = 0.99  # over the last tenth of the path
 
@@ -73,21 +67,27 @@ class Tuning:
 
 
 def tune(problem: GroupProblem, options: ObjectiveOptions, threads: int) -> Tuning:
-    validated = options.fold_count or options.fold_column
-    if validated:
-        check_folds(problem, options)
+    if not (options.fold_count or options.fold_column):
+        return _by_evidence(problem, options) if options.bayes else Tuning(problem)
+    check_folds(problem, options)
     if options.tuned:
-        return _by_validation(problem, options.tuned, options.cv_rule or "min", threads)
-    tuning = _by_evidence(problem, options) if options.bayes else Tuning(problem)
-    return _validated(tuning, options) if validated else tuning
+        tuning = _by_validation(problem, options.tuned, options.cv_rule or "min", threads)
+    else:
+        tuning = _validated(_by_evidence(problem, options) if options.bayes else Tuning(problem), options)
+    return replace(tuning, notes=[*tuning.notes, *fold_notes(problem.terms)])
+
+
+def fold_notes(terms: KeptTerms) -> list[Note]:
+    """What any cross-validation of these terms must say, whatever its loss."""
+    return list(folds.unseen_levels(terms.data))
 
 
 def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
     data = problem.terms.data
     if data.rows.used < (options.folds or 2) or len(data.folds) < 2:
         rows = counted(data.rows.used, "row")
-        folds = counted(options.folds or len(data.folds), "fold")
-        raise DataError(f"cannot cross-validate {rows} in {folds}: it takes at least 2 folds, each with a row.")
+        parts = counted(options.folds or len(data.folds), "fold")
+        raise DataError(f"cannot cross-validate {rows} in {parts}: it takes at least 2 folds, each with a row.")
 
 
 def _by_evidence(problem: GroupProblem, options: ObjectiveOptions) -> Tuning:
@@ -137,41 +137,14 @@ def along_path(problem: GroupProblem, curve: Curve, name: str, rule: str, by_dev
         notes.append(warning(text) if curve.mean[-1] < _STILL_FALLING * curve.mean[-10] else note(text))
     if not curve.settled:
         notes.append(warning("some fits along the path did not settle, so its errors are approximate."))
-    penalty = (
-        replace(problem.penalty, lasso=chosen.penalty)
-        if name == "lasso"
-        else replace(problem.penalty, ridge=chosen.penalty)
-    )
+    penalty = problem.penalty.with_strength(name, chosen.penalty)
     slopes = curve.slopes[:, curve.choice(rule)]
     return Tuning(replace(problem, penalty=penalty), result, curve, chosen_slopes=slopes, notes=notes)
 
 
 def _validated(tuning: Tuning, options: ObjectiveOptions) -> Tuning:
-    problem = tuning.problem
-    errors = validation.held_out_errors(problem.terms.folds, lambda summary: _refit(problem, summary, options))
-    return replace(tuning, validation=CrossValidation.of(errors))
-
-
-def _refit(whole: GroupProblem, summary: Summary, options: ObjectiveOptions) -> tuple[Floats, Floats]:
-    """The centred coefficients of the same objective on a training split, where more columns may be dependent."""
-    intercept = whole.terms.intercept
-    penalty = whole.penalty
-    found = dependences(summary, intercept)
-    removed = removable(summary, intercept, penalty.exempt, found) if whole.terms.shrunk else found
-    gone = {each.column for each in removed}
-    kept = [column for column in range(len(whole.terms.kept)) if column not in gone]
-    places = [0, *(column + 1 for column in kept)]
-    part = summary.columns(kept)
-    penalty = replace(penalty, exempt=None if penalty.exempt is None else penalty.exempt[kept])
-    if options.bayes:
-        prior = evidence.maximise(part, intercept, penalty.units_of(part), options.prior_sd, options.noise_sd)
-        penalty = replace(penalty, ridge=prior.ridge)
-    constraints = [
-        replace(each, weights=each.weights[places]) for each in whole.constraints if each.weights[places].any()
-    ]
-    problem = QuadraticProblem(part, intercept, penalty, constraints, singular=len(gone) < len(found))
-    centred = np.zeros(len(whole.terms.kept) + 1)
-    if problem.size and (names := registry.accepting(problem.needs)):
-        start = problem.proximal(np.zeros(problem.size), 0)
-        centred[places] = problem.coordinates.centred(drive(problem, registry.find(names[0])[1](), Stopping(), start).w)
-    return centred, summary.mean[:-1] * intercept
+    errors, settled = folds.held_out_errors(tuning.problem, options)
+    notes = list(tuning.notes)
+    if not settled:
+        notes.append(warning("the fits to some folds did not converge, so the held-out error may be wrong."))
+    return replace(tuning, validation=CrossValidation.of(errors), notes=notes)

@@ -1,7 +1,7 @@
 """Cross-validation from the folds' summaries, with no further pass over the rows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from linfit.estimation.paths import Path, PathProblem
 from linfit.numerics.linalg import Floats
+from linfit.objectives.constraints import Bounds
 from linfit.objectives.problem import Problem
 from linfit.reading.threads import in_order
 from linfit.summary.summary import Summary
@@ -50,9 +51,7 @@ class Curve:
 
 def tune(problem: Problem, folds: Sequence[Summary], name: str, threads: int) -> Curve:
     """Cross-validate the path of the "lasso" or the "ridge". Each training split is standardised on its own rows."""
-    first = int(problem.intercept)
-    lower = problem.lower[first:] * problem.coordinates.slope_units
-    upper = problem.upper[first:] * problem.coordinates.slope_units
+    lower, upper = Bounds.of(problem.constraints).limits(len(problem.summary.mean) - 1)
 
     def on(summary: Summary) -> PathProblem:
         return PathProblem(summary, problem.intercept, problem.penalty, lower, upper)
@@ -74,15 +73,6 @@ def tune(problem: Problem, folds: Sequence[Summary], name: str, threads: int) ->
         results = list(in_order(held_out, splits(folds), threads))
     errors = np.array([each for each, _ in results])
     return Curve(grid, errors, path.slopes, path.settled and all(settled for _, settled in results))
-
-
-def held_out_errors(folds: Sequence[Summary], solve: Callable[[Summary], tuple[Floats, Floats]]) -> Floats:
-    """Each fold's mean squared error under the line and centre that `solve` fits to the other folds."""
-    errors = []
-    for fold, training in splits(folds):
-        line, centre = solve(training)
-        errors.append(fold.sse(float(line[0]), line[1:], centre) / fold.weight)
-    return np.array(errors)
 
 
 def splits(folds: Sequence[Summary], others: Sequence[Summary] = ()) -> Iterator[Split]:

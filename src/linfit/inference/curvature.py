@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.estimation.terms import KeptTerms
-from linfit.numerics.linalg import inverse, lengths, triangle
+from linfit.numerics.linalg import inverse, triangle
+from linfit.objectives import spectrum
 from linfit.objectives.problem import Problem
 from linfit.objectives.spectrum import Spectrum
 from linfit.summary.summary import Summary
@@ -25,10 +26,10 @@ class Eigenvalues:
     stable_learning_rate: float = math.nan
 
     @classmethod
-    def of(cls, spectrum: Spectrum, flat: bool) -> "Eigenvalues":
+    def of(cls, extremes: Spectrum, flat: bool) -> "Eigenvalues":
         if flat:
-            return cls(math.inf, spectrum.largest, 0.0, 2 / spectrum.largest)
-        return cls(spectrum.condition, spectrum.largest, spectrum.least, 2 / spectrum.largest)
+            return cls(math.inf, extremes.largest, 0.0, 2 / extremes.largest)
+        return cls(extremes.condition, extremes.largest, extremes.least, 2 / extremes.largest)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def describe(terms: KeptTerms, problem: Problem) -> Curvature:
     """`problem` is the scaled one."""
     if problem.loss.rowwise:
         return Curvature("convex", Eigenvalues(), Eigenvalues(), {})
-    flat = bool(terms.removed if problem.penalty.ridge else terms.dependences)
+    flat = bool(terms.removed) or problem.singular
     scaled = problem.spectrum
     return Curvature(
         "convex" if flat else "strictly convex",
@@ -57,26 +58,34 @@ def describe(terms: KeptTerms, problem: Problem) -> Curvature:
 
 def blamed(problem: Problem, names: Sequence[str], steepest: bool) -> list[str]:
     """The coefficients that make up the Hessian's steepest direction, or its flattest."""
-    if steepest or problem.singular:
-        direction = np.linalg.svd(problem.stacked[:, :-1])[2][0 if steepest else -1]
+    if problem.wide and (steepest or not problem.singular):
+        extreme = spectrum.steepest if steepest else spectrum.flattest
+        direction = extreme(problem.matrix, problem.ridge).direction
+    elif steepest:
+        direction = np.linalg.svd(problem.triangular[0])[2][0]
+    elif problem.singular:  # one more column than there are rows is enough for a flat direction
+        direction = np.linalg.svd(problem.matrix[:, : len(problem.matrix) + 1])[2][-1]
     else:
         direction = np.linalg.svd(problem.inverse_factor)[0][:, 0]
-    shares = np.abs(direction) * (1 if steepest else lengths(problem.stacked[:, :-1]))
+    shares = np.abs(direction) * (1 if steepest else problem.column_sizes[: len(direction)])
     return [names[j] for j in np.argsort(-shares) if shares[j] >= _BLAMED * shares.max()]
 
 
 def _raw_spectrum(problem: Problem, raw: Summary, flat: bool) -> Spectrum:
     """Of XᵀWX/n plus the ridge, where X has a column of ones if there is an intercept."""
-    width, first = len(raw.mean) - 1, int(problem.intercept)
-    rows = np.zeros((len(raw.factor) + 1, width + first))
-    rows[0, :first], rows[0, first:], rows[1:, first:] = (
-        1,
-        raw.mean[:-1],
-        raw.factor[:, :-1] / math.sqrt(raw.weight),
-    )
-    if problem.penalty.ridge and width == len(problem.coordinates.centre):
-        ridge = math.sqrt(problem.penalty.ridge / raw.weight) * problem.penalty.units_of(raw)
-        rows = np.vstack([rows, np.eye(width, width + first, first) * ridge[:, None]])
-    upper = triangle(rows)
+    first = int(problem.intercept)
+    size = first + len(raw.mean) - 1
+    rows = np.zeros((len(raw.factor) + 1, size))
+    rows[0, :first] = 1
+    rows[0, first:] = raw.mean[:-1]
+    rows[1:, first:] = raw.factor[:, :-1] / math.sqrt(raw.weight)
+    ridge = np.zeros(size)
+    if problem.penalty.ridge and not flat:
+        ridge[first:] = problem.penalty.ridge / raw.weight * problem.penalty.units_of(raw) ** 2
     with np.errstate(all="ignore"):
-        return Spectrum.of(upper, None if flat else inverse(upper))
+        if flat:
+            return Spectrum.of(rows, None)
+        if problem.wide:
+            return Spectrum.of_wide(rows, ridge)
+        upper = triangle(np.vstack([rows, np.diag(np.sqrt(ridge))]) if ridge.any() else rows)
+        return Spectrum.of(upper, inverse(upper))

@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.estimation.evidence import Evidence
 from linfit.numerics.linalg import Floats, lengths
+from linfit.numerics.row_space import RowSpace
 from linfit.objectives.problem import Problem
 from linfit.options.objective import ObjectiveOptions
 
@@ -47,12 +48,20 @@ def effective_df(problem: Problem, w: Floats) -> float:
         return math.nan
     if not free.any():
         return 0.0
-    left, values, _ = np.linalg.svd(problem.stacked[:, :-1][:, free], full_matrices=False)
+    columns: Floats = problem.matrix[:, free]
+    ridge = problem.ridge[free]
+    if ridge.any() and len(ridge) > len(columns):
+        columns = RowSpace.of(columns, ridge).stacked
+    elif ridge.any():
+        columns = np.vstack([columns, np.diag(np.sqrt(ridge))])
+    sizes = lengths(columns)
+    left, values, _ = np.linalg.svd(columns / np.where(sizes > 0, sizes, 1), full_matrices=False)
     return float((left[: len(problem.matrix), values > 1e-10 * values[0]] ** 2).sum())
 
 
 def describe(problem: Problem, w: Floats) -> Shrinkage:
-    penalty, summary = problem.penalty, problem.summary
+    penalty = problem.penalty
+    summary = problem.summary
     slopes = problem.coordinates.centred(w)[1:]
     scaled = slopes * penalty.units_of(summary)
     return Shrinkage(
@@ -83,10 +92,12 @@ def describe_prior(problem: Problem, w: Floats, evidence: Evidence, options: Obj
 
 def _equivalents(problem: Problem) -> tuple[str | None, str | None]:
     """glmnet scales the target to unit variance before it applies the ridge part of its penalty."""
-    penalty, summary = problem.penalty, problem.summary
+    penalty = problem.penalty
+    summary = problem.summary
     if problem.constraints or (penalty.exempt is not None and penalty.exempt.any()):
         return None, None
-    lasso, ridge = penalty.lasso, penalty.ridge / summary.weight
+    lasso = penalty.lasso
+    ridge = penalty.ridge / summary.weight
     rest = "" if problem.intercept else ", fit_intercept=False"
     if lasso and ridge:
         call = f"ElasticNet(alpha={lasso + ridge:.10g}, l1_ratio={lasso / (lasso + ridge):.10g}{rest})"

@@ -1,13 +1,13 @@
 """Linear constraints on coefficients, and exact least squares under them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from linfit.errors import DataError, listed, quoted
-from linfit.numerics.linalg import EPSILON, Floats, back_substitute, lengths, triangle
+from linfit.numerics.linalg import EPSILON, Floats, Integers, Mask, back_substitute, lengths, triangle
 from linfit.objectives.coordinates import Coordinates
 
 _SPILL = 1e-4  # times SLACK: the share of the largest coordinate that rounding may move to the others
@@ -16,23 +16,81 @@ SLACK = 1e-9  # a constraint binds, or counts as met, within this share of the s
 
 @dataclass(frozen=True)
 class Constraint:
-    """weights·[intercept, slopes] (sense) bound, in the columns' own units."""
+    """weights·[intercept, slopes] (sense) bound, in the columns' own units.
+
+    The weights begin at the coefficient `first`, and are zero elsewhere, so that a bound need hold only one.
+    """
 
     text: str
     weights: Floats
     sense: Literal["<=", ">=", "="]
     bound: float
+    first: int = 0
+
+    @property
+    def places(self) -> Integers:
+        """Of the coefficients that it concerns, where 0 is the intercept's."""
+        return self.first + np.flatnonzero(self.weights)
 
     @property
     def bounded_slope(self) -> int | None:
         """The index of the one slope that it limits, if it is that simple."""
-        used = np.flatnonzero(self.weights)
+        used = self.places
         return int(used[0]) - 1 if len(used) == 1 and used[0] else None
 
     @property
     def signs(self) -> tuple[float, ...]:
         """The factors that turn it into one or two `>=` rows."""
         return {">=": (1.0,), "<=": (-1.0,), "=": (1.0, -1.0)}[self.sense]
+
+
+def renumbered(constraints: Sequence[Constraint], kept: Sequence[int], width: int) -> list[Constraint]:
+    """The constraints on the kept slopes, which ascend. A constraint on dropped slopes alone is left out."""
+    stays = np.zeros(width + 1, bool)
+    stays[[0, *(slope + 1 for slope in kept)]] = True
+    places = stays.cumsum() - stays
+    found = (
+        replace(each, weights=each.weights[stays[each.first :][: len(each.weights)]], first=int(places[each.first]))
+        for each in constraints
+    )
+    return [each for each in found if each.weights.any()]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The constraints on single slopes, in the columns' own units. An equality is two bounds."""
+
+    constraints: Sequence[Constraint]
+    owners: Integers  # the constraint that each comes from
+    slopes: Integers
+    weights: Floats  # of the slope in its constraint
+    edges: Floats
+    from_below: Mask
+
+    @classmethod
+    def of(cls, constraints: Sequence[Constraint]) -> "Bounds":
+        found = [
+            (owner, slope, each.weights[slope + 1 - each.first], each.bound, sign)
+            for owner, each in enumerate(constraints)
+            if (slope := each.bounded_slope) is not None
+            for sign in each.signs
+        ]
+        owners, slopes, weights, bounds, signs = np.array(found).reshape(-1, 5).T
+        return cls(constraints, owners.astype(int), slopes.astype(int), weights, bounds / weights, signs * weights > 0)
+
+    def limits(self, width: int) -> tuple[Floats, Floats]:
+        """The least and the greatest value of each slope."""
+        lower = np.full(width, -np.inf)
+        upper = np.full(width, np.inf)
+        np.maximum.at(lower, self.slopes[self.from_below], self.edges[self.from_below])
+        np.minimum.at(upper, self.slopes[~self.from_below], self.edges[~self.from_below])
+        return lower, upper
+
+    def check_feasible(self, width: int) -> None:
+        lower, upper = self.limits(width)
+        for slope in np.flatnonzero(lower - upper > SLACK * (np.abs(lower) + np.abs(upper)))[:1]:
+            tightest = (self.slopes == slope) & (self.edges == np.where(self.from_below, lower[slope], upper[slope]))
+            raise _infeasible(self.constraints[owner] for owner in self.owners[tightest])
 
 
 @dataclass(frozen=True)
@@ -49,7 +107,10 @@ class Region:
     def of(cls, constraints: Sequence[Constraint], coordinates: Coordinates) -> "Region":
         """Restate constraints on the coefficients for a solver's point w."""
         pairs = [(index, sign) for index, each in enumerate(constraints) for sign in each.signs]
-        weights = np.array([sign * constraints[index].weights for index, sign in pairs])
+        weights = np.zeros((len(pairs), len(coordinates.scale) + 1))
+        for row, (index, sign) in zip(weights, pairs, strict=True):
+            each = constraints[index]
+            row[each.first : each.first + len(each.weights)] = sign * each.weights
         bounds = np.array([sign * constraints[index].bound for index, sign in pairs])
         owners = [index for index, _ in pairs]
         signs = [sign for _, sign in pairs]
@@ -86,9 +147,7 @@ class Region:
         binding = nnls(system, np.eye(len(system))[-1], maxiter=50 * len(floors) + 100)[0] > 0
         w = self._on_face(upper, target, np.flatnonzero(binding).tolist())
         if self.slack(w).min() < -SLACK:
-            owners = dict.fromkeys(self.owners[row] for row in np.flatnonzero(binding))
-            texts = listed(quoted(self.constraints[owner].text) for owner in owners)
-            raise DataError(f"no coefficients satisfy {texts} together. Relax or remove one of them.")
+            raise _infeasible(self.constraints[self.owners[row]] for row in np.flatnonzero(binding))
         return w
 
     def directions(self, binding: Sequence[int]) -> Floats:
@@ -118,3 +177,8 @@ class Region:
         width = moves.shape[1]
         factor = triangle(np.column_stack([upper @ moves, target - upper @ w]))
         return w + moves @ back_substitute(factor[:width, :width], factor[:width, width])
+
+
+def _infeasible(constraints: Iterable[Constraint]) -> DataError:
+    texts = listed(dict.fromkeys(quoted(each.text) for each in constraints))
+    return DataError(f"no coefficients satisfy {texts} together. Relax or remove one of them.")

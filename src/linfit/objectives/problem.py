@@ -13,7 +13,7 @@ from linfit.errors import DataError
 from linfit.numerics.linalg import Floats, inverse, lengths, triangle
 from linfit.numerics.row_space import RowSpace
 from linfit.objectives.certificate import Certificate
-from linfit.objectives.constraints import Constraint, Region
+from linfit.objectives.constraints import Bounds, Constraint, Region
 from linfit.objectives.coordinates import Coordinates
 from linfit.objectives.expansion import Expansion
 from linfit.objectives.losses.base import Loss
@@ -85,8 +85,10 @@ class Problem(RowAccess, ABC):
         self.lasso = np.append(np.zeros(first), self.penalty.lasso * units / (scale[:-1] * scale[-1]))
         self.lower = np.full(self.size, -np.inf)
         self.upper = np.full(self.size, np.inf)
-        for constraint in constraints:
-            self._bound(constraint)
+        if constraints:
+            lower, upper = Bounds.of(constraints).limits(width)
+            self.lower[first:] = lower / self.coordinates.slope_units
+            self.upper[first:] = upper / self.coordinates.slope_units
 
     @abstractmethod
     def value(self, w: Floats) -> float:
@@ -127,6 +129,14 @@ class Problem(RowAccess, ABC):
             "constraints": not all(simple),
         }
         return frozenset([self.loss.name, *(name for name, there in present.items() if there)])
+
+    def check_feasible(self) -> None:
+        """Refuse constraints that contradict each other."""
+        if "constraints" in self.needs:
+            self._check_square_fits()
+            self.region.check_feasible()
+        else:
+            Bounds.of(self.constraints).check_feasible(self.size - self.intercept)
 
     @property
     def wide(self) -> bool:
@@ -239,16 +249,3 @@ class Problem(RowAccess, ABC):
                 f"{terms:,} terms are past the limit of {limits.TERMS:,} for --bayes, constraints on several terms and "
                 "solvers that need the whole Hessian. Use --ridge or --lasso, with the default solver."
             )
-
-    def _bound(self, constraint: Constraint) -> None:
-        slope = constraint.bounded_slope
-        if slope is None:
-            return
-        weight = constraint.weights[slope + 1]
-        index = slope + self.intercept
-        edge = constraint.bound / weight * self.coordinates.scale[slope] / self.coordinates.target_scale
-        for sign in constraint.signs:
-            if sign * weight > 0:
-                self.lower[index] = max(self.lower[index], edge)
-            else:
-                self.upper[index] = min(self.upper[index], edge)

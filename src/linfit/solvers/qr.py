@@ -23,7 +23,7 @@ class QR(Solver):
         if not problem.constraints:
             columns, target, point = problem.squares
             yield Step(point(back_substitute(*_reduced(columns, target))))
-        elif problem.wide and "constraints" not in problem.needs:
+        elif "constraints" not in problem.needs:
             from linfit.numerics.active_set import minimise
 
             penalties = (problem.ridge, problem.lasso)
