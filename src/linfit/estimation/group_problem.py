@@ -1,6 +1,6 @@
 """One group's objective: its terms, loss, penalty and constraints."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from linfit.design.tokens import Phrase
 from linfit.errors import DataError, quoted
 from linfit.estimation.terms import KeptTerms
 from linfit.objectives.build import problem_for
-from linfit.objectives.constraints import Constraint
+from linfit.objectives.constraints import Constraint, renumbered
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.base import Loss
 from linfit.objectives.penalty import Penalty
@@ -46,7 +46,7 @@ class GroupProblem:
             self.loss, terms.summary, terms.intercept, self.penalty, self.constraints, textbook, terms.singular
         )
         if self.constraints and not textbook:
-            problem.region.check_feasible()
+            problem.check_feasible()
         return problem
 
 
@@ -55,16 +55,15 @@ def _constraints(terms: KeptTerms, options: ObjectiveOptions) -> list[Constraint
     found = [_read(text, names) for text in as_list(options.constraint)]
     if options.nonnegative:
         varying = terms.kept + [each.column for each in terms.removed if each.others]
-        found += [Constraint(f"{names[j + 1]} >= 0", np.eye(1, len(names), j + 1)[0], ">=", 0.0) for j in varying]
-    for dependence in terms.removed:
-        for constraint in found:
-            if constraint.weights[1:][[dependence.column, *dependence.others]].any():
-                raise DataError(
-                    f"{quoted(constraint.text)} has no single meaning, because {terms.why_dropped(dependence)}. "
-                    "Leave that term out, or add a small --ridge."
-                )
-    places = [0, *(column + 1 for column in terms.kept)] if found else []
-    return [replace(each, weights=each.weights[places]) for each in found]
+        found += [Constraint(f"{names[j + 1]} >= 0", np.ones(1), ">=", 0.0, first=j + 1) for j in varying]
+    involved = {column + 1: each for each in terms.removed[::-1] for column in (each.column, *each.others)}
+    for constraint in found:
+        for place in involved.keys() & constraint.places.tolist():
+            raise DataError(
+                f"{quoted(constraint.text)} has no single meaning, because {terms.why_dropped(involved[place])}. "
+                "Leave that term out, or add a small --ridge."
+            )
+    return renumbered(found, terms.kept, len(terms.data.names)) if found else []
 
 
 def _read(text: str, names: list[str]) -> Constraint:
