@@ -38,6 +38,8 @@ class KeptTerms:
         _check_magnitudes(data)
         removed = under_penalty(data.summary, intercept, exempt) if shrunk else dependences(data.summary, intercept)
         terms = cls(data, shrunk, exempt, removed)
+        if not terms.kept and data.design.absorbed:
+            raise DataError(f"every feature is absorbed by {_effects(data)}, so there is nothing to fit.")
         if not terms.kept and not intercept:
             raise DataError("every feature is zero in the used rows, so there is nothing to fit.")
         return terms
@@ -108,6 +110,8 @@ class KeptTerms:
 
     def why_dropped(self, dependence: Dependence) -> str:
         names = self.data.names
+        if not dependence.others and self.data.design.absorbed:
+            return f"{quoted(names[dependence.column])} is absorbed by {_effects(self.data)}"
         if not dependence.others:
             return f"{quoted(names[dependence.column])} is constant"
         others = listed(quoted(names[other]) for other in dependence.others)
@@ -146,6 +150,10 @@ class KeptTerms:
 def check_rows(used: int, coefficients: int, must_suffice: bool) -> None:
     if not used or (must_suffice and used < coefficients):
         raise DataError(f"too few rows to fit: {used} for {counted(coefficients, 'coefficient')}.")
+
+
+def _effects(data: GroupData) -> str:
+    return f"the effects of {listed(quoted(':'.join(factor)) for factor in data.design.absorbed)}"
 
 
 def _basis(data: GroupData, terms: Sequence[Term], summary: Summary) -> Basis:

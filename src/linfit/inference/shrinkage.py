@@ -1,4 +1,4 @@
-"""What a penalty did to a fit, and the settings that give the same fit elsewhere."""
+"""What a penalty or a prior did to a fit."""
 
 import math
 from dataclasses import dataclass
@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.estimation.evidence import Evidence
+from linfit.inference import equivalents
 from linfit.numerics.linalg import Floats, lengths
 from linfit.numerics.row_space import RowSpace
+from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.problem import Problem
 from linfit.options.objective import ObjectiveOptions
+
+_FLAT = 1e-10  # of the largest singular value
 
 
 @dataclass(frozen=True)
@@ -48,15 +52,28 @@ def effective_df(problem: Problem, w: Floats) -> float:
         return math.nan
     if not free.any():
         return 0.0
-    columns: Floats = problem.matrix[:, free]
     ridge = problem.ridge[free]
-    if ridge.any() and len(ridge) > len(columns):
-        columns = RowSpace.of(columns, ridge).stacked
-    elif ridge.any():
-        columns = np.vstack([columns, np.diag(np.sqrt(ridge))])
-    sizes = lengths(columns)
-    left, values, _ = np.linalg.svd(columns / np.where(sizes > 0, sizes, 1), full_matrices=False)
-    return float((left[: len(problem.matrix), values > 1e-10 * values[0]] ** 2).sum())
+    if problem.loss.rowwise:  # its Hessian has the working weights
+        factor = problem.expansion(w).factor[:, free]
+    elif ridge.any() and len(ridge) > len(problem.matrix):
+        space = RowSpace.of(problem.matrix[:, free], ridge)
+        factor = space.stacked
+        ridge = space.ridge
+    else:
+        factor = (
+            np.vstack([problem.matrix[:, free], np.diag(np.sqrt(ridge))]) if ridge.any() else problem.matrix[:, free]
+        )
+    return _trace(factor, ridge) if np.isfinite(factor).all() else math.nan
+
+
+def _trace(factor: Floats, ridge: Floats) -> float:
+    """tr H⁺(H − diag(ridge)) for H = factorᵀ·factor: its rank, less what the ridge takes."""
+    sizes = lengths(factor)
+    sizes[sizes == 0] = 1
+    _, values, directions = np.linalg.svd(factor / sizes, full_matrices=False)
+    real = values > _FLAT * values[0]
+    taken = directions[real] * (np.sqrt(ridge) / sizes) / values[real, None]
+    return max(float(real.sum() - (taken**2).sum()), 0.0)
 
 
 def describe(problem: Problem, w: Floats) -> Shrinkage:
@@ -68,12 +85,13 @@ def describe(problem: Problem, w: Floats) -> Shrinkage:
         penalty.ridge,
         penalty.lasso,
         penalty.standardize,
-        problem.value(w) * problem.sse_unit / summary.weight,
+        _objective(problem, w),
         float(np.abs(scaled).sum()),
         math.hypot(*scaled.tolist()),
         int(np.count_nonzero(slopes)),
         effective_df(problem, w),
-        *_equivalents(problem),
+        equivalents.scikit_learn(problem),
+        equivalents.glmnet(problem),
     )
 
 
@@ -90,23 +108,8 @@ def describe_prior(problem: Problem, w: Floats, evidence: Evidence, options: Obj
     )
 
 
-def _equivalents(problem: Problem) -> tuple[str | None, str | None]:
-    """glmnet scales the target to unit variance before it applies the ridge part of its penalty."""
-    penalty = problem.penalty
-    summary = problem.summary
-    if problem.constraints or (penalty.exempt is not None and penalty.exempt.any()):
-        return None, None
-    lasso = penalty.lasso
-    ridge = penalty.ridge / summary.weight
-    rest = "" if problem.intercept else ", fit_intercept=False"
-    if lasso and ridge:
-        call = f"ElasticNet(alpha={lasso + ridge:.10g}, l1_ratio={lasso / (lasso + ridge):.10g}{rest})"
-    else:
-        call = f"Lasso(alpha={lasso:.10g}{rest})" if lasso else f"Ridge(alpha={penalty.ridge:.10g}{rest})"
-    if penalty.standardize:
-        call = f"make_pipeline(StandardScaler({'' if problem.intercept else 'with_mean=False'}), {call})"
-    rows = summary.factor if problem.intercept else summary.about(0 * summary.mean)
-    total = lasso + ridge * float(lengths(rows)[-1]) / math.sqrt(summary.weight)
-    rest = ("" if penalty.standardize else ", standardize=FALSE") + ("" if problem.intercept else ", intercept=FALSE")
-    share = lasso / total if total else 0
-    return call, f"glmnet(x, y, alpha={share:.10g}, lambda={total:.10g}{rest})"
+def _objective(problem: Problem, w: Floats) -> float:
+    """f in the data's units. A solver's f leaves out the part of a log-likelihood that no fit can change."""
+    if isinstance(problem, LikelihoodProblem):
+        return problem.value(w) - problem.profile.saturated_log_likelihood / problem.summary.weight
+    return problem.value(w) * problem.coordinates.target_scale**2

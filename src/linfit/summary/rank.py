@@ -22,14 +22,15 @@ class Dependence:
     weights: list[float]
 
 
-def dependences(summary: Summary, intercept: bool) -> list[Dependence]:
+def dependences(summary: Summary, intercept: bool, noise: Floats | None = None) -> list[Dependence]:
     """Scan left to right, and drop column j if |Rⱼⱼ| ≤ DEPENDENT·(‖xⱼ‖ + Σ|cᵢ|‖xᵢ‖).
 
     c regresses xⱼ on the columns kept so far. The norms are uncentred, because rounding errors in the
     data scale with the values as written: end − start = duration holds only to the ulp of a timestamp.
+    Columns that were computed from others give their `noise` instead: the length that errors alone may give to each.
     """
     raw = summary.about(np.zeros_like(summary.mean))[:, :-1]
-    norms = lengths(raw)
+    norms = lengths(raw) if noise is None else noise / DEPENDENT
     width = raw.shape[1]
     factor = summary.factor[:, :-1] if intercept else triangle(raw)
     most = min(summary.count - intercept, len(factor))
@@ -40,22 +41,26 @@ def dependences(summary: Summary, intercept: bool) -> list[Dependence]:
     return _scan(factor.copy(), norms, most)
 
 
-def under_penalty(summary: Summary, intercept: bool, exempt: Mask | None) -> list[Dependence]:
+def under_penalty(
+    summary: Summary, intercept: bool, exempt: Mask | None, noise: Floats | None = None
+) -> list[Dependence]:
     """The columns that a penalty leaves undetermined: constant ones, and unpenalised ones that depend on their like."""
     sizes = np.abs(summary.mean[:-1])
     constant = (summary.deviation[:-1] <= DEPENDENT * sizes) & (intercept | (sizes == 0))
+    if noise is not None:
+        constant = np.hypot(summary.deviation[:-1], 0 if intercept else sizes) * np.sqrt(summary.weight) <= noise
     found = {column: Dependence(column, [], []) for column in np.flatnonzero(constant).tolist()}
     if exempt is not None and exempt.any():
         free = np.flatnonzero(exempt).tolist()
-        for each in dependences(summary.columns(free), intercept):
+        for each in dependences(summary.columns(free), intercept, None if noise is None else noise[free]):
             column = free[each.column]
             found[column] = Dependence(column, [free[other] for other in each.others], each.weights)
     return [found[column] for column in sorted(found)]
 
 
-def is_singular(summary: Summary, intercept: bool) -> bool:
+def is_singular(summary: Summary, intercept: bool, noise: Floats | None = None) -> bool:
     """Whether any column depends on others. With more columns than rows, that takes no search."""
-    return len(summary.mean) - 1 > summary.count - intercept or bool(dependences(summary, intercept))
+    return len(summary.mean) - 1 > summary.count - intercept or bool(dependences(summary, intercept, noise))
 
 
 def _scan(factor: Floats, norms: Floats, most: int) -> list[Dependence]:
