@@ -26,7 +26,7 @@ class _Inequalities(NamedTuple):
 
 
 def describe(problem: Problem, w: Floats, converged: bool) -> list[ConstraintEffect]:
-    """A multiplier is the change in the least SSE or deviance (plus 2n times any penalty) per unit rise of the bound."""
+    """A multiplier is the change in the least SSE or deviance (plus 2n times any penalty) per unit of the bound."""
     gradient = problem.gradient(w) + np.where(w < 0, -problem.lasso, problem.lasso) if converged else None
     price = _of_region if "constraints" in problem.needs else _of_bounds
     owners, binding, pressures = price(problem, w, gradient)
