@@ -58,7 +58,7 @@ def tune(problem: LikelihoodProblem, folds: Sequence[Summary], name: str) -> Cur
         except NoMinimum:
             raise DataError(
                 f"without fold {fold + 1}, the intercept and the unpenalised terms separate the rows, so there is no "
-                "fit to validate. Use more folds with --cv, penalise those terms, or give the penalty as a number."
+                "fit to validate. Use more --folds, penalise those terms, or give the penalty as a number."
             ) from None
         errors.append(_held_out(problem, points, fold))
         settled &= found

@@ -26,7 +26,7 @@ from linfit.objectives.likelihood_passes import (
 )
 from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.objectives.meter import Work, count_passes
-from linfit.objectives.null_model import null_model
+from linfit.objectives.null_model import null_level
 from linfit.objectives.penalty import Penalty
 from linfit.objectives.problem import Problem
 from linfit.objectives.row_store import RowStore
@@ -53,8 +53,9 @@ class LikelihoodProblem(Problem):
     """
 
     loss: LikelihoodLoss
+    null_deviance: float  # of the fit with no slopes, which keeps the offset, and the intercept if there is one
+    null_loss: float  # f there
     on_rows = True
-    _side_columns = 4
 
     def __init__(
         self,
@@ -186,11 +187,6 @@ class LikelihoodProblem(Problem):
     def deviance(self, w: Floats) -> float:
         return self._mean_weight * self._sums(w).deviance
 
-    @property
-    def null_deviance(self) -> float:
-        """Of the fit with no slopes, which keeps the offset, and the intercept if there is one."""
-        return self.summary.weight * self.null.mean_deviance
-
     def total_loss(self, w: Floats) -> float:
         return self.deviance(w)
 
@@ -238,12 +234,17 @@ class LikelihoodProblem(Problem):
     def _fit_null_model(self) -> None:
         self.coordinates = replace(self.coordinates, target_origin=0.0)
         self.profile = self.reduce(ProfilePass(self.loss, self._mean_weight))
-        self.null = null_model(self.loss, self.summary, self.intercept, self.profile, self.reduce)
+        level = null_level(self.loss, self.summary, self.profile, self.reduce) if self.intercept else 0.0
         if not self.textbook:
-            self.coordinates = replace(self.coordinates, target_origin=self.null.level)
+            self.coordinates = replace(self.coordinates, target_origin=level)
+        null = np.zeros(self.size)
+        null[: int(self.intercept)] = level - self.coordinates.target_origin
+        self._last = None
+        self.null_deviance = self.deviance(null)
+        self.null_loss = self.null_deviance / (2 * self.summary.weight)
 
     def _decode(self, table: Floats) -> Rows:
-        return likelihood_rows(table, self.coordinates.target_origin)
+        return likelihood_rows(table, self.size, self.coordinates.target_origin)
 
     def _sums(self, w: Floats, detail: Detail = Detail.GRADIENT) -> Sums:
         """One pass serves every question about a point, so the last is kept. A run pays only for what it needs."""

@@ -93,7 +93,7 @@ class LikelihoodGap:
             return Certificate(value, math.inf, False)
         excess = min(excess, self._against_best(self.best, w, value))
         least = self.best.value - self.best.excess
-        floor = FLOOR * (problem.null.mean_deviance / 2 or 1.0)
+        floor = FLOOR * (problem.null_loss or 1.0)
         return Certificate(value, excess / max(least, floor), False, least)
 
     def _by_own_step(self, w: Floats, value: float) -> float:
@@ -103,7 +103,7 @@ class LikelihoodGap:
             return math.inf
         step = self._step(expansion)
         largest_move = self._move_bound(step.move)
-        if largest_move > _LARGEST_MOVE and step.gain <= _SMALL_GAIN * problem.null.mean_deviance:
+        if largest_move > _LARGEST_MOVE and step.gain <= _SMALL_GAIN * problem.null_loss:
             largest_move = float(problem.reach(step.move)[0])
         if not (step.exact and largest_move <= _LARGEST_MOVE):
             self._failed_proofs += 1

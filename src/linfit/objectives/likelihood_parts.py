@@ -42,11 +42,10 @@ def sample_fit(problem: LikelihoodProblem) -> Floats | None:
     if not problem.has_rows or problem.singular:
         return None
     count = problem.summary.count
-    width = problem.row_width
-    stride = max(_STRIDE, count * width * 8 // _MOST_SAMPLE_BYTES + 1)
+    stride = max(_STRIDE, count * problem.rows.width * 8 // _MOST_SAMPLE_BYTES + 1)
     if count // stride < max(_LEAST_SAMPLE, _ROWS_PER_TERM * problem.size):
         return None
-    store = RowStore(SpillStore(2 * _MOST_SAMPLE_BYTES), width, mixed=False)
+    store = RowStore(SpillStore(2 * _MOST_SAMPLE_BYTES), mixed=False)
     store.append(np.concatenate([table[::stride].copy() for table in problem.rows.segments()]))
     store.seal()
     count_passes(1 / stride)

@@ -23,18 +23,23 @@ class Reducer(Protocol):
 
 
 def likelihood_table(encoder: Encoder, block: Block) -> Floats:
-    """[x, y, weight, offset, fold]."""
-    table = encoder.table(block, spare_columns=2)
-    table[:, -4] = block.y
-    table[:, -2] = 0 if block.offset is None else block.offset
-    table[:, -1] = 0 if block.folds is None else block.folds
+    """[x, y, weight], and then [offset, fold] if the block has either."""
+    plain = block.offset is None and block.folds is None
+    table = encoder.table(block, spare_columns=0 if plain else 2)
+    table[:, encoder.size] = block.y
+    if not plain:
+        table[:, -2] = 0 if block.offset is None else block.offset
+        table[:, -1] = 0 if block.folds is None else block.folds
     return table
 
 
-def likelihood_rows(table: Floats, origin: float) -> Rows:
+def likelihood_rows(table: Floats, size: int, origin: float) -> Rows:
     """`origin` is the linear predictor at w = 0, without the offset."""
-    y, weights, offset, folds = table[:, -4:].T.copy()
-    return Rows(table, table.shape[1] - 4, y, weights, offset + origin, folds)
+    y, weights, *spare = table[:, size:].T.copy()
+    if not spare:
+        return Rows(table, size, y, weights, np.full(len(y), origin))
+    offset, folds = spare
+    return Rows(table, size, y, weights, offset + origin, folds)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class OnBlocks(Generic[Result]):
     encoder: Encoder
 
     def map(self, block: Block) -> Result:
-        rows = likelihood_rows(likelihood_table(self.encoder, block), self.encoder.coordinates.target_origin)
+        encoder = self.encoder
+        rows = likelihood_rows(likelihood_table(encoder, block), encoder.size, encoder.coordinates.target_origin)
         with np.errstate(all="ignore"):
             return self.row_pass.map(rows)
 
@@ -87,16 +93,14 @@ class ProfilePass:
 
 @dataclass(frozen=True)
 class LevelPass:
-    """Weighted sums of the mean, the curvature and the deviance, where the predictor is `level` plus the offset."""
+    """Weighted sums of the mean and of the curvature, where the predictor is `level` plus the offset."""
 
     loss: LikelihoodLoss
     level: float
 
     def map(self, rows: Rows) -> Floats:
-        loss = self.loss
         predictor = rows.offset + self.level
-        terms = [loss.inverse_link(predictor), loss.curvature(predictor), loss.unit_deviance(predictor, rows.y)]
-        return np.array([rows.weights @ each for each in terms])
+        return np.array([self.loss.inverse_link(predictor), self.loss.curvature(predictor)]) @ rows.weights
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second
@@ -138,7 +142,7 @@ class Evaluation:
         curvature = self.loss.curvature(predictor)
         sums = sums._replace(pearson=float(scores @ np.where(misfit == 0, 0, misfit / curvature)))
         if self.detail is Detail.GRAM:
-            scaled = rows.x * np.sqrt(rows.weights * curvature)[:, None]
+            scaled = np.einsum("ij,i->ij", rows.x, np.sqrt(rows.weights * curvature))
             return sums._replace(second_order=scaled.T @ scaled)
         roots = np.sqrt(rows.weights * np.maximum(curvature, _LEAST_CURVATURE * np.abs(misfit)))
         scaled = np.empty((len(rows), rows.size + 1), order="F")

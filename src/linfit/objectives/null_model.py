@@ -1,8 +1,7 @@
-"""The likelihood fit with no slopes: an intercept, if there is one, and the offset."""
+"""The likelihood fit with no slopes: only an intercept and the offset."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,36 +14,31 @@ _SETTLED = 1e-9  # an error in the level enters the deviance as its square
 _MOST_PASSES = 100
 
 
-class NullModel(NamedTuple):
-    level: float
-    mean_deviance: float
-
-
-def null_model(
-    loss: LikelihoodLoss, summary: Summary, intercept: bool, profile: Profile, reduce: Callable[[LevelPass], Floats]
-) -> NullModel:
-    """The level at which the fitted means average the target's mean, by Newton's method on the link's scale.
+def null_level(
+    loss: LikelihoodLoss, summary: Summary, profile: Profile, reduce: Callable[[LevelPass], Floats]
+) -> float:
+    """The intercept at which the fitted means average the target's mean, by Newton's method on the link's scale.
 
     That takes one step under a log link, and none without an offset. Bisection keeps the others safe.
     """
-    if not intercept:
-        return NullModel(0.0, float(reduce(LevelPass(loss, 0.0))[2]) / summary.count)
     goal = float(loss.link(summary.mean[-1:].clip(*loss.mean_range))[0])
-    if not math.isfinite(goal):  # every target is at one end of the range, which no level reaches
-        return NullModel(0.0, 0.0)
+    if not math.isfinite(goal):  # every target is at one end of the range, which no intercept reaches
+        return 0.0
     low = goal - profile.greatest_offset
     high = goal - profile.least_offset
     level = low
     for _ in range(_MOST_PASSES):
-        mean, curvature, deviance = reduce(LevelPass(loss, level))[:, None] / summary.count
+        if high - low <= _SETTLED:
+            break
+        mean, curvature = reduce(LevelPass(loss, level))[:, None] / summary.count
         with np.errstate(all="ignore"):
             miss = float(loss.link(mean)[0]) - goal
             following = level - float((miss * loss.variance(mean) / curvature)[0])
+        if abs(following - level) <= _SETTLED:
+            return following
         if miss < 0:
             low = level
         else:
             high = level
-        if abs(following - level) <= _SETTLED or high - low <= _SETTLED:
-            break
-        level = following if low <= following <= high else (low + high) / 2
-    return NullModel(level, float(deviance[0]))
+        level = following if low < following < high else (low + high) / 2
+    return level

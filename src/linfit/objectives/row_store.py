@@ -1,6 +1,7 @@
 """A store of encoded rows that spills to disk, for solvers that revisit them."""
 
 import tempfile
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from linfit.errors import DataError
 from linfit.numerics.linalg import Floats, Integers
+from linfit.reading.threads import in_order
 
 _SEGMENT_BYTES = 8 << 20
 _LOAD_BYTES = 8 << 20
@@ -21,6 +23,7 @@ class SpillStore:
     def __init__(self, memory: int) -> None:
         self.room = memory
         self._file: IO[bytes] | None = None
+        self._reading = threading.Lock()
 
     def reserve(self, size: int) -> bool:
         """Take this many bytes from the budget, if it has them."""
@@ -45,8 +48,9 @@ class SpillStore:
 
     def read(self, offset: int, into: Floats) -> None:
         if len(into) and self._file is not None:
-            self._file.seek(offset)
-            self._file.readinto(into.data)  # type: ignore[attr-defined]
+            with self._reading:
+                self._file.seek(offset)
+                self._file.readinto(into.data)  # type: ignore[attr-defined]
 
     def close(self) -> None:
         if self._file is not None:
@@ -55,10 +59,9 @@ class SpillStore:
 
 @dataclass(frozen=True)
 class Load:
-    """Rows in memory, the order in which to visit them, and a number for each that is the same in every epoch."""
+    """Rows in the order in which to visit them, and a number for each that is the same in every epoch."""
 
     table: Floats
-    order: Integers
     index: Integers
 
 
@@ -74,11 +77,11 @@ class RowStore:
     Unless the store is `mixed`, epochs visit the rows in the file's order. Passes over it use `threads` threads.
     """
 
-    def __init__(self, spill: SpillStore, width: int, mixed: bool, threads: int = 1) -> None:
+    def __init__(self, spill: SpillStore, mixed: bool, threads: int = 1) -> None:
         self.count = 0
         self.threads = threads
         self._spill = spill
-        self._width = width
+        self.width = 0
         self._mixed = mixed
         self._segments: list[_Segment] = []
         self._waiting: list[Floats] = []
@@ -86,6 +89,7 @@ class RowStore:
 
     def append(self, rows: Floats) -> None:
         self.count += len(rows)
+        self.width = rows.shape[1]
         self._waiting.append(rows)
         if sum(each.nbytes for each in self._waiting) >= _SEGMENT_BYTES:
             self.seal()
@@ -107,7 +111,7 @@ class RowStore:
             if isinstance(segment.place, np.ndarray):
                 yield segment.place
             else:
-                mixed = np.empty((segment.height, self._width))
+                mixed = np.empty((segment.height, self.width))
                 self._spill.read(segment.place, mixed)
                 rows = np.empty_like(mixed)
                 rows[self._mixed_order(segment)] = mixed
@@ -121,19 +125,29 @@ class RowStore:
         """
         if not self._mixed:
             for segment, rows in zip(self._segments, self.segments(), strict=True):
-                order = np.arange(segment.height)
-                yield Load(rows, order, segment.first + order)
+                yield Load(rows, segment.first + np.arange(segment.height))
+            return
+        if len(self._segments) == 1:
+            yield self._load([0], [self.count], random)
             return
         size = max(_LOAD_BYTES, _LEAST_SLICE_BYTES * len(self._segments))
-        loads = 1 if len(self._segments) == 1 else -(-self.count * self._width * 8 // size)
+        loads = -(-self.count * self.width * 8 // size)
         turns = np.array([random.permutation(loads) for _ in self._segments])
         heights = np.array([segment.height for segment in self._segments])
-        for turn in turns.T:
-            yield self._load((heights * turn // loads).tolist(), (heights * (turn + 1) // loads).tolist(), random)
+        seeds = random.integers(2**63, size=loads)
+
+        def load(place: int) -> Load:
+            starts = heights * turns[:, place] // loads
+            stops = heights * (turns[:, place] + 1) // loads
+            return self._load(starts.tolist(), stops.tolist(), np.random.default_rng(seeds[place]))
+
+        # Small loads are gathered on another thread while the last one is visited.
+        ahead = self.threads > 1 and size == _LOAD_BYTES
+        yield from in_order(load, range(loads), 1) if ahead else map(load, range(loads))
 
     def _load(self, starts: list[int], stops: list[int], random: np.random.Generator) -> Load:
-        """A slice of each segment's rows in mixed order."""
-        table = np.empty((sum(stops) - sum(starts), self._width))
+        """A slice of each segment's rows in mixed order, shuffled together."""
+        table = np.empty((sum(stops) - sum(starts), self.width))
         index = np.empty(len(table), np.int64)
         filled = 0
         for segment, start, stop in zip(self._segments, starts, stops, strict=True):
@@ -145,8 +159,9 @@ class RowStore:
                     self._mixed_orders[segment.first] = self._mixed_order(segment).astype(np.int32)
                 segment.place.take(self._mixed_orders[segment.first][start:stop], 0, table[span], "clip")
             else:
-                self._spill.read(segment.place + start * self._width * 8, table[span])
-        return Load(table, random.permutation(len(table)), index)
+                self._spill.read(segment.place + start * self.width * 8, table[span])
+        order = random.permutation(len(table))
+        return Load(table.take(order, axis=0), index[order])
 
     def _mixed_order(self, segment: _Segment) -> Integers:
         return np.random.default_rng(segment.first).permutation(segment.height)

@@ -18,7 +18,7 @@ from linfit.summary.summary import Summary
 
 Result = TypeVar("Result")
 
-_CACHED_CELLS = 100_000  # a block of this many numbers, and a weighted copy of it, stay in the processor's cache
+_CACHED_CELLS = 200_000  # a block of this many numbers, and a weighted copy of it, stay in the processor's cache
 _LEAST_BLOCK_ROWS = 512
 
 
@@ -131,10 +131,14 @@ class Encoder:
     coordinates: Coordinates
     mean_weight: float
 
+    @property
+    def size(self) -> int:
+        return self.coordinates.intercept + len(self.coordinates.scale)
+
     def table(self, block: Block, spare_columns: int = 0) -> Floats:
         coordinates = self.coordinates
         first = int(coordinates.intercept)
-        size = first + len(coordinates.scale)
+        size = self.size
         table = np.empty((len(block.y), size + 2 + spare_columns))
         table[:, :first] = 1
         for span in _cached_spans(*table.shape):
@@ -156,15 +160,10 @@ class RowAccess:
     textbook: bool
     rows: RowStore  # taken before a solver that reads rows starts
     on_rows: ClassVar[bool] = False  # whether each gradient costs a pass
-    _side_columns: ClassVar[int] = 2  # that a stored row has after x
-
-    @property
-    def row_width(self) -> int:
-        return self.size + self._side_columns
 
     def new_store(self, spill: SpillStore, threads: int = 1) -> RowStore:
         """An empty store. Append what `encode` makes of each block, seal it, and give it to `take_rows`."""
-        return RowStore(spill, self.row_width, not self.textbook, threads)
+        return RowStore(spill, not self.textbook, threads)
 
     def encode(self, block: Block) -> Floats:
         return Encoder(self.coordinates, self.summary.weight / self.summary.count).table(block)
@@ -180,16 +179,16 @@ class RowAccess:
     def batches(self, w: Floats, size: int, random: np.random.Generator) -> Iterator[Batch]:
         """One epoch from the point w: every row once, shuffled unless `textbook`, at most `size` at a time."""
         loss = self.loss_at(w)
-        for rows, order, index in self.epoch(random):
-            for first in range(0, len(order), size):
-                chosen = order[first : first + size]
+        for rows, index in self.epoch(random):
+            for first in range(0, len(rows), size):
+                chosen = slice(first, first + size)
                 yield Batch(rows[chosen], index[chosen], loss)
 
-    def epoch(self, random: np.random.Generator) -> Iterator[tuple[Rows, Integers, Integers]]:
-        """The same in large loads, for compiled loops: rows, the order in which to visit them, and their index."""
+    def epoch(self, random: np.random.Generator) -> Iterator[tuple[Rows, Integers]]:
+        """The same in large loads, for compiled loops: rows, and their index."""
         for load in self.rows.epoch(random):
-            count_passes(len(load.order) / self.rows.count)
-            yield self._decode(load.table), load.order, load.index
+            count_passes(len(load.index) / self.rows.count)
+            yield self._decode(load.table), load.index
 
     def reduce(self, row_pass: RowPass[Result]) -> Result:
         """Run a pass over all rows."""

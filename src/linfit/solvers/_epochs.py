@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from linfit.numerics.compiled import compiled
-from linfit.numerics.linalg import Floats, Integers
+from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Derivative, Loss
 from linfit.objectives.rows import Rows
 
@@ -16,12 +16,12 @@ from linfit.objectives.rows import Rows
 Update = Callable[[Floats, Floats, Floats, float, Floats, int], None]
 _UPDATE = "void(f8[::1], f8[::1], f8[:, ::1], f8, f8[::1], i8)"
 _DERIVATIVE = "f8(f8, f8, f8)"
-_ROWS = "f8, f8[:, ::1], f8[:], f8[:], f8[:], i8[::1]"  # what follows the derivative in `loop_arguments`
+_ROWS = "f8, f8[:, ::1], f8[:], f8[:], f8[:]"  # what follows the derivative in `loop_arguments`
 
 
-def loop_arguments(loss: Loss, rows: Rows, order: Integers) -> tuple[Any, ...]:
+def loop_arguments(loss: Loss, rows: Rows) -> tuple[Any, ...]:
     """The first arguments of every loop."""
-    return compiled_derivative(loss), loss.constant, rows.table, rows.y, rows.weights, rows.offset, order
+    return compiled_derivative(loss), loss.constant, rows.table, rows.y, rows.weights, rows.offset
 
 
 def compiled_derivative(loss: Loss) -> Any:
@@ -41,8 +41,15 @@ def corrected_loop() -> Callable[..., int]:
     return _loop(_visit_corrected, _DERIVATIVE, _ROWS, "f8[::1], f8[::1], f8, f8[::1], f8, f8[:, ::1], f8[:, ::1], i8")
 
 
+@cache
 def _callback(function: Callable[..., Any], signature: str) -> Any:
-    return compiled(function, signature, callback=True)
+    from numba import typeof
+
+    callback = compiled(function, signature, callback=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "First-class function")
+        callback._numba_type_ = typeof(callback)  # working it out at each call costs more than a small epoch does
+    return callback
 
 
 @cache
@@ -71,7 +78,6 @@ def _visit_batches(
     y: Floats,
     weights: Floats,
     offset: Floats,
-    order: Integers,
     update: Update,
     batch: int,
     even: bool,
@@ -91,14 +97,13 @@ def _visit_batches(
     """
     size = len(w)
     gradient = np.empty(size)
-    for first in range(0, len(order), batch):
-        last = min(first + batch, len(order))
+    for first in range(0, len(y), batch):
+        last = min(first + batch, len(y))
         divisor = batch if even else last - first
         share = (last - first) / divisor
         for j in range(size):
             gradient[j] = share * ridge[j] * w[j]
-        for position in range(first, last):
-            i = order[position]
+        for i in range(first, last):
             predictor = offset[i]
             for j in range(size):
                 predictor += x[i, j] * w[j]
@@ -122,7 +127,6 @@ def _visit_corrected(
     y: Floats,
     weights: Floats,
     offset: Floats,
-    order: Integers,
     remembered: Floats,
     mean: Floats,
     renewal: float,
@@ -138,7 +142,7 @@ def _visit_corrected(
     times the change. The rows of `limits` are the ridge, the lasso, and the lower and upper bounds.
     """
     size = len(w)
-    for i in order:
+    for i in range(len(y)):
         predictor = offset[i]
         for j in range(size):
             predictor += x[i, j] * w[j]

@@ -135,8 +135,8 @@ class FirstOrder(Solver):
             loss = problem.loss_at(w if problem.textbook else average)
             total = np.zeros(len(w))
             before = updates
-            for rows, order, _ in problem.epoch(random):
-                data = loop_arguments(loss, rows, order)
+            for rows, _ in problem.epoch(random):
+                data = loop_arguments(loss, rows)
                 updates = batch_loop()(*data, *rule, rate, constants, updates, total, visited)
             share = (_AVERAGING + 1) / (done + _AVERAGING + 1)
             average = average + share * (total / (updates - before) - average)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, Integers
+from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
 from linfit.objectives.problem import Problem
 from linfit.objectives.rows import Rows
@@ -30,10 +30,10 @@ class CorrectedSteps:
         self._updates = 0
         self._reported = 0
 
-    def visit(self, loss: Loss, rows: Rows, order: Integers, remembered: Floats, mean: Floats, renewal: float) -> None:
+    def visit(self, loss: Loss, rows: Rows, remembered: Floats, mean: Floats, renewal: float) -> None:
         """Renews each row's `remembered` derivative, and moves the `mean` gradient by `renewal` times each change."""
         point = (self.w, self._rate, self._limits, self._visited, self._updates)
-        self._updates = corrected_loop()(*loop_arguments(loss, rows, order), remembered, mean, renewal, *point)
+        self._updates = corrected_loop()(*loop_arguments(loss, rows), remembered, mean, renewal, *point)
 
     def step(self) -> Step:
         updates = self._visited[self._reported : self._updates]

@@ -40,4 +40,4 @@ class Newton(Solver):
 def _is_better(problem: LikelihoodProblem, w: Floats) -> bool:
     """Than the fit with no slopes. The pass that shows it also gives the first step from there."""
     problem.expansion(w)
-    return problem.value(w) < problem.null.mean_deviance / 2
+    return problem.value(w) < problem.null_loss

@@ -20,8 +20,8 @@ class Saga(VarianceReduced):
         mean = np.zeros(problem.size)
         while True:
             loss = problem.loss_at(point.w)
-            for rows, order, index in problem.epoch(random):
+            for rows, index in problem.epoch(random):
                 remembered = memory[index]
-                point.visit(loss, rows, order, remembered, mean, renewal=1 / len(memory))
+                point.visit(loss, rows, remembered, mean, renewal=1 / len(memory))
                 memory[index] = remembered
             yield point.step()
