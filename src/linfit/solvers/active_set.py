@@ -29,13 +29,13 @@ class ActiveSet(Solver):
         search = active_set.ActiveSet(
             problem.matrix, problem.target, problem.ridge, problem.lower, problem.upper, start
         )
-        points = search.steps(problem.lasso)
-        w = next(points)
-        value = problem.value(w)
         tiny = _TINY * float(problem.target @ problem.target)
-        for following in points:
+        w = last_step = start
+        value = problem.value(start)
+        for following in search.steps(problem.lasso):
             following_value = problem.value(following)
-            if value - following_value > _NOTICEABLE * value + tiny:
+            if value - following_value > _NOTICEABLE * value + tiny and not np.array_equal(w, last_step):
+                last_step = w
                 yield Step(w)
             w = following
             value = following_value
