@@ -11,6 +11,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.model_selection import PredefinedSplit
 
 from linfit import limits
+from linfit.summary.rank import under_penalty
 
 
 def write(rows, width):
@@ -42,18 +43,23 @@ def test_a_cross_validated_lasso_matches_scikit_learn(cli):
 
 
 @pytest.mark.parametrize("options", ["--lasso 0.1 --nonnegative", "--ridge cv"])
-def test_no_matrix_of_terms_by_terms_is_made(cli, options):
+def test_no_matrix_of_terms_by_terms_is_made(cli, monkeypatch, options):
+    def traced(*arguments):
+        tracemalloc.start()  # once the file is read
+        return under_penalty(*arguments)
+
     line = f"fit w.csv -t y --fold-column k {options} --format csv"
     write(6, 120)
     cli(line)  # so that imports are not counted
-    write(6, 2500)
-    tracemalloc.start()
+    write(6, 1200)
+    monkeypatch.setattr("linfit.estimation.terms.under_penalty", traced)
+    monkeypatch.setattr("linfit.reading.threads._LARGE_BLOCK", 0)
     try:
         cli(line)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 8 * 2500**2
+    assert 0 < peak < 8 * 1200**2
 
 
 @pytest.mark.parametrize("options", ["--bayes", "--ridge 1 --constraint 'x0 + x1 <= 1'"])
