@@ -16,6 +16,7 @@ from pytest import approx
 from records import by_term, column
 
 from linfit.options.fitting import FitOptions
+from linfit.results.record import to_record
 from linfit.workflows.fit import fit
 
 
@@ -118,7 +119,7 @@ def test_a_killed_worker_changes_nothing_and_a_stopped_scheduler_is_an_error(cli
             if label == "reading" and share > 0.3:
                 workers[0].kill()
 
-        record = fit(["t.csv"], FitOptions("y", features="a,b,g", scheduler=address), kill_midway).record
+        record = to_record(fit(["t.csv"], FitOptions("y", features="a,b,g", scheduler=address), kill_midway).result)
         assert workers[0].poll() is not None
     assert by_term(record) == approx(by_term(cli.fit("t.csv -t y -x a,b,g")), rel=1e-12)
     monkeypatch.setattr("linfit.reading.dask_executor._CONNECT_SECONDS", 0.5)

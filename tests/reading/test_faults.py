@@ -64,7 +64,7 @@ def test_the_line_is_true_on_the_last_line_after_breaks_in_quotes_and_blank_line
 def test_a_column_that_turns_numeric_is_not_made_into_indicators(cli, chunked):
     chunked(1000)
     rows = "n.d.,1\n" * 1200 + "".join(f"{x}.5,{x % 7}\n" for x in range(40))
-    assert '--na "n.d."' in cli.error("fit - -t y", stdin=f"x,y\n{rows}")
+    assert "--na n.d. " in cli.error("fit - -t y", stdin=f"x,y\n{rows}")
 
 
 def test_faults_of_whole_files(cli):

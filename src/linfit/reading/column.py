@@ -24,3 +24,17 @@ class Column:
     @property
     def formatted(self) -> bool:
         return bool(self.unit or self.brackets or self.group_mark or self.decimal_mark or self.loose)
+
+    @property
+    def format_in_words(self) -> str:
+        """What was found about its numbers, for a note. Empty if they are plain."""
+        words = []
+        if self.unit:
+            words.append("5% is 0.05" if self.unit == PERCENT else f"amounts in {self.unit}")
+        if self.brackets:
+            words.append("brackets for negatives")
+        if self.group_mark:
+            words.append(f'"{self.group_mark}" between groups of digits')
+        if self.decimal_mark == ",":
+            words.append("decimal commas")
+        return ", ".join(words)

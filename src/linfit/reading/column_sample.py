@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from linfit.errors import DataError, pasteable, quoted
 from linfit.reading import date_formats, dates
 from linfit.reading.arrays import Array
-from linfit.reading.column import PERCENT, Column
+from linfit.reading.column import Column
 from linfit.reading.number_formats import AmbiguousMark, formatted
 from linfit.reading.numbers import loose_number
 from linfit.reading.source import Source
@@ -115,9 +115,9 @@ class ColumnSample:
         """A column of numbers, with the currency and the marks that this sample shows."""
         if self.declared.numeric:
             return Column(column.name, column.kind)
-        if not self.texts:
-            return replace(column, unit=None) if self.plain and column.unit == PERCENT else column
-        texts = set(self.texts)
+        if not (self.texts or column.formatted):
+            return column
+        texts = {*self.texts, *self.values}
         if column.loose:
             texts = {found.number for text in texts if (found := loose_number(text))}
         try:

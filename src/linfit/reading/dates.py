@@ -46,6 +46,11 @@ def reads(pattern: str, value: str) -> bool:
     return True
 
 
+def is_clock(pattern: str) -> bool:
+    """Whether a format has no year, so that it counts from midnight."""
+    return pattern != ISO and not re.search("%[YyGcxs]", pattern)
+
+
 def days(texts: arrays.Array, pattern: str) -> Floats:
     """NaN where a text is null or no date. Times without a zone count as UTC. ISO is always accepted."""
     if pattern == ISO and (found := _iso_days(texts)) is not None:
@@ -108,8 +113,7 @@ def _days_by_pandas(texts: list[str], spellings: list[str]) -> Floats:
             moments = pd.to_datetime(candidates, format=spelling, utc=True, errors="coerce").dropna()
         except (ValueError, re.error) as error:
             raise UsageError(f"{pasteable('--date-format', spellings[0])} is not a valid format: {error}.") from None
-        undated = spelling != ISO and not re.search("%[YyGcxs]", spelling)
-        start = np.datetime64("1900-01-01" if undated else "1970-01-01", "us")
+        start = np.datetime64("1900-01-01" if is_clock(spelling) else "1970-01-01", "us")
         ticks = moments.dt.tz_localize(None).to_numpy("datetime64[us]") - start
         found[moments.index] = ticks.astype(float) / _MICROSECONDS
         left = left.drop(moments.index)

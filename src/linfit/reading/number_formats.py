@@ -34,7 +34,7 @@ class Cell(NamedTuple):
 
 
 class AmbiguousMark(Exception):
-    """An amount whose one mark could be read in two ways, in a column where no other tells which."""
+    """A number whose one mark could be read in two ways, in a column where no other tells which."""
 
     def __init__(self, text: str, mark: str) -> None:
         super().__init__(text, mark)
@@ -106,6 +106,9 @@ def _marks(column: Column, cells: Collection[Cell], decimal: str, reading: Readi
     if not (group or column.formatted):
         return None, None
     if group is None and column.group_mark and column.group_mark != mark:
+        if mark is None and column.group_mark == decimal:  # the model and the file disagree
+            _refuse_doubt(cells)
+            return None, None
         return column.group_mark, mark or column.decimal_mark
     if group is None and _is_currency(column.unit):
         mark = mark or column.decimal_mark or _currency_mark(column, cells, decimal)
@@ -117,7 +120,11 @@ def _currency_mark(column: Column, cells: Collection[Cell], decimal: str) -> str
     """The decimal mark of amounts that do not show it. In €1.250 the point is at least as likely to group digits."""
     if decimal == "." and column.unit in _ENGLISH_CURRENCIES:
         return decimal
+    _refuse_doubt(cells)
+    return None
+
+
+def _refuse_doubt(cells: Collection[Cell]) -> None:
     for cell in cells:
         if cell.doubtful:
             raise AmbiguousMark(cell.text, cell.doubtful)
-    return None

@@ -12,7 +12,7 @@ from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
 from linfit.reading.arrays import Array
 from linfit.reading.column import PERCENT, Column
-from linfit.reading.spelling import CURRENCIES, SPACES
+from linfit.reading.spelling import CURRENCIES, NUMBER, SPACES
 
 _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity|nan))$"
 _LOOSE = re.compile(
@@ -20,6 +20,7 @@ _LOOSE = re.compile(
     r"(?P<after>(?:\D|(?<=m)[23]\b)*)"  # m2 and m3 are units
 )
 _MINUS = re.compile(rf"(?<!\w)[-−–](?=\s*(?:[A-Z]{{0,2}}[{CURRENCIES}]\s*)?$)")
+_QUANTITY = re.compile(rf"(?:[<>~≈≤≥] ?|[A-Z]{{3}} )?[-+−]?\d[\d.,{SPACES}]*(?:\D{{0,12}}|m[23])")
 
 
 class LooseNumber(NamedTuple):
@@ -41,6 +42,12 @@ def loose_number(text: str) -> LooseNumber | None:
         after = after.replace(")", "", 1)
         signs = 1
     return LooseNumber(("-" if signs else "") + found["number"], f"{before.strip()} {after.strip()}".strip())
+
+
+def mostly_quantities(texts: Collection[str]) -> bool:
+    """Whether distinct texts look like numbers with units or flags, as 12 kg and 4.96 p do."""
+    quantities = [text for text in texts if _QUANTITY.fullmatch(text)]
+    return len(quantities) > 2 and 4 * len(quantities) >= 3 * len(texts) and not all(map(NUMBER.fullmatch, quantities))
 
 
 def loosened(texts: Array, markers: Collection[str]) -> Array:

@@ -33,6 +33,16 @@ def sample_columns(
 
     With a filter, only the rows that it keeps are seen, and there may be none.
     """
+    found, seen, read = sample_if_any(source, names, named, rows)
+    if not seen and (rows is None or not read):
+        raise DataError(f"{source.name} has a header but no rows.")
+    return found, seen
+
+
+def sample_if_any(
+    source: Source, names: Iterable[str], named: Collection[str], rows: RowFilter | None = None
+) -> tuple[dict[str, ColumnSample], int, int]:
+    """The samples, the rows seen and the lines read, even of a table that has no rows."""
     found = _blank_samples(source, names)
     unsettled = list(found.values())
     filtering = () if rows is None else rows.columns
@@ -64,9 +74,7 @@ def sample_columns(
         else:
             for each in found.values():
                 each.complete = True
-    if not seen and (rows is None or not read):
-        raise DataError(f"{source.name} has a header but no rows.")
-    return found, seen
+    return found, seen, read
 
 
 def typical(source: Source, columns: Iterable[Column], rows: RowFilter | None = None) -> dict[str, Floats]:

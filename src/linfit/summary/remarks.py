@@ -1,17 +1,20 @@
 """What the first pass shows about the data that a user should hear."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from linfit.design.design import Design
-from linfit.errors import DataError, counted, listed, quoted, suggestion
+from linfit.errors import DataError, counted, listed, pasteable, quoted, suggestion
 from linfit.notes import Note, note, warning
+from linfit.reading.numbers import mostly_quantities
 from linfit.reading.source import Source
 from linfit.reading.spelling import NUMBER, folded
 from linfit.summary.first_pass import DataSummary
 
 _MANY_NUMBERS = 10
-_QUANTITY = re.compile(r"[-+]?[\d.,]+ [^\d ]{1,8}|[A-Z]{3} [\d.,]+")
+_MANY_LEVELS = 200
+_MARKERS = (".", "..", "...", "-", "--", "–", "?", ":", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N")
+_CODES = ("-99", "-999", "-9999")
 
 
 def check(source: Source, design: Design, found: DataSummary, forced: Collection[str]) -> None:
@@ -21,7 +24,9 @@ def check(source: Source, design: Design, found: DataSummary, forced: Collection
     if found.summaries is None:
         cause = f"values are missing in {_by_column(found)}" if found.missing else "every weight is 0"
         remedy = " Leave such a column out with --exclude." if set(found.missing) - set(design.targets) else ""
-        raise DataError(f"{source.name} has no usable rows: {cause}.{remedy}{_not_na(found)}")
+        doubts = "".join(f" {each.text}" for each in source.notes[-2:] if each.is_warning)
+        raise DataError(f"{source.name} has no usable rows: {cause}.{remedy}{_not_na(found)}{doubts}")
+    declared = source.declarations()
     for place, levels in found.levels.items():
         name = design.variables[place].column
         reference = design.references.get(name)
@@ -30,13 +35,9 @@ def check(source: Source, design: Design, found: DataSummary, forced: Collection
                 f"no used row has the level {quoted(reference)} of {quoted(name)}. "
                 f"{suggestion(reference, sorted(levels))}"
             )
-        words = sorted(level for level in levels if not NUMBER.fullmatch(level))
-        numbers = len(levels) - len(words)
-        if design.columns[name].kind == "text" and name not in forced and numbers > max(len(words), _MANY_NUMBERS):
-            raise DataError(
-                f"{source.name}: column {quoted(name)} starts with text, but most of its values are numbers. Pass "
-                f"--na {quoted(words[0] if words else '')} if that means missing, or --categorical {quoted(name)}."
-            )
+        chosen = name in forced or (name in declared and declared[name].categorical)
+        if design.columns[name].kind == "text" and not chosen:
+            _check_is_text(source, name, levels)
 
 
 def remarks(source: Source, design: Design, found: DataSummary) -> Iterator[Note]:
@@ -46,13 +47,58 @@ def remarks(source: Source, design: Design, found: DataSummary) -> Iterator[Note
         yield (warning if 2 * rows.missing > rows.kept else note)(text + _not_na(found))
     if rows.zero_weight:
         yield note(f"{counted(rows.zero_weight, 'row')} of weight 0 left out.")
-    labelled = {design.variables[place].column: levels for place, levels in found.levels.items()}
-    for name, levels in (labelled | ({design.by: set(found.labels)} if design.by else {})).items():
-        if len(levels) > 2 and name != design.by and all(map(_QUANTITY.fullmatch, levels)):
-            yield note(f"read {quoted(name)} as levels. To use {quoted(min(levels))} as a number, remove its unit.")
-        if alike := _alike(levels):
-            yield warning(f"{quoted(name)} has levels that look alike but count apart: {'; '.join(alike[:5])}.")
+    declared = source.declarations()
+    factors = {design.variables[place].column: levels for place, levels in found.levels.items()}
+    for name, levels in factors.items():
+        if name in declared and name not in design.references:
+            yield from _order_remarks(name, declared[name].levels, levels)
+        if design.columns[name].kind == "text" and mostly_quantities(levels):
+            example = quoted(max(levels, key=len), 40)
+            flag = pasteable("--loose-numbers", name)
+            yield note(f"read {quoted(name)} as levels. To use {example} as a number, pass {flag}.")
+    for place, levels in found.levels.items():
+        if len(levels) > _MANY_LEVELS and (place,) in design.effects:
+            name = design.variables[place].column
+            yield note(
+                f"{quoted(name)} has {len(levels):,} levels. If their own effects are of no interest, "
+                f"{pasteable('--absorb', name)} fits them faster and leaves them out of the table."
+            )
+    for name, levels in (factors | ({design.by: set(found.labels)} if design.by else {})).items():
+        yield from _spelling_remarks(name, levels)
     yield from found.screen.notes(source, design)
+
+
+def _check_is_text(source: Source, name: str, levels: set[str]) -> None:
+    words = sorted(level for level in levels if not NUMBER.fullmatch(level))
+    if len(levels) - len(words) <= max(len(words), _MANY_NUMBERS):
+        return
+    remedies = [f"{pasteable('--categorical', name)} or {pasteable('--exclude', name)} if it holds codes"]
+    if mostly_quantities(levels) and all(re.search(r"\d", word) for word in words):
+        remedies.insert(0, f"{pasteable('--loose-numbers', name)} to take the number in each cell")
+    elif words and len(words[0]) < 30:
+        remedies.insert(0, f"{pasteable('--na', words[0])} if that means missing")
+    raise DataError(
+        f"{source.name}: column {quoted(name)} starts with text, but most of its values are numbers. "
+        f"Pass {', or '.join(remedies)}."
+    )
+
+
+def _order_remarks(name: str, declared: Sequence[str], levels: set[str]) -> Iterator[Note]:
+    first = next((level for level in declared if level in levels), None)
+    if first is not None and first != min(levels):
+        yield note(
+            f"the reference of {quoted(name)} is {quoted(min(levels))}, the first in code-point order. "
+            f"For the first that its data declare, pass {pasteable('--reference', f'{name}={first}')}."
+        )
+
+
+def _spelling_remarks(name: str, levels: set[str]) -> Iterator[Note]:
+    for marker in (*_MARKERS, *_CODES):
+        if marker in levels and not (marker == "-" and "+" in levels):
+            flag = pasteable("--na", marker)
+            yield warning(f"{quoted(name)} has the level {quoted(marker)}. If it means missing, pass {flag}.")
+    if alike := _alike(levels):
+        yield warning(f"{quoted(name)} has levels that look alike but count apart: {'; '.join(alike[:5])}.")
 
 
 def _by_column(found: DataSummary) -> str:
@@ -72,4 +118,4 @@ def _alike(levels: set[str]) -> list[str]:
         stem = re.sub(r"[\s.,;:'’\"_!?()/\0\xad\u200b-\u200f\ufeff]|(?<=\w)-(?=\w)", "", folded(level))
         key = float(level) if NUMBER.fullmatch(level) and level.isascii() and "," not in level else stem or level
         families.setdefault(key, []).append(level)
-    return [listed(map(quoted, family)) for family in families.values() if len(family) > 1]
+    return [listed((quoted(level, 40) for level in family), 4) for family in families.values() if len(family) > 1]
