@@ -57,10 +57,11 @@ class Nesterov(Batched):
         plan = self.plan(problem, curvature)
         decay = self.decay_of(problem, plan, curvature)
         ahead = w
+        gradient = problem.gradient(ahead)
         t = 1.0
         for done in count():
             rate = decayed(plan.rate, decay, done)
-            moved = problem.proximal(ahead - rate * problem.gradient(ahead), rate)
+            moved = problem.proximal(ahead - rate * gradient, rate)
             if not problem.textbook and (ahead - moved) @ (moved - w) > 0:
                 t = 1.0
             following = (1 + math.sqrt(1 + 4 * t * t)) / 2
@@ -69,4 +70,5 @@ class Nesterov(Batched):
             w = moved
             t = following
             curvature.check(problem, ahead)
+            gradient = problem.gradient(ahead)
             yield Step(w, rate)

@@ -15,7 +15,7 @@ from linfit.solvers._solver import ALL_LOSSES, Convergence, Solver, Step
 
 _FIRST_DISTANCE = 0.25  # that the first step moves the linear predictor, in root mean square
 _FIRST_ROUND = 10  # iterations
-_FLATTER = 0.95  # a slope counts as fallen below this share of the last
+_CIRCLING = 0.5  # a round has circled if it ends within this share of its path from where it began
 _LONGER = 1.15  # a round, after one that failed
 
 
@@ -48,28 +48,30 @@ class Subgradient(Solver):
 
 
 def _in_rounds(problem: Problem, w: Floats, rate: float) -> Iterator[Step]:
-    """Hold η for a round of iterations, and halve it when neither the loss nor its slope falls on average.
+    """Hold η for a round of iterations, and halve it after one that circles and does not lower the mean loss.
 
     A constant step ends by circling the minimum at a distance in proportion to η, so this closes in far sooner
     than η/√k does. A step that doubles the starting loss is taken back.
     """
     ceiling = 2 * problem.value(w) + np.finfo(float).eps
     length = float(_FIRST_ROUND)
-    last_means = np.full(2, np.inf)
+    last_mean = math.inf
     while True:
-        seen: list[tuple[float, float]] = []
-        while len(seen) < length:
-            gradient = problem.gradient(w)
-            moved = problem.proximal(w - rate * gradient, rate)
+        first = w
+        path = 0.0
+        values: list[float] = []
+        while len(values) < length:
+            moved = problem.proximal(w - rate * problem.gradient(w), rate)
             value = problem.value(moved)
             if value <= ceiling or not rate:
-                seen.append((value, float(np.linalg.norm(moved - w)) / (rate or 1.0)))
+                values.append(value)
+                path += float(np.linalg.norm(moved - w))
                 w = moved
                 yield Step(w, rate)
             else:
                 rate /= 2
-        means = np.mean(seen, axis=0)
-        if (means >= last_means * (1, _FLATTER)).all():
+        mean = float(np.mean(values))
+        if mean >= last_mean and np.linalg.norm(w - first) < _CIRCLING * path:
             rate /= 2
             length *= _LONGER
-        last_means = means
+        last_mean = mean
