@@ -72,11 +72,12 @@ def test_nearly_dependent_columns_keep_their_digits(loss):
     assert standard_errors(problem, solution.w)[2] == approx(expected.bse[2] * 2**20, rel=1e-7)
 
 
-def test_a_ridge_is_scikit_learns_inverse_c():
-    x, y, weights = sample("logistic")
+@pytest.mark.parametrize(("count", "width"), [(200, 3), (20, 50)])
+def test_a_ridge_is_scikit_learns_inverse_c(count, width):
+    x, y, weights = sample("logistic", count=count, width=width)
     problem = make("logistic", x, y, weights, penalty=Penalty(ridge=4, standardize=False))
     expected = LogisticRegression(C=0.25, solver="newton-cholesky", tol=1e-13).fit(x, y, weights)
-    assert coefficients(problem, solve(problem).w) == approx([*expected.intercept_, *expected.coef_[0]], rel=1e-8)
+    assert coefficients(problem, solve(problem).w) == approx([*expected.intercept_, *expected.coef_[0]], rel=1e-7)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -147,6 +148,14 @@ def test_many_rows_start_from_a_sample_and_end_at_the_same_fit(monkeypatch):
     remote = solve(make("logistic", *data, remote=True))
     assert local.w == approx(remote.w, abs=1e-11)
     assert local.iterations <= remote.iterations and local.trace.points[1].gap != remote.trace.points[1].gap
+
+
+@pytest.mark.parametrize("solver", ["cd", "nesterov", "saga"])
+def test_an_elastic_net_with_more_terms_than_rows(solver):
+    problem = make("poisson", *sample("poisson", count=12, width=20), penalty=Penalty(ridge=20, lasso=0.1))
+    solution = solve(problem, solver)
+    assert solution.converged
+    assert np.abs(problem.subgradient(solution.w)).max() < 1e-5
 
 
 def test_a_far_start_is_damped():

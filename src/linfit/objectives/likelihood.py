@@ -79,7 +79,7 @@ class LikelihoodProblem(Problem):
         self._last: _Evaluated | None = None
         self._expanded: Expansion | None = None
         self._left_out: int | None = None
-        self._detail = Detail.FACTOR if self.singular else Detail.GRAM
+        self._detail = Detail.FACTOR if self.singular or self.wide else Detail.GRAM
         self._gap = LikelihoodGap(self)
 
     def encode(self, block: Block) -> Floats:
@@ -135,7 +135,7 @@ class LikelihoodProblem(Problem):
         other.upper = np.where(held, values, self.upper)
         other.smooth = self.smooth and not held.any()
         other.singular = singular
-        other._detail = Detail.FACTOR if singular else Detail.GRAM
+        other._detail = Detail.FACTOR if singular or self.wide else Detail.GRAM
         return other
 
     def reduce(self, row_pass: RowPass[Result]) -> Result:
@@ -166,8 +166,7 @@ class LikelihoodProblem(Problem):
 
     def curvature_along(self, direction: Floats) -> float:
         """At the point that was last evaluated."""
-        image = self.expansion(np.zeros(self.size) if self._last is None else self._last.w).factor @ direction
-        return float(image @ image)
+        return self.expansion(np.zeros(self.size) if self._last is None else self._last.w).curvature_along(direction)
 
     def prepare_referee(self) -> None:
         if self._gap.best is None or self._gap.best.excess > _REFEREE_GAP * self._gap.best.value:
@@ -208,7 +207,7 @@ class LikelihoodProblem(Problem):
         """From the Gram matrix, until that first proves ill-conditioned. From then on by QR."""
         sums = self._sums(w, self._detail)
         if not np.isfinite(sums.second_order).all():
-            return Expansion(w, np.full((self.size, self.size), np.nan), np.full(self.size, np.nan))
+            return Expansion(w, np.full((1, self.size), np.nan), np.full(1, np.nan))
         if self._detail is Detail.GRAM:
             factor = _accurate_factor(sums.second_order / sums.weight + np.diag(self.ridge))
             if factor is None:
@@ -216,6 +215,8 @@ class LikelihoodProblem(Problem):
                 return self._expand(w)
         else:
             both = sums.second_order / math.sqrt(sums.weight)
+            if self.wide and self.ridge.any():
+                return Expansion(w, both[:, :-1], both[:, -1], self.ridge)
             if self.ridge.any() or not self.singular:
                 roots = np.sqrt(self.ridge)
                 both = triangle(np.vstack([both, np.column_stack([np.diag(roots), roots * w])]))[: self.size]

@@ -99,7 +99,7 @@ class LikelihoodGap:
     def _by_own_step(self, w: Floats, value: float) -> float:
         problem = self._problem
         expansion = problem.expansion(w)
-        if not np.isfinite(expansion.factor).all():
+        if not expansion.is_finite:
             return math.inf
         step = self._step(expansion)
         largest_move = self._move_bound(step.move)
@@ -126,7 +126,7 @@ class LikelihoodGap:
         """Whether every unpenalised direction keeps enough curvature for rounding not to hide its Newton step."""
         problem = self._problem
         free = (problem.ridge == 0) & (problem.lasso == 0) & (problem.lower < problem.upper)
-        fitted = np.abs(triangle(expansion.factor[:, free]).diagonal())
+        fitted = np.abs(triangle(expansion.matrix[:, free]).diagonal())
         plain = np.abs(triangle(problem.matrix[:, free]).diagonal())
         typical = math.sqrt(float(problem.loss.variance(problem.summary.mean[-1:])[0])) or 1.0
         return len(fitted) == len(plain) == free.sum() and bool((fitted > _FLAT * typical * plain).all())
@@ -143,9 +143,8 @@ class LikelihoodGap:
         largest_move = self._move_bound(move)
         if largest_move > _NEAR:
             return max(value - best.value, ROUNDING * value) + best.excess
-        image = expansion.factor @ move
-        slope = expansion.scaled_gradient @ image + self._problem.lasso @ (np.abs(w) - np.abs(expansion.w))
-        return max(float(slope + math.exp(largest_move) * (image @ image) / 2) + best.excess, 0.0)
+        slope = float(expansion.gradient @ move + self._problem.lasso @ (np.abs(w) - np.abs(expansion.w)))
+        return max(slope + math.exp(largest_move) * expansion.curvature_along(move) / 2 + best.excess, 0.0)
 
     def _move_bound(self, move: Floats) -> float:
         """No row's weighted squared move exceeds the sum of them all, which the summary gives."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit.numerics.linalg import EPSILON, Floats, back_substitute
+from linfit.numerics.row_space import RowSpace
 from linfit.objectives.expansion import Expansion
 from linfit.objectives.problem import Problem
 
@@ -29,19 +30,21 @@ class NewtonStep(NamedTuple):
 
 def newton_step(problem: Problem, expansion: Expansion) -> NewtonStep:
     w = expansion.w
-    factor = expansion.factor
-    if problem.smooth and not problem.singular and len(factor) == problem.size and factor.diagonal().all():
-        move = -back_substitute(factor, expansion.scaled_gradient)
+    if problem.smooth and not problem.singular and expansion.is_invertible_triangle:
+        move = -back_substitute(expansion.matrix, expansion.scaled_gradient)
         curvature = float(expansion.scaled_gradient @ expansion.scaled_gradient)
+        return NewtonStep(w + move, move, curvature, curvature / 2, True)
+    if problem.smooth and not problem.singular and expansion.ridge is not None:
+        move = -RowSpace.of(expansion.matrix, expansion.ridge).solve(expansion.gradient)
+        curvature = expansion.curvature_along(move)
         return NewtonStep(w + move, move, curvature, curvature / 2, True)
     from linfit.numerics.active_set import minimise
 
-    target = factor @ w - expansion.scaled_gradient
-    found = minimise(factor, target, np.zeros(len(w)), problem.lasso, problem.lower, problem.upper, w)
+    target = expansion.matrix @ w - expansion.scaled_gradient
+    found = minimise(expansion.matrix, target, expansion.diagonal, problem.lasso, problem.lower, problem.upper, w)
     move = found.w - w
-    image = factor @ move
-    curvature = float(image @ image)
-    slope = float(expansion.scaled_gradient @ image + problem.lasso @ (np.abs(found.w) - np.abs(w)))
+    curvature = expansion.curvature_along(move)
+    slope = float(expansion.gradient @ move + problem.lasso @ (np.abs(found.w) - np.abs(w)))
     # At the minimum the gain is at least half the curvature, which rounding in the slope can hide.
     return NewtonStep(found.w, move, curvature, max(-slope - curvature / 2, curvature / 2), found.settled)
 
@@ -56,7 +59,7 @@ def damped_iterates(
 ) -> Iterator[tuple[Floats, float]]:
     """Move toward the point that is proposed from each expansion, as far as f keeps falling."""
     expansion = problem.expansion(w)
-    while np.isfinite(expansion.factor).all():
+    while expansion.is_finite:
         value = problem.value(w)
         goal = propose(expansion)
         first_rate = _safe_rate(problem, w, goal - w)

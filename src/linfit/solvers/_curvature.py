@@ -36,11 +36,15 @@ class Curvature:
 
     @classmethod
     def at(cls, problem: Problem, w: Floats, stochastic: bool) -> "Curvature":
-        factor = problem.expansion(w).factor
-        if not np.isfinite(factor).all():
+        expansion = problem.expansion(w)
+        if not expansion.is_finite:
             raise Breakdown("the loss overflows at its starting point")
-        regular = not problem.singular and factor.diagonal().all()
-        spectrum = Spectrum.of(factor, inverse(factor) if regular else None)
+        if expansion.ridge is not None:
+            spectrum = Spectrum.of_wide(expansion.matrix, expansion.ridge)
+        elif expansion.is_invertible_triangle and not problem.singular:
+            spectrum = Spectrum.of(expansion.matrix, inverse(expansion.matrix))
+        else:
+            spectrum = Spectrum.of(expansion.matrix, None)
         return cls(spectrum, problem.row_curvature_at(w) + _ridge(problem) if stochastic else 0.0)
 
     def of_a_batch(self, batch: int, rows: int) -> float:

@@ -48,13 +48,12 @@ def _on_columns(problem: Problem, w: Floats) -> Iterator[Step]:
 
 def _on_expansions(problem: Problem, w: Floats) -> Iterator[Step]:
     """Each sweep is over the quadratic that matches f at its start, as in glmnet, and is cut short if f would rise."""
-    no_ridge = np.zeros(problem.size)  # it is in the expansion
 
     def sweep(expansion: Expansion) -> Floats:
         goal = expansion.w.copy()
-        columns = np.ascontiguousarray(expansion.factor.T)
+        columns = np.ascontiguousarray(expansion.matrix.T)
         residual = expansion.scaled_gradient.copy()
-        sweeper()(columns, residual, False, goal, no_ridge, problem.lasso, problem.lower, problem.upper)
+        sweeper()(columns, residual, False, goal, expansion.diagonal, problem.lasso, problem.lower, problem.upper)
         return goal
 
     for iterate, _ in damped_iterates(problem, w, sweep):
