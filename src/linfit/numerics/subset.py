@@ -12,6 +12,7 @@ from linfit.numerics.row_space import RowSpace, orthogonal_factors
 _DEPENDENT = 1e-13  # of a column's length: what rounding leaves of it outside a span that holds it
 _ORTHOGONAL = 0.5  # a projection that keeps this share of a column's length needs no second pass
 _CANCELLED = 1 / 16  # a residual below this share of the target is projected twice
+_FACTORED = 4  # columns with a ridge for each row, beyond which the row space is quicker
 _REFINEMENTS = 2
 _SPARE = -1
 
@@ -33,7 +34,7 @@ class Subset:
         self._ridge = ridge
         height, width = matrix.shape
         ridged = int(np.count_nonzero(ridge))
-        ridge_rows = min(ridged, 2 * height)
+        ridge_rows = min(ridged, _FACTORED * height)
         capacity = ridge_rows + min(width - ridged, height)
         self._q = np.zeros((height + ridge_rows, capacity), order="F")
         self._r = np.zeros((capacity, capacity), order="F")
