@@ -33,8 +33,8 @@ def quoted(text: str, longest: int = 200) -> str:
 
 
 def pasteable(flag: str, value: str) -> str:
-    """A flag with its value, as a shell must be given them."""
-    return f"{flag} {shlex.quote(value)}"
+    """A flag with its value, as a shell must be given them. A lone mark is quoted so that it can be seen."""
+    return f"{flag} '{value}'" if not value.strip(".,:-/") else f"{flag} {shlex.quote(value)}"
 
 
 def listed(items: Iterable[str], most: int = 12) -> str:

@@ -32,7 +32,7 @@ def table(cells, y=Y):
             "1 kg|2 kg|3 kg|4 kg|5 kg|6 kg|7 kg|9 kg",
             "identifier. To take the number in each cell, pass --loose-numbers x",
         ),
-        ("a|b|.", 'warning: "x" has the level ".". If it means missing, pass --na .'),
+        ("a|b|.", """warning: "x" has the level ".". If it means missing, pass --na '.'."""),
         (
             "1|2|-999|5",
             'warning: -999 lies far from all other values of "x" (2 rows). If it means missing, pass --na -999',

@@ -32,7 +32,7 @@ GOOD = "".join(f"{x},{x * x % 7}\n" for x in range(1, 9))
         ('picks,x,y\n"1,2",900,3\n"2,3","1,250",5\n"1,2",980,8\n', ["line 2", "--decimal"]),
         ("x,y,\n900,3,\n1,250,5,\n700,8,\n650,9,\n", ["line 3", "fields"]),
         ('n,x,y\nBob,1,3\n",2,5\n",3,8\nAl,4,9\n', ["line 3", "ditto"]),
-        ("x,y\n1.5,1\n.,2\n2.5,3\n.,4\n3.5,5\n.,7\n", ["line 3", "--na . "]),
+        ("x,y\n1.5,1\n.,2\n2.5,3\n.,4\n3.5,5\n.,7\n", ["line 3", "--na '.'"]),
         ("x,y\n24-01-28,1\n24-01-30,2\n24-02-01,4\n", ["%d-%m-%y or --date-format %y-%m-%d"]),
         (f"x,yy\n{GOOD}", ['Did you mean "yy"']),
         ("x,y\n1,a\n2,b\n3,a\n", ['"y" holds text']),

@@ -125,7 +125,7 @@ class ColumnSample:
         except AmbiguousMark as doubt:
             raise DataError(
                 f"{source.name}: column {quoted(self.name)} holds {quoted(doubt.text)}, which can be read in two ways. "
-                f"Pass --thousands {doubt.mark} if that mark groups digits, or --decimal {doubt.mark} if it does not."
+                f"Pass --thousands '{doubt.mark}' if that mark groups digits, or --decimal '{doubt.mark}' if not."
             ) from None
 
     def add_texts(self, cells: Array, markers: Collection[str], date_format: str | None) -> None:

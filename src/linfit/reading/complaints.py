@@ -42,6 +42,11 @@ def complaint(column: Column, text: str, decimal: str, thousands: str | None) ->
     return f"{found}, not {'one' if column.loose else 'a'} number. Fix it{_or_missing(text)}."
 
 
+def may_be_code(column: Column, text: str) -> bool:
+    """Whether a stray cell suggests that its column holds codes, such as AB 12, and no quantities."""
+    return text != column.name and bool(re.search(r"[^\W\d]|\d[-/]\d", text)) and not _SPREADSHEET_ERROR.fullmatch(text)
+
+
 def too_large(name: str, value: float) -> str:
     if np.isinf(value):
         return f'column {quoted(name)} holds "{value}", which is infinite. Fix it, or pass --na={value}.'

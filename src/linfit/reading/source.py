@@ -43,7 +43,7 @@ class Source:
         self._header = Header(first)
         self.columns = list(self._header.names)
         self.notes: list[Note] = []  # complete only after a whole pass
-        self.remedies: dict[str, str] = {}  # by column: what else may help if one of its cells is no number
+        self.remedies: dict[str, str] = {}  # by column: what else may help if one of its cells may be a code
         self._places = [range(len(self.columns)), *(self._header.places_of(Header(part)) for part in self.parts[1:])]
         self._named: set[str] = set()
         self._first_lines: dict[Key, int] = {}

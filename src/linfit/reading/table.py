@@ -17,7 +17,7 @@ Key = tuple[int, int]  # of a chunk: the number of its part, and its own within 
 class RowFault(Exception):
     """A fault at a line counted from the start of its chunk. The source adds the file and true line.
 
-    `column` is given when a cell is no number, since the remedy then depends on what the column is used for.
+    `column` is given when a cell may be a code, since the remedy then depends on what the column is used for.
     """
 
     def __init__(self, line: int, message: str, column: str | None = None) -> None:

@@ -14,7 +14,7 @@ from linfit.options.flag import as_list
 from linfit.options.reading import Reading
 from linfit.reading import arrays, dates, numbers
 from linfit.reading.column import Column as Column
-from linfit.reading.complaints import complaint, too_large
+from linfit.reading.complaints import complaint, may_be_code, too_large
 from linfit.reading.spelling import ALWAYS_MISSING, MISSING_NUMBERS, numbers_among, tidy
 from linfit.reading.table import RowFault, Table
 
@@ -117,8 +117,9 @@ class Decoder:
             stray &= ~arrays.truths(pc.match_substring_regex(texts, _MISSING_IN_ANY_CASE))
             if stray.any():
                 row = int(stray.argmax())
-                message = complaint(column, written[row].as_py(), decimal, self.thousands)
-                raise RowFault(table.lines[row], message, column.name)
+                text = written[row].as_py()
+                message = complaint(column, text, decimal, self.thousands)
+                raise RowFault(table.lines[row], message, column.name if may_be_code(column, text) else None)
         return values
 
 

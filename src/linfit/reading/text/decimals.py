@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
+from linfit.errors import pasteable, quoted
 from linfit.notes import Note, note, warning
 from linfit.reading.spelling import NUMBER
 
@@ -21,7 +22,7 @@ def decimal_mark(separator: str, rows: Sequence[Sequence[str]]) -> tuple[str, No
     points = [number for number in chain(*columns) if "." in number]
     if separator == ";" and not _count_sure(points):
         if points and not commas and not any(map(_GROUPED_BY_POINTS.fullmatch, chain(*rows))):
-            return ".", warning(f'read the point in "{points[0]}" as a decimal mark. If it is not, pass --thousands .')
+            return ".", warning(_doubt("point", points[0], "."))
         return ",", None
     if _count_sure(commas) <= _count_sure(points) or any(map(_GROUPED_BY_COMMAS.fullmatch, chain(*rows))):
         return ".", None
@@ -30,7 +31,13 @@ def decimal_mark(separator: str, rows: Sequence[Sequence[str]]) -> tuple[str, No
         return ",", note("read commas in numbers as decimal marks; --decimal overrides this.")
     if separator == ",":
         return ".", None
-    return ",", warning(f'read the comma in "{doubtful}" as a decimal mark. If it is not, pass --thousands ,')
+    return ",", warning(_doubt("comma", doubtful, ","))
+
+
+def _doubt(name: str, number: str, mark: str) -> str:
+    return (
+        f"read the {name} in {quoted(number)} as a decimal mark. If it is not, pass {pasteable('--thousands', mark)}."
+    )
 
 
 def _numbers(cells: Sequence[str]) -> list[str]:
