@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 from typing import Any
@@ -13,7 +14,8 @@ from linfit.cli.messages import say
 from linfit.errors import LinfitError
 
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
-_INTERRUPTED, _CLOSED_PIPE, _TERMINATED = 130, 141, 143  # as a shell reports those signals
+_INTERRUPTED = 130  # as a shell reports SIGINT
+_CLOSED_PIPE = 141  # and SIGPIPE
 
 
 def run(arguments: list[str] | None = None) -> int:
@@ -51,7 +53,8 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's and SciPy's idle threads would spin
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts are removed
+    _forget_unusable_sizes()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
     if sys.stdout is None:
         sys.exit("error: standard output is closed.")
     # Always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
@@ -63,6 +66,13 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     gc.freeze()  # a last collection would only delay the exit
     sys.exit(status)
+
+
+def _forget_unusable_sizes() -> None:
+    """Rich and Typer trust these variables. Without them, they ask the terminal."""
+    for name in ("COLUMNS", "LINES", "TERMINAL_WIDTH"):
+        if not re.fullmatch("[1-9][0-9]{0,4}", os.environ.get(name, "")):
+            os.environ.pop(name, None)
 
 
 def __getattr__(name: str) -> typer.Typer:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -20,6 +21,16 @@ _NO_VALUE = " "  # as a metavar; without one, Typer shows a Python type
 class Command(TyperCommand):
     def get_params(self, ctx: Any) -> Any:
         return _without_types(super().get_params(ctx))
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Hand on the words as typed. The options check themselves, and Typer's checks are slow to import."""
+        found, extra, _ = self.make_parser(ctx).parse_args(list(args))
+        given = {name: value for name, value in found.items() if isinstance(value, str | list | tuple | bool) and value}
+        complete = all(each.name in given for each in self.params if each.required)
+        if extra or not complete or "help" in given or ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        ctx.params = given
+        return []
 
 
 class Group(TyperGroup):
@@ -75,9 +86,16 @@ def _kept(name: str, flag: Flag, values: Any) -> Any:
         return values
     last = values[-1]
     if len(values) > 1:
-        shown = quoted(last) if isinstance(last, str) else last
-        say("warning", f"{spelled(name)} takes one value, but was given {len(values)}. The last is used: {shown}.")
-    return last
+        say("warning", f"{spelled(name)} takes one value, but was given {len(values)}. Using {quoted(last)}.")
+    return last if flag.kind is str else _number(last)
+
+
+def _number(text: str) -> object:
+    """Text that is no number stays text, which its option then refuses."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
 
 
 def _parameter(name: str, flag: Flag, default: object, panel: str) -> inspect.Parameter:
@@ -94,7 +112,7 @@ def _parameter(name: str, flag: Flag, default: object, panel: str) -> inspect.Pa
         show_default=False,
         autocompletion=complete if flag.choices or name == "solver" else None,
     )
-    annotation: Any = bool if is_switch else list[flag.kind]  # type: ignore[name-defined]
+    annotation = bool if is_switch else list[str]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=annotation)
 
 

@@ -1,11 +1,13 @@
 """Describe one option, and check a value against that description."""
 
 import math
+import reprlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, get_args
 
 from linfit.errors import UsageError, listed
+from linfit.options.plain import as_type, described
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,47 @@ class Flag:
     choices: Sequence[str] = ()
     valid: Range | None = None
 
+    def accepted(self, name: str, value: Any, annotation: Any) -> Any:
+        """The value as the plain Python type that its field is annotated with, once it is known to be valid."""
+        try:
+            plain = self._as_texts(value, annotation) if self.many else as_type(value, annotation)
+        except (TypeError, ValueError, OverflowError):
+            raise self._refusal(name, value, described(annotation)) from None
+        if not self.many:
+            self.check(name, plain)
+        return plain
+
     def check(self, name: str, value: Any) -> None:
-        if self.metavar == "COL" and not isinstance(value, str):
-            raise UsageError(f"{name} takes the name of a column, not {type(value).__name__}.")
+        if self.metavar == "COL" and value == "":
+            raise UsageError(f"{name} takes the name of a column, but was given empty text.")
         if self.choices and value not in self.choices:
-            raise UsageError(f"{name} cannot be {value!r}. Choose from {listed(self.choices)}.")
+            raise self._refusal(name, value)
+        if self.valid is not None and not (math.isfinite(value) and self.valid.holds(value)):
+            raise self._refusal(name, value)
+
+    @staticmethod
+    def _as_texts(value: Any, annotation: Any) -> Any:
+        """A repeatable option also takes one value without a list, and a mapping in place of `KEY=VALUE` texts."""
+        try:
+            return as_type(value, annotation | Mapping[str, str])
+        except TypeError:
+            return as_type([value], annotation)
+
+    def _refusal(self, name: str, value: Any, expected: str = "") -> UsageError:
+        if self.choices:
+            return UsageError(f"{name} cannot be {_shown(value)}. Choose from {listed(self.choices)}.")
         if self.valid is not None:
-            number = not isinstance(value, str) and math.isfinite(value)
-            if not (number and self.valid.holds(value) and (self.kind is not int or value == int(value))):
-                noun = "a whole number" if self.kind is int else "a number"
-                raise UsageError(f"{name} cannot be {value}: it must be {noun} {self.valid.words}.")
+            expected = f"{'a whole number' if self.kind is int else 'a number'} {self.valid.words}"
+        elif self.metavar == "COL" and not self.many:
+            return UsageError(f"{name} takes the name of a column, not {type(value).__name__}.")
+        return UsageError(f"{name} cannot be {_shown(value)}: it must be {expected}.")
+
+
+def _shown(value: Any) -> str:
+    """Short, and on one line."""
+    if isinstance(value, int) and value.bit_length() > 1000:
+        return "so large"
+    return " ".join(reprlib.repr(value).split())
 
 
 def spelled(name: str) -> str:
@@ -70,17 +103,29 @@ def as_list(value: Any) -> list[Any]:
     """A repeatable option's values. A mapping stands for `KEY=VALUE` texts."""
     if isinstance(value, Mapping):
         return [f"{key}={each}" for key, each in value.items()]
-    return [] if value is None else [value] if isinstance(value, str) else list(value)
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A set of options that refuses invalid values as it is made."""
+    """A set of options that refuses invalid values as it is made, and holds the others as plain Python values.
+
+    None stands for an option's default.
+    """
 
     def __post_init__(self) -> None:
-        for name, flag in flags_of(self).items():
-            if (value := getattr(self, name)) is not None and not flag.many:
-                flag.check(spelled(name), value)
+        flags = flags_of(self)
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name not in flags or value is field.default:
+                continue
+            if value is None:
+                value = field.default
+            else:
+                value = flags[field.name].accepted(spelled(field.name), value, get_args(field.type)[0])
+            object.__setattr__(self, field.name, value)
 
     def given(self, *names: str) -> list[str]:
         """The flags, among these fields, that differ from their defaults."""
