@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING
 from linfit.errors import DataError, LinfitError, LinfitWarning, UsageError
 
 if TYPE_CHECKING:
-    from linfit.api.functions import Model, Race, compare, fit, load
+    from linfit.api.estimators import Classifier, Regressor
+    from linfit.api.functions import compare, fit, load
+    from linfit.api.results import Model, Race
 
 __version__ = "1.0.0"
 __all__ = [
+    "Classifier",
     "DataError",
     "LinfitError",
     "LinfitWarning",
     "Model",
     "Race",
+    "Regressor",
     "UsageError",
     "compare",
     "fit",
@@ -26,6 +30,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    if name in ("Classifier", "Regressor"):
+        return getattr(import_module("linfit.api.estimators"), name)
     if name in __all__:
         return getattr(import_module("linfit.api.functions"), name)
     raise AttributeError(f"module 'linfit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

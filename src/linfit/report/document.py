@@ -16,6 +16,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 1  # leading columns that hold words, and not numbers
+    rules: Sequence[int] = ()  # the rows that have a line above them
 
 
 @dataclass(frozen=True)

@@ -13,24 +13,27 @@ from linfit.report.document import Document, Facts, Paragraph, Table, printable
 _GAP = "  "
 _ASCII = str.maketrans("─–²", "--2")
 _WIDEST_TEXT = 100
+_USUAL_WIDTH = 80
 
 Line = tuple[str, str]  # text and style
 
 
 def render(document: Document, plain: bool = False) -> str:
     """As wide as standard output, and in colour if that is a terminal and not `plain`."""
-    console = Console(color_system=None if plain else "auto")
+    console = Console(color_system=None if plain else "auto", force_jupyter=False)
+    width = console.width or _USUAL_WIDTH
     lines: list[Line] = []
     for block in document:
         lines += [("", "")] * bool(lines)
         if isinstance(block, Paragraph):
-            lines += [(line, block.style) for line in wrapped(block.text, console.width)]
+            lines += [(line, block.style) for line in wrapped(block.text, width)]
             continue
         lines += [(printable(block.title), "bold cyan")] if block.title else []
-        lines += _table(block, console.width) if isinstance(block, Table) else _facts(block, console.width)
+        lines += _table(block, width) if isinstance(block, Table) else _facts(block, width)
     if console.options.ascii_only:
         lines = [(text.translate(_ASCII), style) for text, style in lines]
     segments = (part for text, style in lines for part in (Segment(text, Style.parse(style)), Segment.line()))
+    console.width = width
     with console.capture() as captured:
         console.print(Segments(segments), crop=False, end="")
     return captured.get()
@@ -52,8 +55,12 @@ def _table(table: Table, width: int) -> Iterator[Line]:
         header, *rows = (_GAP.join(row) for row in zip(*part, strict=True))
         yield from [("", "")] * bool(number)
         yield header.rstrip(), "bold"
-        yield "─" * min(cell_len(header), width), "dim"
-        yield from ((row.rstrip(), "") for row in rows)
+        rule = ("─" * min(cell_len(header), width), "dim")
+        yield rule
+        for place, row in enumerate(rows):
+            if place in table.rules:
+                yield rule
+            yield row.rstrip(), ""
 
 
 def _split(columns: list[list[str]], width: int) -> list[list[list[str]]]:
@@ -72,7 +79,7 @@ def _split(columns: list[list[str]], width: int) -> list[list[list[str]]]:
 
 
 def _on_points(cells: Sequence[str]) -> list[str]:
-    """Pad numbers on the right, so that their decimal points line up."""
+    """Pad numbers on the right, so that their decimal points line up. Words end at the column's edge."""
 
     def tail(cell: str) -> int:
         whole = cell.lstrip("(<-").lstrip("0123456789,")
@@ -80,7 +87,9 @@ def _on_points(cells: Sequence[str]) -> list[str]:
 
     tails = [tail(cell) for cell in cells]
     longest = max(tails, default=0)
-    return [cell + " " * (longest - own) for cell, own in zip(cells, tails, strict=True)]
+    return [
+        cell if cell[:1].isalpha() else cell + " " * (longest - own) for cell, own in zip(cells, tails, strict=True)
+    ]
 
 
 def _padded(cells: Sequence[str], right: bool) -> list[str]:

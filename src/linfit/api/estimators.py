@@ -1,0 +1,195 @@
+"""Estimators that follow scikit-learn's conventions. Only scikit-learn's own calls ever import it."""
+
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from linfit.api.arguments import check_keywords
+from linfit.api.functions import fit
+from linfit.api.results import Model
+from linfit.design.design import INTERCEPT, distinct
+from linfit.errors import DataError, UsageError, counted
+from linfit.numerics.linalg import Floats
+from linfit.options.fitting import FitOptions
+
+
+class _Estimator:
+    """Its parameters are the keywords of `linfit.fit`, except `target`. A formula has only its right side."""
+
+    _defaults: ClassVar[dict[str, Any]] = {"missing": "error"}
+
+    model_: Model
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+
+    def __init__(self, **options: Any) -> None:
+        self._options: dict[str, Any] = {}
+        self.set_params(**options)
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
+        return f"{type(self).__name__}({options})"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return dict(self._options)
+
+    def set_params(self, **options: Any) -> Self:
+        check_keywords(FitOptions, options)
+        if "target" in options:
+            raise UsageError("an estimator takes its target as y, in fit(X, y).")
+        self._options = self._options | options
+        return self
+
+    @property
+    def coef_(self) -> Floats:
+        """One for each column of X, with 0 for one that was left out. If there are other terms, one for each term."""
+        slopes = self.model_.coefficients
+        if self.model_.record["model"]["intercept"]:
+            del slopes[INTERCEPT]
+        names = self._columns if set(slopes) <= set(self._columns) else list(slopes)
+        return np.array([slopes.get(name, 0.0) for name in names], float)
+
+    @property
+    def intercept_(self) -> float:
+        coefficients = self.model_.coefficients
+        return coefficients[INTERCEPT] if self.model_.record["model"]["intercept"] else 0.0
+
+    def _fit(self, features: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+        frame = _frame(features)
+        columns = list(frame.columns)
+        target, weights = distinct(["y", "sample_weight"], columns)
+        options = self._defaults | self._options
+        frame[target] = _column(y, "y", len(frame))
+        if sample_weight is not None:
+            if options.get("weights") is not None:
+                raise UsageError("sample_weight does not go with weights=. Give one of the two.")
+            frame[weights] = _column(sample_weight, "sample_weight", len(frame))
+            options["weights"] = weights
+        if isinstance(options.get("formula"), str):
+            options["formula"] = _with_target(options["formula"], target)
+        else:
+            options["target"] = target
+
+        self.model_ = fit(frame, **options)
+        self._columns = columns
+        self.n_features_in_ = len(columns)
+        vars(self).pop("feature_names_in_", None)
+        if _has_names(features):
+            self.feature_names_in_ = np.array(columns, object)
+        return self
+
+    def _predictions(self, features: Any) -> Floats:
+        """Columns go by name if they had names in both calls, and otherwise by place."""
+        if not hasattr(self, "model_"):
+            raise UsageError(f"this {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+        frame = _frame(features)
+        if not (_has_names(features) and hasattr(self, "feature_names_in_")):
+            if frame.shape[1] != self.n_features_in_:
+                raise DataError(f"X has {counted(frame.shape[1], 'column')}, but the fit had {self.n_features_in_}.")
+            frame.columns = pd.Index(self._columns)
+        missing = (self._defaults | self._options)["missing"]
+        return self.model_.predict(frame, missing=missing).iloc[:, 0].to_numpy(float, copy=True)
+
+
+class Regressor(_Estimator):
+    """A linear model for pipelines and searches: `Regressor(lasso=0.1).fit(X, y).predict(X)`.
+
+    It takes the keywords of `linfit.fit`. The fitted `Model` is `model_`.
+    """
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        return self._fit(X, y, sample_weight)
+
+    def predict(self, X: Any) -> Floats:
+        return self._predictions(X)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> float:
+        """R² on these rows. As in scikit-learn, it is 1 or 0 if y is constant."""
+        predicted = self.predict(X)
+        observed = _column(y, "y", len(predicted)).astype(float)
+        error = np.average((observed - predicted) ** 2, weights=sample_weight)
+        variance = np.average((observed - np.average(observed, weights=sample_weight)) ** 2, weights=sample_weight)
+        return float(1 - error / variance) if variance else float(error == 0)
+
+    def __sklearn_tags__(self) -> Any:
+        utils = import_module("sklearn.utils")
+        return utils.Tags("regressor", utils.TargetTags(required=True), regressor_tags=utils.RegressorTags())
+
+
+class Classifier(_Estimator):
+    """Logistic regression on two classes, for pipelines and searches: `Classifier().fit(X, y).predict_proba(X)`.
+
+    It takes the keywords of `linfit.fit`. The fitted `Model` is `model_`, and its event is `classes_[1]`.
+    """
+
+    _defaults: ClassVar[dict[str, Any]] = {"missing": "error", "loss": "logistic"}
+
+    classes_: NDArray[Any]
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        if self._options.get("loss", "logistic") != "logistic" or self._options.get("event") is not None:
+            raise UsageError("a Classifier takes neither loss= nor event=: it is logistic, for the later class.")
+        labels = _column(y, "y", np.shape(X)[0])
+        if pd.isna(labels).any():
+            raise DataError("y has missing values. Drop those rows first.")
+        classes, events = np.unique(labels, return_inverse=True)
+        if len(classes) != 2:
+            raise DataError(f"y must have two classes, not {len(classes):,}. For more, use OneVsRestClassifier.")
+        self._fit(X, events, sample_weight)
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
+        event = self._predictions(X)
+        return np.column_stack([1 - event, event])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        event = self._predictions(X)
+        if unknown := int(np.isnan(event).sum()):
+            raise DataError(f"no class can be given to {counted(unknown, 'row')} with a missing or unknown value.")
+        return self.classes_.take((event > 0.5).astype(int))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> float:
+        """The share of these rows that is classed rightly."""
+        predicted = self.predict(X)
+        return float(np.average(predicted == _column(y, "y", len(predicted)), weights=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        utils = import_module("sklearn.utils")
+        binary = utils.ClassifierTags(multi_class=False)
+        return utils.Tags("classifier", utils.TargetTags(required=True), classifier_tags=binary)
+
+
+def _has_names(features: Any) -> bool:
+    return isinstance(features, pd.DataFrame) and all(isinstance(name, str) for name in features.columns)
+
+
+def _frame(features: Any) -> pd.DataFrame:
+    """A frame of its own, to which columns may be added. Columns with no names are x0, x1, ..."""
+    if hasattr(features, "toarray"):
+        features = features.toarray()
+    if np.ndim(features) != 2:
+        raise DataError("X must be a table, with a row for each case. For one feature, use X.reshape(-1, 1).")
+    frame = pd.DataFrame(features).infer_objects()
+    if not _has_names(features):
+        frame.columns = pd.Index([f"x{place}" for place in range(frame.shape[1])])
+    return frame
+
+
+def _column(values: ArrayLike, name: str, rows: int) -> NDArray[Any]:
+    """Matched to the rows of X by place, whatever the index."""
+    column = np.asarray(values)
+    if column.shape not in ((rows,), (rows, 1)):
+        raise DataError(f"{name} must hold one value for each of the {rows:,} rows of X, not shape {column.shape}.")
+    return column.reshape(rows)
+
+
+def _with_target(formula: str, target: str) -> str:
+    terms = formula.strip().removeprefix("~")
+    if "~" in terms.partition("|")[0]:
+        raise UsageError("an estimator's target is y, so its formula has only a right side, such as 'a * b'.")
+    return f"{target} ~ {terms}"

@@ -1,0 +1,133 @@
+"""What `fit`, `load` and `compare` return."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linfit.api.arguments import Data, Path, check_keywords, file_name, inputs_of, warn
+from linfit.design.design import ONLY_GROUP
+from linfit.errors import DataError, UsageError
+from linfit.options.predicting import PredictOptions
+from linfit.report.document import Document, Figures, Paragraph
+from linfit.results import model_file
+from linfit.results.fit import FitSet, Result
+from linfit.results.model import FittedModel
+from linfit.results.record import Record, result_of, to_record
+from linfit.results.saved_fit import SavedFit, fits_by_group, reading_record, saved_fits
+from linfit.workflows.predict import predicting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FIGURES = Figures(6)
+
+
+class Model:
+    """A fitted model, from `fit` or `load`. Print it for its report."""
+
+    def __init__(self, record: Record | Result, fitted: FittedModel | None) -> None:
+        self.record: Record = to_record(record)
+        """What `linfit fit --format json` prints."""
+        self._typed = record if isinstance(record, Result) else None
+        self._fitted = fitted
+
+    def __repr__(self) -> str:
+        shown = f"{len(self.record['groups'])} groups" if "groups" in self.record else self.coefficients
+        return f"<linfit.Model {shown}>"
+
+    def __str__(self) -> str:
+        from linfit.report import terminal
+
+        return terminal.render(self._document(), plain=True).rstrip("\n")
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """Each term's estimate."""
+        if "groups" in self.record:
+            raise UsageError('this model has one fit for each group. See model.table() or model.record["groups"].')
+        return {name: row["estimate"] for name, row in self.record["coefficients"].items()}
+
+    def table(self) -> "pd.DataFrame":
+        """Each term's estimate, standard error, test and interval. With `by=`, the index is the group and the term."""
+        import pandas as pd
+
+        fits = fits_by_group(self._result)
+        rows = [asdict(row) for fit in fits.values() for row in fit.coefficients.values()]
+        labels = [(group, term) for group, fit in fits.items() for term in fit.coefficients]
+        table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=["group", "term"]))
+        return table if isinstance(self._result, FitSet) else table.droplevel("group")
+
+    def covariance(self) -> "pd.DataFrame":
+        """Of the coefficients, under the fit's kind of errors. With `by=`, each group's matrix is below the last."""
+        import pandas as pd
+
+        result = self._result
+        with reading_record("this model"):
+            fits = saved_fits(result, self._usable()) if self._fitted else {}
+        matrices = {group: matrix for group, fit in fits.items() if (matrix := _covariance(fit)) is not None}
+        if not matrices:
+            raise DataError(
+                "this model has no valid covariance: it is penalised, under inequalities, not converged or without "
+                "residual freedom. For one under shrinkage, fit with bayes=True."
+            )
+        return pd.concat(matrices, names=["group"]) if isinstance(result, FitSet) else matrices[ONLY_GROUP]
+
+    def predict(self, data: Data, /, **options: Any) -> "pd.DataFrame":
+        """One row for each input row: `prediction`, and with `interval=`, `lower` and `upper`."""
+        import pandas as pd
+
+        check_keywords(PredictOptions, options)
+        settings = PredictOptions(**options)
+        if settings.scheduler:
+            raise UsageError("predict returns a DataFrame, so it runs locally. On a cluster, use linfit predict.")
+        with predicting(self._usable(), inputs_of(data), settings, copy="none") as run:
+            scores = np.vstack([np.zeros((0, len(run.names))), *run.stream(lambda _, scores: scores)])
+            warn(run.notes())
+        return pd.DataFrame(scores, data.index if isinstance(data, pd.DataFrame) else None, run.names)
+
+    def save(self, path: Path) -> None:
+        model_file.save(model_file.SavedModel(self._usable(), self.record), file_name(path))
+
+    @property
+    def _result(self) -> Result:
+        if self._typed is None:
+            with reading_record("this model"):
+                self._typed = result_of(self.record)
+        return self._typed
+
+    def _document(self) -> Document:
+        """The command's report, followed by what the command says on standard error."""
+        from linfit.report.groups_report import report
+
+        return [*report(self._result, _FIGURES), *(Paragraph(f"Note: {each.text}") for each in self._result.notes)]
+
+    def _usable(self) -> FittedModel:
+        if self._fitted is None:
+            raise DataError("the fit diverged, so it can neither predict nor be saved.")
+        return self._fitted
+
+
+def _covariance(fit: SavedFit) -> "pd.DataFrame | None":
+    import pandas as pd
+
+    covariance = fit.estimates().covariance
+    if covariance is None:
+        return None
+    terms = list(fit.result.coefficients)
+    return pd.DataFrame(covariance.root @ covariance.root.T, pd.Index(terms, name="term"), terms)
+
+
+class Race:
+    """The result of `compare`."""
+
+    def __init__(self, record: Record) -> None:
+        self.record: Record = to_record(record)
+        """What `linfit compare --format json` prints."""
+
+    def __repr__(self) -> str:
+        return f"<linfit.Race of {len(self.runs)} runs>"
+
+    @property
+    def runs(self) -> list[Record]:
+        return list(self.record["runs"])

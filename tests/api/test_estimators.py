@@ -1,0 +1,87 @@
+"""The estimators work where scikit-learn's own do, and agree with them."""
+
+import copy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn.base import clone, is_regressor
+from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import linfit
+
+NUMBERS = ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_weighted_least_squares(table, as_array):
+    features = table[NUMBERS].to_numpy() if as_array else table[NUMBERS]
+    ours, theirs = (each.fit(features, table.y, table.w) for each in (linfit.Regressor(), LinearRegression(tol=1e-14)))
+    assert is_regressor(ours)
+    assert [ours.intercept_, *ours.coef_] == approx([theirs.intercept_, *theirs.coef_])
+    assert copy.deepcopy(ours).predict(features) == approx(theirs.predict(features))
+    assert ours.score(features, table.y, table.w) == approx(theirs.score(features, table.y, table.w))
+    assert hasattr(ours, "feature_names_in_") != as_array
+    assert as_array or list(features) == NUMBERS
+
+
+def test_a_search_over_a_pipeline(table):
+    def search(estimator, name):
+        pipeline = make_pipeline(StandardScaler(), estimator)
+        grid = {f"{pipeline.steps[-1][0]}__{name}": np.array([0.01, 0.3, 3])}
+        return GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(table[NUMBERS], table.y)
+
+    ours, theirs = search(linfit.Regressor(), "lasso"), search(Lasso(tol=1e-12), "alpha")
+    assert ours.cv_results_["mean_test_score"] == approx(theirs.cv_results_["mean_test_score"])
+    assert ours.predict(table[NUMBERS]) == approx(theirs.predict(table[NUMBERS]))
+
+
+def test_sparse_features_and_a_clone(table):
+    ours = clone(make_pipeline(OneHotEncoder(), linfit.Regressor(ridge=2, no_standardize=True)))
+    theirs = make_pipeline(OneHotEncoder(sparse_output=False), Ridge(2))
+    scores = [cross_val_score(each, table[["g", "h"]], table.y, cv=3) for each in (ours, theirs)]
+    assert scores[0] == approx(scores[1])
+
+
+def test_a_formula_on_a_frame_that_has_its_own_y(table):
+    shuffled = table.sample(frac=1, random_state=0)
+    estimator = linfit.Regressor(formula="y * h").fit(shuffled, shuffled.a.reset_index(drop=True))
+    expected = linfit.fit(table, formula="a ~ y * h")
+    assert estimator.model_.coefficients == approx(expected.coefficients)
+    assert estimator.predict(table[["h", "y"]]) == approx(expected.predict(table).prediction.to_numpy())
+
+
+@pytest.mark.filterwarnings("ignore::linfit.LinfitWarning")
+def test_a_dependent_column_keeps_its_place(table):
+    features = np.column_stack([table.a, 2 * table.a, table.c])
+    estimator = linfit.Regressor().fit(features, table.y)
+    assert estimator.intercept_ + features @ estimator.coef_ == approx(estimator.predict(features))
+
+
+def test_misuse_is_refused(table):
+    features = table[NUMBERS].to_numpy()
+    fitted = linfit.Regressor().fit(features, table.y)
+    for words, call in {
+        "not fitted": lambda: linfit.Regressor().predict(features),
+        'Did you mean "lasso"': lambda: fitted.set_params(laso=1),
+        "right side": lambda: linfit.Regressor(formula="y ~ a").fit(table, table.y),
+        "has 2 columns": lambda: fitted.predict(features[:, :2]),
+        "reshape": lambda: fitted.predict(features[:, 0]),
+        "one value for each": lambda: linfit.Regressor().fit(features, table.y[1:]),
+        "missing": lambda: fitted.predict(features * [1, np.nan, 1]),
+    }.items():
+        with pytest.raises(linfit.LinfitError, match=words):
+            call()
+
+
+def test_scikit_learn_is_not_needed():
+    program = (
+        "import sys; sys.modules['sklearn'] = None; import linfit; X = [[1], [2], [4]];"
+        "assert linfit.Regressor().fit(X, [1, 3, 4]).score(X, [1, 3, 4]) > 0.8"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
