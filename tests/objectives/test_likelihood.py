@@ -1,5 +1,8 @@
 """Logistic and Poisson problems, against statsmodels, scikit-learn and extended precision."""
 
+import math
+from decimal import Decimal
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -7,6 +10,7 @@ from problems import coefficients, make, sample, solve
 from pytest import approx
 from sklearn.linear_model import LogisticRegression
 
+from linfit.objectives.constraints import Constraint
 from linfit.objectives.losses import loss_named
 from linfit.objectives.penalty import Penalty
 
@@ -156,6 +160,22 @@ def test_an_elastic_net_with_more_terms_than_rows(solver):
     solution = solve(problem, solver)
     assert solution.converged
     assert np.abs(problem.subgradient(solution.w)).max() < 1e-5
+
+
+@pytest.mark.parametrize("count", [0, 3, 199, 200, 5000])
+def test_the_saturated_likelihood_is_that_of_exact_arithmetic(count):
+    poisson = Decimal(count**count).ln() - count - Decimal(math.factorial(count)).ln()
+    binomial = (math.comb(4 * count, count) * Decimal(3) ** (3 * count) / Decimal(4) ** (4 * count)).ln()
+    for loss, y, weight, exact in (("poisson", count, 1, poisson), ("logistic", 0.25, 4 * count, binomial)):
+        found = loss_named(loss).saturated_log_likelihood(np.array([y], float), np.array([weight], float))
+        assert found == approx(float(exact), rel=2e-13)
+
+
+def test_a_point_outside_its_bounds_is_never_certified():
+    data = sample("logistic")
+    problem = make("logistic", *data, constraints=[Constraint("", np.eye(4)[2], ">=", 0.0)])
+    problem.prepare_referee()
+    assert problem.certify(solve(make("logistic", *data)).w).gap == math.inf
 
 
 def test_a_far_start_is_damped():

@@ -38,8 +38,9 @@ def test_every_run_that_uses_the_spectrum_pays_for_it_and_no_other_does(clock):
     clock(np.linalg, "eigvalsh", 7)
     problem = make("squared", *DATA)
     runs = [solve(problem, name) for name in ("momentum", "gd", "lbfgs", "qr")]
-    assert [sum(run.set_up.values()) for run in runs] == [7, 7, 0, 0]
-    assert [run.seconds for run in runs] == [0, 0, 0, 0]
+    runs += [solve(problem, f"{name}:learning_rate=0.01", max_iter=3) for name in ("gd", "momentum", "sgd")]
+    assert [sum(run.set_up.values()) for run in runs] == [7, 7, 0, 0, 0, 0, 0]
+    assert not any(run.seconds for run in runs)
 
 
 def test_refereeing_does_not_spend_the_time_limit(clock):

@@ -126,7 +126,7 @@ class PlugInSaga(Solver):
         w = start
         memory = np.zeros(problem.summary.count)
         mean = np.zeros(problem.size)
-        rate = 1 / (3 * problem.row_curvature_at(w))
+        rate = 1 / (3 * (problem.row_curvature_at(w) + problem.ridge.max()))
         while True:
             for batch in problem.batches(w, 4, random):
                 derivatives = batch.derivatives(w)

@@ -202,7 +202,7 @@ def test_a_plug_in_is_found_and_a_broken_one_fails_only_when_chosen(cli, tmp_pat
     assert "failed to load" in cli.error("fit humidity.csv -t H -s broken")
 
 
-@pytest.mark.parametrize("options", ["-s sgd --tol 1", "-s gd", "--loss huber"])
+@pytest.mark.parametrize("options", ["-s sgd --tol 0.1", "-s gd", "--loss huber"])
 def test_an_exact_fit_gets_no_tests_made_of_the_solvers_own_error(cli, options):
     rows = "".join(f"{a},{a * a},{1 + 2 * a}\n" for a in range(12))
     record = cli.fit(f"- -t y {options}", stdin=f"a,b,y\n{rows}")

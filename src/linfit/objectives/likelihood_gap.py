@@ -86,7 +86,7 @@ class LikelihoodGap:
     def certify(self, w: Floats) -> Certificate:
         problem = self._problem
         value = problem.value(w)
-        if not math.isfinite(value):
+        if not math.isfinite(value) or (w < problem.lower).any() or (w > problem.upper).any():
             return Certificate(value, math.inf, False)
         excess = self._by_own_step(w, value) if problem.has_expansion(w) else math.inf
         if self.best is None:

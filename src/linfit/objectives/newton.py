@@ -75,7 +75,7 @@ def damped_iterates(
 
 def toward(w: Floats, goal: Floats, rate: float) -> Floats:
     """The point this share of the way. The whole way keeps the goal's zeros and bounds exactly."""
-    return goal if rate == 1 else w + rate * (goal - w)
+    return goal if rate == 1 else (w + rate * (goal - w)).clip(np.minimum(w, goal), np.maximum(w, goal))
 
 
 def longest_rate(problem: Problem, w: Floats, move: Floats) -> float:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, inverse
+from linfit.numerics.linalg import EPSILON, Floats, inverse
 from linfit.objectives.problem import Problem
 from linfit.objectives.spectrum import Spectrum
 from linfit.solvers._solver import Breakdown, Step
@@ -21,31 +21,42 @@ class Overshoot(Exception):
     """A step took the loss above the ceiling."""
 
 
-@dataclass(frozen=True)
 class Curvature:
-    """The Hessian's extreme eigenvalues, and the most that one row's loss curves. They hold below the `ceiling`."""
+    """The Hessian's extreme eigenvalues, and the most that one row's loss curves. They hold below the `ceiling`.
 
-    spectrum: Spectrum
-    of_a_row: float  # 0 if the solver reads no single rows
-    ceiling: float = math.inf
+    Each is measured when it is first read, so that a run with a given learning rate pays for neither.
+    """
+
+    def __init__(self, spectrum: Callable[[], Spectrum], of_a_row: Callable[[], float], ceiling: float = math.inf):
+        self._spectrum = spectrum
+        self._of_a_row = of_a_row
+        self.ceiling = ceiling
 
     @classmethod
     def of(cls, problem: Problem, stochastic: bool) -> "Curvature":
         """Of a quadratic."""
-        return cls(problem.spectrum, problem.row_curvature + _ridge(problem) if stochastic else 0.0)
+        return cls(lambda: problem.spectrum, lambda: problem.row_curvature + _ridge(problem) if stochastic else 0.0)
 
     @classmethod
     def at(cls, problem: Problem, w: Floats, stochastic: bool) -> "Curvature":
-        expansion = problem.expansion(w)
-        if not expansion.is_finite:
-            raise Breakdown("the loss overflows at its starting point")
-        if expansion.ridge is not None:
-            spectrum = Spectrum.of_wide(expansion.matrix, expansion.ridge)
-        elif expansion.is_invertible_triangle and not problem.singular:
-            spectrum = Spectrum.of(expansion.matrix, inverse(expansion.matrix))
-        else:
-            spectrum = Spectrum.of(expansion.matrix, None)
-        return cls(spectrum, problem.row_curvature_at(w) + _ridge(problem) if stochastic else 0.0)
+        w = w.copy()
+        return cls(
+            lambda: _spectrum_at(problem, w),
+            lambda: problem.row_curvature_at(w) + _ridge(problem) if stochastic else 0.0,
+        )
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return self._spectrum()
+
+    @cached_property
+    def of_a_row(self) -> float:
+        """0 if the solver reads no single rows."""
+        return self._of_a_row()
+
+    def with_margin(self, caution: float, ceiling: float) -> "Curvature":
+        spectrum = Spectrum(_MARGIN * caution * self.spectrum.largest, self.spectrum.least)
+        return Curvature(lambda: spectrum, lambda: caution * self.of_a_row, ceiling)
 
     def of_a_batch(self, batch: int, rows: int) -> float:
         """L for the whole data, rising to that of one row as batches shrink."""
@@ -88,8 +99,8 @@ def _following(problem: Problem, anchor: Floats, run: Run, stochastic: bool) -> 
     value = problem.value(anchor)
     caution = 1.0
     while caution < _MOST_CAUTION:
-        spectrum = Spectrum(_MARGIN * caution * measured.spectrum.largest, measured.spectrum.least)
-        curvature = Curvature(spectrum, caution * measured.of_a_row, _CEILING * value + np.finfo(float).eps)
+        curvature = measured.with_margin(caution, _CEILING * value + EPSILON)
+        swing = 10 * math.sqrt(curvature.spectrum.condition)  # iterations in which momentum may rightly gain nothing
         steps = run(curvature, anchor.copy())
         slope = math.inf
         try:
@@ -110,7 +121,7 @@ def _following(problem: Problem, anchor: Floats, run: Run, stochastic: bool) -> 
                     measured = found
                     caution = max(caution / 2, 1.0) if value < earlier_value else 2 * caution
                     break
-                if not stochastic and since > _swing(spectrum) and value >= earlier_value and slope >= earlier_slope:
+                if not stochastic and since > swing and value >= earlier_value and slope >= earlier_slope:
                     caution *= 2
                     break
         except Overshoot:
@@ -118,9 +129,14 @@ def _following(problem: Problem, anchor: Floats, run: Run, stochastic: bool) -> 
     raise Breakdown("even the shortest steps raise its loss")
 
 
-def _swing(spectrum: Spectrum) -> float:
-    """Iterations for which a rule with momentum may rightly make no progress."""
-    return 10 * math.sqrt(spectrum.condition)
+def _spectrum_at(problem: Problem, w: Floats) -> Spectrum:
+    expansion = problem.expansion(w)
+    if not expansion.is_finite:
+        raise Breakdown("the loss overflows at its starting point")
+    if expansion.ridge is not None:
+        return Spectrum.of_wide(expansion.matrix, expansion.ridge)
+    regular = expansion.is_invertible_triangle and not problem.singular
+    return Spectrum.of(expansion.matrix, inverse(expansion.matrix) if regular else None)
 
 
 def _ridge(problem: Problem) -> float:

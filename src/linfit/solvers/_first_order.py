@@ -23,7 +23,6 @@ _AVERAGING = 6  # epoch k enters the average with a weight that grows like k⁶,
 class Plan(NamedTuple):
     rate: float
     constants: tuple[float, ...] = ()
-    gain: float = 1.0  # a steady gradient g moves w by about gain·rate·g in each update
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,10 @@ class FirstOrder(Solver):
     @abstractmethod
     def plan(self, problem: Problem, curvature: Curvature) -> Plan:
         """Step size and constants."""
+
+    def stride(self, problem: Problem, curvature: Curvature, plan: Plan) -> float:
+        """A steady gradient g moves w by about this times g in each update."""
+        return plan.rate
 
     @property
     def takes(self) -> frozenset[str]:
@@ -83,8 +86,11 @@ class FirstOrder(Solver):
     def decay_of(self, problem: Problem, plan: Plan, curvature: Curvature) -> float:
         if not self.decays(problem):
             return 0.0
-        progress = plan.gain * plan.rate * curvature.spectrum.least * problem.summary.count / self.batch(problem)
-        return self.decay or default_decay(progress, self.stochastic)
+        if self.decay is not None:
+            return self.decay
+        updates = problem.summary.count / self.batch(problem)
+        progress = self.stride(problem, curvature, plan) * curvature.spectrum.least * updates
+        return default_decay(progress, self.stochastic)
 
     def resolved(self, problem: Problem) -> dict[str, Any]:
         """Under a loss that is no quadratic, default steps follow the curvature, and so have no one value."""

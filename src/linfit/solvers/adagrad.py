@@ -32,9 +32,10 @@ class AdaGrad(Batched):
 
         For batches, and for a loss that is no quadratic, ε keeps the first steps below 1/L.
         """
-        smoothness = self.smoothness(problem, curvature)
         if (self.stochastic or problem.loss.rowwise) and not (self.learning_rate or problem.textbook):
             rate = 1 / curvature.spectrum.least**0.5
-            return Plan(rate, (self.epsilon or rate * smoothness,), 1 / (rate * smoothness))
-        rate = self.learning_rate or 1.0
-        return Plan(rate, (self.epsilon or 1e-8,), 1 / (rate * smoothness))
+            return Plan(rate, (self.epsilon or rate * self.smoothness(problem, curvature),))
+        return Plan(self.learning_rate or 1.0, (self.epsilon or 1e-8,))
+
+    def stride(self, problem: Problem, curvature: Curvature, plan: Plan) -> float:
+        return 1 / self.smoothness(problem, curvature)

@@ -12,6 +12,8 @@ from linfit.solvers._curvature import Curvature
 from linfit.solvers._first_order import Batched, Plan
 
 _RATE = 0.1
+_PAPER_RATE = 0.001
+_PAPER_EPSILON = 1e-8
 
 
 def _update(w: Floats, gradient: Floats, state: Floats, rate: float, constants: Floats, t: int) -> None:
@@ -41,8 +43,12 @@ class Adam(Batched):
 
         The paper's ε = 1e-8, used under `textbook`, lets it grow until the iterates bounce.
         """
-        smoothness = self.smoothness(problem, curvature)
-        rate = self.learning_rate or (0.001 if problem.textbook else 1.0 if self.stochastic else _RATE)
-        stable = (1 if self.stochastic else (1 + self.beta1) / (1 - self.beta1)) / smoothness
-        epsilon = self.epsilon or (1e-8 if problem.textbook else rate / stable)
-        return Plan(rate, (self.beta1, self.beta2, epsilon), min(stable, 1 / smoothness) / rate)
+        if problem.textbook:
+            return Plan(self.learning_rate or _PAPER_RATE, (self.beta1, self.beta2, self.epsilon or _PAPER_EPSILON))
+        rate = self.learning_rate or (1.0 if self.stochastic else _RATE)
+        margin = 1.0 if self.stochastic else (1 + self.beta1) / (1 - self.beta1)
+        epsilon = self.epsilon or rate * self.smoothness(problem, curvature) / margin
+        return Plan(rate, (self.beta1, self.beta2, epsilon))
+
+    def stride(self, problem: Problem, curvature: Curvature, plan: Plan) -> float:
+        return 1 / self.smoothness(problem, curvature)

@@ -12,7 +12,6 @@ from linfit.errors import UsageError
 from linfit.numerics.linalg import Floats
 from linfit.objectives.newton import longest_rate
 from linfit.objectives.problem import Problem
-from linfit.objectives.spectrum import Spectrum
 from linfit.options.solving import Decay, LearningRate, Schedule
 from linfit.solvers._curvature import Curvature, tuned
 from linfit.solvers._schedule import check_decay, decayed, default_decay
@@ -54,9 +53,10 @@ class GradientDescent(Solver):
         options = {"schedule": "decay" if self._decays else "constant"} | super().resolved(problem)
         if problem.loss.rowwise or self.schedule == "line-search":
             return options
-        options["learning_rate"] = self._rate(problem, problem.spectrum)
+        curvature = Curvature.of(problem, stochastic=False)
+        options["learning_rate"] = self._rate(problem, curvature)
         if self._decays:
-            options["decay"] = self._decay(problem, problem.spectrum)
+            options["decay"] = self._decay(problem, curvature)
         return options
 
     def predicted_rate(self, problem: Problem) -> float | None:
@@ -65,7 +65,7 @@ class GradientDescent(Solver):
         spectrum = problem.spectrum
         if self.schedule == "line-search":
             return spectrum.plain_rate
-        rate = self._rate(problem, spectrum)
+        rate = self._rate(problem, Curvature.of(problem, stochastic=False))
         factor = max(abs(1 - rate * spectrum.least), abs(1 - rate * spectrum.largest))
         return factor * factor
 
@@ -77,24 +77,25 @@ class GradientDescent(Solver):
         return self.schedule == "decay" or self.decay is not None
 
     def _descend(self, problem: Problem, curvature: Curvature, w: Floats) -> Iterator[Step]:
-        first_rate = self._rate(problem, curvature.spectrum)
-        decay = self._decay(problem, curvature.spectrum)
+        first_rate = self._rate(problem, curvature)
+        decay = self._decay(problem, curvature)
         for done in count():
             rate = decayed(first_rate, decay, done)
             w = problem.proximal(w - rate * problem.gradient(w), rate)
             curvature.check(problem, w)
             yield Step(w, rate)
 
-    def _rate(self, problem: Problem, spectrum: Spectrum) -> float:
+    def _rate(self, problem: Problem, curvature: Curvature) -> float:
         """2/(L + μ) shrinks the steepest and the flattest direction alike; a proximal step takes 1/L."""
-        padded = spectrum.padded
-        usual = 2 / (padded.largest + padded.least) if problem.smooth else 1 / spectrum.largest
-        return self.learning_rate or usual
+        if self.learning_rate:
+            return self.learning_rate
+        padded = curvature.spectrum.padded
+        return 2 / (padded.largest + padded.least) if problem.smooth else 1 / curvature.spectrum.largest
 
-    def _decay(self, problem: Problem, spectrum: Spectrum) -> float:
+    def _decay(self, problem: Problem, curvature: Curvature) -> float:
         if not self._decays:
             return 0.0
-        return self.decay or default_decay(self._rate(problem, spectrum) * spectrum.least)
+        return self.decay or default_decay(self._rate(problem, curvature) * curvature.spectrum.least)
 
 
 def _exact_steps(problem: Problem, w: Floats) -> Iterator[Step]:

@@ -32,25 +32,22 @@ class Momentum(Batched):
 
     def plan(self, problem: Problem, curvature: Curvature) -> Plan:
         """By default Polyak's optimum: β = ((√κ − 1)/(√κ + 1))² and η = 4/(√L + √μ)²."""
-        smoothness = self.smoothness(problem, curvature)
-        spectrum = curvature.spectrum.padded
         beta = self.momentum
-        if beta is None:
-            beta = _USUAL if self.stochastic or self.learning_rate else min(spectrum.accelerated_rate, 1 - 1e-12)
-        if self.stochastic:
-            rate = (1 - beta) / smoothness
-        else:
-            steepest = spectrum.largest
-            rate = min((1 + math.sqrt(beta)) ** 2 / steepest, 2 * (1 + beta) / (steepest + spectrum.least))
-            rate = rate if self.momentum is None else min(rate, (1 + beta) / smoothness)
-        return Plan(self.learning_rate or rate, (beta,), 1 / (1 - beta))
+        if beta is None and (self.stochastic or self.learning_rate):
+            beta = _USUAL
+        elif beta is None:
+            beta = min(curvature.spectrum.padded.accelerated_rate, 1 - 1e-12)
+        return Plan(self.learning_rate or self._default_rate(problem, curvature, beta), (beta,))
+
+    def stride(self, problem: Problem, curvature: Curvature, plan: Plan) -> float:
+        return plan.rate / (1 - plan.constants[0])
 
     def predicted_rate(self, problem: Problem) -> float | None:
         """The largest |z|² with z² − (1 + β − ηλ)z + β = 0, at either end of the spectrum."""
         if problem.loss.rowwise or self.stochastic or self.asks_for_decay:
             return None
         spectrum = problem.spectrum
-        rate, (beta,), _ = self.plan(problem, Curvature.of(problem, stochastic=False))
+        rate, (beta,) = self.plan(problem, Curvature.of(problem, stochastic=False))
         half = np.abs(1 + beta - rate * np.array([spectrum.least, spectrum.largest])).max() / 2
         root = half + math.sqrt(half * half - beta) if half * half > beta else math.sqrt(beta)
         return float(root * root)
@@ -61,3 +58,11 @@ class Momentum(Batched):
         smoothness = self.smoothness(problem)
         beta = self.plan(problem, Curvature.of(problem, self.stochastic)).constants[0]
         return 2 * (1 - beta if self.stochastic else 1 + beta) / smoothness
+
+    def _default_rate(self, problem: Problem, curvature: Curvature, beta: float) -> float:
+        smoothness = self.smoothness(problem, curvature)
+        if self.stochastic:
+            return (1 - beta) / smoothness
+        spectrum = curvature.spectrum.padded
+        rate = min((1 + math.sqrt(beta)) ** 2 / spectrum.largest, 2 * (1 + beta) / (spectrum.largest + spectrum.least))
+        return rate if self.momentum is None else min(rate, (1 + beta) / smoothness)

@@ -34,11 +34,13 @@ class Nesterov(Batched):
     momentum: MomentumWeight = None
 
     def plan(self, problem: Problem, curvature: Curvature) -> Plan:
-        smoothness = self.smoothness(problem, curvature)
         if self.stochastic:
             beta = self._batch_momentum
-            return Plan(self.learning_rate or (1 - beta) / smoothness, (beta,), 1 / (1 - beta))
-        return Plan(self.learning_rate or 1 / smoothness)
+            return Plan(self.learning_rate or (1 - beta) / self.smoothness(problem, curvature), (beta,))
+        return Plan(self.learning_rate or 1 / curvature.spectrum.largest)
+
+    def stride(self, problem: Problem, curvature: Curvature, plan: Plan) -> float:
+        return plan.rate / (1 - self._batch_momentum) if self.stochastic else plan.rate
 
     def stable_rate(self, problem: Problem) -> float | None:
         if problem.loss.rowwise:

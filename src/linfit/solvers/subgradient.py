@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import EPSILON, Floats
 from linfit.objectives.problem import Problem
 from linfit.options.solving import LearningRate
 from linfit.solvers._schedule import Schedule
@@ -53,7 +53,7 @@ def _in_rounds(problem: Problem, w: Floats, rate: float) -> Iterator[Step]:
     A constant step ends by circling the minimum at a distance in proportion to η, so this closes in far sooner
     than η/√k does. A step that doubles the starting loss is taken back.
     """
-    ceiling = 2 * problem.value(w) + np.finfo(float).eps
+    ceiling = 2 * problem.value(w) + EPSILON
     length = float(_FIRST_ROUND)
     last_mean = math.inf
     while True:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linfit.numerics.factorials import stirling_remainder
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import LikelihoodLoss
 
@@ -61,14 +62,10 @@ class Logistic(LikelihoodLoss):
         shares = (y > 0) & (y < 1)
         if not shares.any():
             return 0.0
-        from scipy.special import gammaln
-
-        y = y[shares]
         trials = weights[shares]
-        events = trials * y
-        others = trials - events
-        ways = gammaln(trials + 1) - gammaln(events + 1) - gammaln(others + 1)
-        return float(ways.sum() + events @ np.log(y) + others @ np.log1p(-y))
+        events = trials * y[shares]
+        terms = stirling_remainder(trials) - stirling_remainder(events) - stirling_remainder(trials - events)
+        return float(terms.sum())
 
     def _divergence(self, predictor: Floats, y: Floats) -> Floats:
         """Half the deviance of shares inside (0, 1), in a form that does not cancel when μ is near y."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linfit.numerics.factorials import stirling_remainder
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import LikelihoodLoss
 
@@ -53,6 +54,4 @@ class Poisson(LikelihoodLoss):
 
     def saturated_log_likelihood(self, y: Floats, weights: Floats) -> float:
         """The gamma function extends y! to targets that are not whole."""
-        from scipy.special import gammaln, xlogy
-
-        return float(weights @ (xlogy(y, y) - y - gammaln(y + 1)))
+        return -float(weights @ stirling_remainder(y))
