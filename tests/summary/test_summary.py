@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from linfit.summary.rank import dependences
+from linfit.summary.rank import dependences, under_penalty
 from linfit.summary.summary import Summary
 
 
@@ -66,3 +66,12 @@ def test_dependence_is_judged_by_the_rounding_of_the_values_as_written():
     found = dependences(Summary.of(np.column_stack([start, start + duration, duration, y])), intercept=True)
     assert [(each.column, each.others) for each in found] == [(2, [0, 1])]
     assert not dependences(Summary.of(np.column_stack([duration, duration + 1e-9 * noise, y])), intercept=True)
+
+
+def test_computed_columns_are_judged_by_the_noise_that_they_state():
+    a, left_over, apart, y = np.random.default_rng(0).normal(size=(4, 50))
+    summary = Summary.of(np.column_stack([a, 1e-9 * left_over, a + 1e-9 * apart, y]))
+    noise = np.full(3, 1e-7)
+    assert not dependences(summary, intercept=False)
+    assert [(each.column, each.others) for each in dependences(summary, False, noise)] == [(1, []), (2, [0])]
+    assert [each.column for each in under_penalty(summary, False, None, noise)] == [1]

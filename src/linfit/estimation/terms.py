@@ -11,7 +11,8 @@ from linfit.design.design import INTERCEPT, Term
 from linfit.design.lookup import split_names
 from linfit.design.passes import BlockPlan
 from linfit.errors import DataError, counted, listed, quoted, suggestion
-from linfit.estimation.basis import Basis, Polynomial
+from linfit.estimation.basis import Basis
+from linfit.estimation.shifted_powers import polynomials
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Mask
 from linfit.reading.spelling import matches
@@ -157,26 +158,7 @@ def _effects(data: GroupData) -> str:
 
 
 def _basis(data: GroupData, terms: Sequence[Term], summary: Summary) -> Basis:
-    design = data.design
-    places = {term: place for place, term in enumerate(terms, 1)}
-    families: dict[tuple[object, Term], Polynomial] = {}
-    for term, place in places.items():
-        for owner, power in term:
-            variable = design.variables[owner]
-            if variable.shift:
-                rest = tuple(part for part in term if part[0] != owner)
-                base = ([places[rest]] if rest in places else []) if rest else _constant(data, places)
-                family = families.setdefault((variable.expression, rest), Polynomial(variable.shift, base, {}))
-                family.places[int(power)] = place
-    return Basis(summary.mean[:-1] * design.intercept, list(families.values()))
-
-
-def _constant(data: GroupData, places: dict[Term, int]) -> list[int]:
-    """The places that sum to 1 on every row: the intercept's, or those of all levels of a factor."""
-    if data.design.spans_constant:
-        return [0]
-    factors = ([places.get(((place, level),), 0) for level in levels] for place, levels in data.levels.items())
-    return next((found for found in factors if all(found)), [])
+    return Basis(summary.mean[:-1] * data.design.intercept, polynomials(data.design, terms, data.levels))
 
 
 def _check_magnitudes(data: GroupData) -> None:
