@@ -64,7 +64,7 @@ def test_functions_and_arithmetic(cli, table, name):
         "y ~ (a",
         "y ~ a ~ b",
         "y ~ poly(a, 99)",
-        "y ~ a | b",
+        "y ~ a | log(b)",
         "y ~ y",
         "y ~ 0",
         "y ~ " + "(" * 50 + "a" + ")" * 50,

@@ -82,7 +82,7 @@ def test_a_cut_newer_or_foreign_file_is_refused_by_name(cli, model):
     text = Path("m.json").read_text()
     for content, words in (
         (text[:99], "damaged"),
-        (text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (text.replace('"version": 2', '"version": 3'), "Upgrade"),
         ("{}", "not a"),
     ):
         Path("bad.json").write_text(content)

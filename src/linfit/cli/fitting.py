@@ -38,7 +38,13 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
     if output.format == "csv" and (hidden := _not_in_csv(options)):
         notes.append(warning(f"CSV holds only the terms. For {listed(hidden)}, use another --format."))
     taken = "-" in (output.save, output.trace, output.residuals)
-    deliver(output, taken, notes, chart, lambda: emit(output, result, tidy.terms, partial(report, result)))
+    deliver(
+        output,
+        taken,
+        notes,
+        chart,
+        lambda: emit(output, result, tidy.terms, partial(report, result, certified=output.digits is None)),
+    )
     if outcome.unread:
         return 1
     return 0 if result.converged else NOT_CONVERGED
@@ -58,4 +64,6 @@ def _fit(inputs: list[str], options: FitOptions, output: FitOutput) -> Outcome:
 
 
 def _not_in_csv(options: FitOptions) -> list[str]:
-    return options.given("anova", "diagnostics", *(() if options.tuned else ("folds", "fold_column")))
+    return options.given(
+        "anova", "diagnostics", "test", "means", "holdout", *(() if options.tuned else ("folds", "fold_column"))
+    )

@@ -13,7 +13,8 @@ from linfit.options.predicting import PredictOptions
 from linfit.reading.streams import expand
 from linfit.report.rows import Sheet
 from linfit.results import model_file
-from linfit.workflows.predict import Prediction, point, predicting
+from linfit.results.points import points
+from linfit.workflows.predict import Prediction, predicting
 
 
 def run_predict(path: str, data: list[str], options: PredictOptions, output: PredictOutput) -> int:
@@ -21,7 +22,7 @@ def run_predict(path: str, data: list[str], options: PredictOptions, output: Pre
     shown = target == "-" and sys.stdout.isatty()
     form = output.format or ("table" if shown else "csv")
     if output.at and data:
-        raise UsageError("--at scores one point, so it does not go with a DATA file.")
+        raise UsageError("--at names its own points, so it does not go with a DATA file.")
     if not output.at and not data:
         if path == "-" or sys.stdin.isatty():
             raise UsageError("name a DATA file to score, or give a point with --at COL=VALUE.")
@@ -37,7 +38,7 @@ def run_predict(path: str, data: list[str], options: PredictOptions, output: Pre
         check_outputs({"--output": target}, [path, *names])
     model = model_file.load(path).model
     if output.at:
-        origin, options = point(model, as_list(output.at), options)
+        origin, options = points(model, as_list(output.at), options)
         inputs = [origin]
     copy = "none" if output.no_inputs else "cells" if form != "csv" or output.escape_formulas else "lines"
     with (

@@ -83,3 +83,8 @@ class Columns:
 
     def _level(self, name: str, row: int) -> str:
         return self.levels[name].names[int(self.levels[name].codes[row])]
+
+
+def factors_of(levels: Mapping[str, Levels], factors: Iterable[Iterable[str]]) -> list[list[Levels]]:
+    """The columns of each factor, which has several if it is a product."""
+    return [[levels[name] for name in factor] for factor in factors]

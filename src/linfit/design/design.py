@@ -143,13 +143,16 @@ class Design:
     def check_width(self, width: int) -> None:
         if width > self.most_terms:
             raise DataError(
-                f"the model has over {self.most_terms:,} terms, the limit. Use fewer columns, levels or interactions."
+                f"the model has over {self.most_terms:,} terms, the limit. Use fewer columns, levels or interactions, "
+                "or --absorb a factor of many levels. --lasso and --ridge take more columns."
             )
 
     def check_levels(self, place: int, count: int) -> None:
         if count > limits.LEVELS:
             name = quoted(self.variables[place].column)
-            raise DataError(f"column {name} has over {limits.LEVELS:,} levels, the limit. Use --exclude or --by.")
+            raise DataError(
+                f"column {name} has over {limits.LEVELS:,} levels, the limit. Use --absorb, --exclude or --by."
+            )
 
 
 def request_for(

@@ -49,7 +49,8 @@ class _KeepColumns:
     def __call__(self, block: Block) -> Block:
         if self.kept == list(range(block.x.shape[1])):
             return block
-        return replace(block, x=block.x[:, self.kept])
+        projected = None if block.projected is None else block.projected[:, self.kept]
+        return replace(block, x=block.x[:, self.kept], projected=projected)
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class BlockMaker:
                     selection.key,
                     columns.lines[rows],
                     x_low=low,
+                    weighted=weights is not None,
                     offset=None if offset is None else offset[rows],
                     folds=None if folds is None else _fold_numbers(folds.take(rows), plan.fold_names),
                     levels={

@@ -54,8 +54,6 @@ def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
     intercept = expansion.intercept and not options.no_intercept and not asked.absorbed
     design = builder.design(expansion, intercept, decoder, roles)
     _check_roles(design, asked)
-    if design.absorbed or design.instruments:
-        raise UsageError("a formula cannot hold |.")
     checks.refuse(design)
     design.check_width(len(design.effects))
     return Plan(design, where, holdout, checks, [*notes, *checks.notes(design)])
@@ -160,6 +158,10 @@ def _check_roles(design: Design, asked: Specification) -> None:
     features = {*design.numeric_features, *design.text_features}
     if len(design.targets) == 1 and design.targets[0] in features:
         raise UsageError(f"{quoted(design.targets[0])} is the target, so it cannot also be a feature.")
+    if design.targets[0] in design.absorbed_columns:
+        raise UsageError(f"{quoted(design.targets[0])} is the target, so its effects cannot be absorbed.")
+    if len(design.clusters) > 2:
+        raise UsageError("--cluster takes one column or two.")
     if idle := [name for name in asked.categorical if name not in design.texts]:
         raise UsageError(f"--categorical names {quoted(idle[0])}, which is not a feature that can have levels.")
     factors = {design.variables[place].column for place in design.factors}

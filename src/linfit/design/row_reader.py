@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
+import pyarrow as pa
+
 from linfit.design.selection import Selection, Selector
 from linfit.errors import DataError
 from linfit.reading.source import CHUNK_BYTES, Source
@@ -101,4 +103,6 @@ class RowReader:
         waiting.reverse()
         for done, result in enumerate(in_order(run, (waiting.pop() for _ in range(count)), self.source.threads), 1):
             self.source.progress(label, done / count)
+            if self._kept is None:
+                pa.default_memory_pool().release_unused()  # or Arrow would hold on to the chunks that were let go
             yield result

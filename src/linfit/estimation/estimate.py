@@ -1,7 +1,7 @@
 """Fitted coefficients, and what they imply for single rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +66,9 @@ class Estimate:
         return result
 
     def leverage(self, block: Block, whitened: Floats) -> Floats:
-        result: Floats = np.minimum(self.working_weights(block) * np.einsum("ij,ij->i", whitened, whitened), 1)
+        """The diagonal of the matrix that takes y to the fitted values, leaving absorbed effects aside."""
+        own = whitened if block.projected is None else self.whitened(replace(block, projected=None))
+        result: Floats = np.minimum(self.working_weights(block) * np.einsum("ij,ij->i", own, whitened), 1)
         return result
 
     def scores(self, block: Block, whitened: Floats) -> Floats:
@@ -83,6 +85,8 @@ class Estimate:
         """Cook's distance is e²h / (p(1 − h)²), for the Pearson residual e and the leverage h."""
         fitted = self.fitted(block)
         residual = block.y - fitted
+        if block.absorbed_y is not None:
+            fitted = fitted + block.absorbed_y
         if self.bread is None or self.absorbed or block.projected is not None:
             undefined = np.full(len(residual), np.nan)
             return Influence(fitted, residual, undefined, undefined)

@@ -6,12 +6,11 @@ import numpy as np
 
 from linfit.estimation import solving
 from linfit.estimation.estimate import Estimate
-from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.likelihood_fit import LikelihoodEstimate, check_exists
+from linfit.estimation.posing import Posed as Posed
 from linfit.estimation.solver_choice import SolverChoice
-from linfit.estimation.terms import KeptTerms
-from linfit.estimation.tuning import Tuning
 from linfit.numerics.linalg import Floats, inverse, lengths, triangle
-from linfit.objectives.problem import Problem
+from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.options.solving import SolverOptions
 from linfit.reading.source import Progress
@@ -19,28 +18,6 @@ from linfit.solvers._driver import Solution
 
 _SLOPPY = 1e-3  # of the least SSE
 _PINNED = 1e-13
-
-
-@dataclass(frozen=True)
-class Posed:
-    """A tuned problem in coordinates: the scaled ones, and those of the solver, which --textbook leaves raw."""
-
-    tuning: Tuning
-    scaled: Problem
-    problem: Problem
-
-    @classmethod
-    def of(cls, tuning: Tuning, textbook: bool) -> "Posed":
-        scaled = tuning.problem.for_solver()
-        return cls(tuning, scaled, tuning.problem.for_solver(textbook=True) if textbook else scaled)
-
-    @property
-    def group(self) -> GroupProblem:
-        return self.tuning.problem
-
-    @property
-    def terms(self) -> KeptTerms:
-        return self.tuning.problem.terms
 
 
 @dataclass(frozen=True)
@@ -53,7 +30,8 @@ class GroupFit(Posed):
 
     @property
     def converged(self) -> bool:
-        return self.solution.converged
+        """Both the solver and, if effects were absorbed, the search for those."""
+        return self.solution.converged and (self.absorption is None or self.absorption.effects.converged)
 
     @property
     def ordinary(self) -> bool:
@@ -69,22 +47,26 @@ class GroupFit(Posed):
 
 def solve(posed: Posed, choice: SolverChoice, options: SolverOptions, progress: Progress) -> GroupFit:
     problem = posed.problem
-    start = solving.starting_point(posed.terms, problem, options.init, options.seed, _warm_start(posed, choice))
+    choice.check(problem.needs)
+    start = solving.starting_point(posed.terms, problem, options.init, options.seed)
     solution = solving.run(problem, choice, solving.stopping_of(options), start, options.seed, progress)
     coordinates = problem.coordinates
-    estimate = Estimate(
-        coordinates.centred(solution.w), coordinates.centre, problem.sse(solution.w), problem.summary.count
-    )
-    fit = GroupFit(posed.tuning, posed.scaled, problem, choice, solution, estimate)
-    return replace(fit, estimate=replace(estimate, bread=_bread(fit)))
-
-
-def _warm_start(posed: Posed, choice: SolverChoice) -> Floats | None:
-    """The solver that made the path starts where the path was."""
-    slopes = posed.tuning.chosen_slopes
-    if slopes is None or not choice.solver.coordinatewise or posed.problem.textbook:
-        return None
-    return np.append(posed.terms.summary.mean[-1] * posed.terms.intercept, slopes)
+    w = solution.w
+    estimate = Estimate(coordinates.centred(w), coordinates.centre, problem.sse(w), problem.summary.count)
+    if isinstance(problem, LikelihoodProblem):
+        check_exists(posed.terms, problem)
+        valid = solution.converged and problem.needs == {problem.loss.name}
+        bread = problem.bread_at(w) if valid else None
+        estimate = LikelihoodEstimate(**vars(replace(estimate, bread=bread)), loss=problem.loss)
+    if posed.absorption is not None:
+        estimate = replace(estimate, absorbed=posed.absorption.effects.parameters)
+    if posed.instrumentation is not None:
+        structural = posed.instrumentation.structural.columns(posed.terms.kept)
+        estimate = replace(
+            estimate, sse=float(structural.sse(float(estimate.centred[0]), estimate.centred[1:], estimate.centre))
+        )
+    fit = GroupFit(**vars(posed), choice=choice, solution=solution, estimate=estimate)
+    return replace(fit, estimate=replace(estimate, bread=_bread(fit))) if isinstance(problem, QuadraticProblem) else fit
 
 
 def _bread(fit: GroupFit) -> Floats | None:

@@ -31,8 +31,7 @@ class SolverChoice:
 
     @classmethod
     def of(cls, specification: str, options: SolverOptions) -> "SolverChoice":
-        shared = {name: value for name in _SHARED if (value := getattr(options, name)) is not None}
-        name, solver = registry.build(specification, shared)
+        name, solver = registry.build(specification, shared_options(options))
         return cls(name + "".join(specification.partition(":")[1:]), name, solver)
 
     def needs_rows(self, options: ObjectiveOptions) -> bool:
@@ -51,6 +50,11 @@ class SolverChoice:
     def check(self, needs: frozenset[str]) -> None:
         if objection := self.objection(needs):
             raise UsageError(f"{objection}.")
+
+
+def shared_options(options: SolverOptions) -> dict[str, object]:
+    """The flags that were given for every solver that has them."""
+    return {name: value for name in _SHARED if (value := getattr(options, name)) is not None}
 
 
 def able(needs: frozenset[str]) -> list[str]:

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -25,32 +27,40 @@ from linfit.solvers._stopping import Stopping
 from linfit.summary.dataset import Dataset
 
 
-def load_rows(dataset: Dataset, problems: Mapping[str, tuple[BlockPlan, Problem]], spill: SpillStore) -> None:
-    """Give each group's problem its encoded rows, in memory or on disk."""
+def load_rows(dataset: Dataset, problems: Mapping[str, tuple[BlockPlan, Problem]], spill: SpillStore) -> float:
+    """Give each group's problem its encoded rows, in memory or on disk. Returns the seconds spent, parsing aside."""
     stores = {label: problem.new_store(spill, dataset.source.threads) for label, (_, problem) in problems.items()}
 
-    def encode(_: Selection, blocks: Iterator[tuple[str, Block]]) -> list[tuple[str, Floats]]:
-        return [(label, problems[label][1].encode(block)) for label, block in blocks]
+    def encode(_: Selection, blocks: Iterator[tuple[str, Block]]) -> tuple[list[tuple[str, Floats]], float]:
+        began = perf_counter()
+        encoded = [(label, problems[label][1].encode(_as_solved(block))) for label, block in blocks]
+        return encoded, perf_counter() - began
 
+    seconds = 0.0
     plans = {label: plan for label, (plan, _) in problems.items()}
-    for encoded in dataset.stream(plans, encode, "loading rows", release=True):
+    for encoded, encoding_seconds in dataset.stream(plans, encode, "loading rows", release=True):
+        began = perf_counter()
         for label, rows in encoded:
             stores[label].append(rows)
+        seconds += encoding_seconds + perf_counter() - began
+    began = perf_counter()
     for label, store in stores.items():
         store.seal()
         problems[label][1].take_rows(store)
+    return seconds + perf_counter() - began
 
 
-def starting_point(terms: KeptTerms, problem: Problem, init: object, seed: int, warm: Floats | None = None) -> Floats:
-    """Zero, unless --init or `warm` centred coefficients say otherwise. Zero on scaled columns is the target's mean."""
+def _as_solved(block: Block) -> Block:
+    return block if block.projected is None else replace(block, x=block.projected)
+
+
+def starting_point(terms: KeptTerms, problem: Problem, init: object, seed: int) -> Floats:
+    """Zero, unless --init says otherwise. Zero on scaled columns is the target's mean."""
     w: Floats = np.zeros(problem.size)
-    if init is None:
-        if warm is not None:
-            w = problem.coordinates.point(warm)
-    elif isinstance(init, str) and init in ("zeros", "random"):
-        if init == "random":
-            w = np.random.default_rng([seed, 1]).standard_normal(problem.size)
-    else:
+    word = init if isinstance(init, str) else None
+    if word == "random":
+        w = np.random.default_rng([seed, 1]).standard_normal(problem.size)
+    elif init is not None and word != "zeros":
         values = _starting_values(init, terms.labels)
         w = problem.coordinates.point(terms.basis.line(values if problem.intercept else np.append(0.0, values)))
     return problem.proximal(w, 0)
@@ -61,13 +71,21 @@ def stopping_of(options: SolverOptions, max_seconds: float = math.inf) -> Stoppi
 
 
 def run(
-    problem: Problem, choice: SolverChoice, stopping: Stopping, start: Floats, seed: int, progress: Progress
+    problem: Problem,
+    choice: SolverChoice,
+    stopping: Stopping,
+    start: Floats,
+    seed: int,
+    progress: Progress,
+    kept_steps: int = 0,
 ) -> Solution:
     def watch(iteration: int, budget: int, gap: float) -> None:
         progress(f"{choice.name}: iteration {iteration:,}, gap {gap:.1e}", math.nan)
 
+    if choice.solver.direct:
+        stopping = Stopping(finish_gap=stopping.finish_gap)
     try:
-        return drive(problem, choice.solver, Stopping() if choice.solver.direct else stopping, start, seed, watch)
+        return drive(problem, choice.solver, stopping, start, seed, watch, kept_steps)
     except Exception as error:
         if choice.name in registry.built_in() or isinstance(error, LinfitError):
             raise

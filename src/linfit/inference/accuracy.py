@@ -1,13 +1,16 @@
 """How near predictions come to targets that the fit has not seen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses.base import Loss
+from linfit.objectives.losses.base import LikelihoodLoss, Loss
 from linfit.summary.summary import Summary
+
+_MOST_SCORES = 1 << 20  # distinct ones; beyond that they are rounded, so that memory stays bounded
+_KEPT_BITS = 14
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,23 @@ class Accuracy:
     rmse: float
     mae: float
     r_squared: float
+    deviance: float | None = None
+    log_loss: float | None = None
+    accuracy: float | None = None  # of calling the event wherever its probability is above a half
+    auc: float | None = None
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """Those that suit the loss, by their names in reports."""
+        found: dict[str, float | None] = {"RMSE": self.rmse, "MAE": self.mae, "R²": self.r_squared}
+        if self.log_loss is not None:
+            found = {"log loss": self.log_loss, "accuracy": self.accuracy, "AUC": self.auc}
+        elif self.deviance is not None:
+            found = {"deviance": self.deviance, "mean deviance": self.deviance / self.rows, "RMSE": self.rmse}
+        return {name: value for name, value in found.items() if value is not None and not math.isnan(value)}
 
     def __str__(self) -> str:
-        figures = {"RMSE": self.rmse, "MAE": self.mae, "R²": self.r_squared}
-        return ", ".join(f"{name} {value:.6g}" for name, value in figures.items() if not math.isnan(value))
+        return ", ".join(f"{name} {value:.6g}" for name, value in self.figures.items())
 
 
 @dataclass(frozen=True)
@@ -29,19 +45,64 @@ class ErrorSums:
     """What can be merged of the errors on some rows."""
 
     summary: Summary  # of [|error|, target]
+    deviance: float | None = None
+    classes: tuple[float, float] | None = None  # the summed log loss, and the rows that are called rightly
+    ranking: tuple[Floats, ...] = ()  # tables of [linear predictor, events, other rows]
 
     @classmethod
     def of(cls, loss: Loss, target: Floats, predictor: Floats) -> "ErrorSums | None":
-        """None if no row has both a target and a prediction."""
-        pairs = np.column_stack([np.abs(target - loss.inverse_link(predictor)), target])
-        pairs = pairs[np.isfinite(pairs[:, 0])]
-        return cls(Summary.of(pairs)) if len(pairs) else None
+        """None if no row has both a prediction and a target that the loss takes."""
+        errors = np.abs(target - loss.inverse_link(predictor))
+        scored = np.isfinite(errors)
+        if isinstance(loss, LikelihoodLoss):
+            scored &= ~loss.invalid(target)
+        if not scored.any():
+            return None
+        target = target[scored]
+        predictor = predictor[scored]
+        sums = cls(Summary.of(np.column_stack([errors[scored], target])))
+        if not isinstance(loss, LikelihoodLoss):
+            return sums
+        sums = replace(sums, deviance=float(loss.unit_deviance(predictor, target).sum()))
+        if not loss.two_classes:
+            return sums
+        log_loss = float(target @ np.logaddexp(0, -predictor) + (1 - target) @ np.logaddexp(0, predictor))
+        right = float(np.where(predictor > 0, target, 1 - target).sum())
+        return replace(sums, classes=(log_loss, right), ranking=(np.column_stack([predictor, target, 1 - target]),))
 
     def merged(self, other: "ErrorSums") -> "ErrorSums":
-        return ErrorSums(Summary.merged([self.summary, other.summary]))
+        sums = ErrorSums(Summary.merged([self.summary, other.summary]))
+        if self.deviance is not None and other.deviance is not None:
+            sums = replace(sums, deviance=self.deviance + other.deviance)
+        if self.classes is None or other.classes is None:
+            return sums
+        ranking = self.ranking + other.ranking
+        if sum(map(len, ranking)) > 2 * _MOST_SCORES:
+            ranking = (_by_score(ranking),)
+        return replace(
+            sums, classes=(self.classes[0] + other.classes[0], self.classes[1] + other.classes[1]), ranking=ranking
+        )
 
     def accuracy(self) -> Accuracy:
+        count = self.summary.count
         mae = float(self.summary.mean[0])
         spread, variation = self.summary.deviation.tolist()
         rmse = math.hypot(mae, spread)
-        return Accuracy(self.summary.count, rmse, mae, 1 - (rmse / variation) ** 2 if variation else math.nan)
+        found = Accuracy(count, rmse, mae, 1 - (rmse / variation) ** 2 if variation else math.nan, self.deviance)
+        if self.classes is None:
+            return found
+        _, events, others = _by_score(self.ranking).T
+        outranked = float(events @ (others.cumsum() - others / 2))  # a tie counts as a half
+        auc = outranked / (float(events.sum() * others.sum()) or math.nan)
+        return replace(found, log_loss=self.classes[0] / count, accuracy=self.classes[1] / count, auc=auc)
+
+
+def _by_score(tables: tuple[Floats, ...]) -> Floats:
+    """One table, with a row for each distinct score in rising order."""
+    table = np.vstack(tables)
+    scores, places = np.unique(table[:, 0], return_inverse=True)
+    if len(scores) > _MOST_SCORES:
+        fractions, exponents = np.frexp(table[:, 0])
+        rounded = np.ldexp(np.round(np.ldexp(fractions, _KEPT_BITS)), exponents - _KEPT_BITS)
+        scores, places = np.unique(rounded, return_inverse=True)
+    return np.column_stack([scores, np.bincount(places, table[:, 1]), np.bincount(places, table[:, 2])])

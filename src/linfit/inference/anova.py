@@ -3,10 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
 
 from linfit.design.design import Term, distinct, effect_of
+from linfit.errors import listed, quoted
 from linfit.estimation.group_fit import GroupFit
+from linfit.estimation.terms import KeptTerms
+from linfit.inference.distributions import StudentT
 from linfit.inference.wald import Estimates
+from linfit.notes import Note, warning
+from linfit.numerics.linalg import Floats
+from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.summary.rank import dependences
 from linfit.summary.summary import Summary
@@ -17,29 +26,74 @@ Test = Callable[[Sequence[int], Sequence[int]], tuple[int, float]]
 
 @dataclass(frozen=True)
 class EffectTest:
+    """A likelihood fit has `chi_squared`, and no sums of squares or F."""
+
     df: int
     sum_sq: float
     f: float
     p_value: float
+    mean_sq: float = math.nan
+    chi_squared: float | None = None
 
 
-def type_two(fit: GroupFit, slopes: Estimates) -> dict[str, EffectTest]:
+def type_two(fit: GroupFit, slopes: Estimates) -> tuple[dict[str, EffectTest], list[Note]]:
     covariance = slopes.covariance
     assert covariance is not None
     data = fit.terms.data
     design = data.design
-    variance = math.nan if covariance.sandwich else covariance.sigma**2
-    if fit.terms.removed and not covariance.sandwich:
-        terms, test = data.terms, _by_refitting(data.summary, design.intercept, variance)
+    classical = not covariance.sandwich and fit.instrumentation is None
+    variance = covariance.sigma**2 if classical else math.nan
+    if isinstance(fit.problem, LikelihoodProblem) and classical:
+        test = _on_kept(fit.terms, _by_likelihood(fit.problem, fit.solution.w))
+    elif fit.terms.removed and classical and fit.absorption is None:
+        test = _by_refitting(data.summary, design.intercept, variance)
     else:
-        terms, test = fit.terms.terms, _by_covariance(slopes)
-    columns = _columns_by_effect(design.effects, terms)
-    rows = []
-    for effect, tested in columns.items():
+        test = _on_kept(fit.terms, _by_covariance(slopes))
+    effects = design.without_instruments().effects
+    columns = _columns_by_effect(effects, data.terms)
+    rows = {}
+    for name, (effect, tested) in zip(distinct(map(design.effect_name, effects)), columns.items(), strict=True):
         df, chi_squared = test(tested, [column for other, more in columns.items() if effect < other for column in more])
+        p_value = covariance.distribution.joint_p_value(chi_squared, df)
         f = chi_squared / df if df else math.nan
-        rows.append(EffectTest(df, chi_squared * variance, f, covariance.distribution.joint_p_value(chi_squared, df)))
-    return dict(zip(distinct(map(design.effect_name, design.effects)), rows, strict=True))
+        if isinstance(covariance.distribution, StudentT):
+            rows[name] = EffectTest(df, chi_squared * variance, f, p_value, f * variance)
+        else:
+            rows[name] = EffectTest(df, math.nan, math.nan, p_value, chi_squared=chi_squared)
+    untested = listed(quoted(name) for name, row in rows.items() if row.df and math.isnan(row.p_value))
+    if not untested or not (fit.terms.removed or covariance.floor is not None):
+        return rows, []
+    cause = "their covariance is singular" if covariance.floor is not None else "they are not estimable"
+    return rows, [warning(f"--anova has no test for the terms of {untested}, because {cause}.")]
+
+
+def _on_kept(terms: KeptTerms, test: Test) -> Test:
+    """For a test of kept terms. It is undefined if a dropped term could stand in for those left out."""
+    places = {column: place for place, column in enumerate(terms.kept)}
+
+    def on_all(tested: Sequence[int], given: Sequence[int]) -> tuple[int, float]:
+        left_out = {*tested, *given}
+        own, relatives = ([places[column] for column in each if column in places] for each in (tested, given))
+        if any(each.column not in left_out and left_out.intersection(each.others) for each in terms.removed):
+            return len(own), math.nan
+        return test(own, relatives) if own else (0, 0.0)
+
+    return on_all
+
+
+def _by_likelihood(problem: LikelihoodProblem, w: Floats) -> Test:
+    """The rise in deviance."""
+
+    @cache
+    def without(columns: frozenset[int]) -> float:
+        held = np.isin(np.arange(problem.size - problem.intercept), list(columns))
+        point, settled = problem.holding(held, singular=False).minimum(np.zeros(problem.size) if columns else w)
+        return problem.deviance(point) if settled else math.nan
+
+    def test(tested: Sequence[int], given: Sequence[int]) -> tuple[int, float]:
+        return len(tested), abs(without(frozenset([*tested, *given])) - without(frozenset(given)))
+
+    return test
 
 
 def _columns_by_effect(effects: Sequence[Sequence[int]], terms: Sequence[Term]) -> dict[frozenset[int], list[int]]:
@@ -50,7 +104,7 @@ def _columns_by_effect(effects: Sequence[Sequence[int]], terms: Sequence[Term]) 
 
 
 def _by_covariance(slopes: Estimates) -> Test:
-    return lambda tested, given: (len(tested), slopes.rows([*given, *tested]).wald(len(given)) if tested else 0.0)
+    return lambda tested, given: (len(tested), slopes.rows([*given, *tested]).wald(len(given)))
 
 
 def _by_refitting(summary: Summary, intercept: bool, variance: float) -> Test:

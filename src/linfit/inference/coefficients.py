@@ -1,14 +1,30 @@
 """A fit's coefficients as they are reported: the intercept, and the slopes of the terms as written."""
 
-from dataclasses import replace
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linfit.errors import listed, quoted
 from linfit.estimation.group_fit import GroupFit
 from linfit.inference.covariance import Covariance
-from linfit.inference.wald import Estimates
+from linfit.inference.estimability import estimable_terms
+from linfit.inference.wald import Estimates, Inferred
+from linfit.notes import Note, warning
+from linfit.numerics.linalg import inverse, lengths, triangle
+from linfit.objectives.certificate import FLOOR
 
 _PINNED = 1e-11  # what rounding leaves of the error of an intercept that constraints fix
+_NEGLIGIBLE_GAP = 1e-9
+
+
+@dataclass(frozen=True)
+class Coefficient(Inferred):
+    """It is not `estimable` if its value depends on which dependent term was dropped."""
+
+    estimable: bool = True
+    error_bound: float | None = None  # on an iterative solver's distance from the optimum; infinite if there is none
 
 
 def reported(fit: GroupFit, covariance: Covariance | None) -> Estimates:
@@ -22,3 +38,68 @@ def reported(fit: GroupFit, covariance: Covariance | None) -> Estimates:
             root[0] = 0
         return replace(found, covariance=replace(found.covariance, root=root))
     return found
+
+
+def table(fit: GroupFit, coefficients: Estimates, level: float) -> dict[str, Coefficient]:
+    """`coefficients` are those of `reported`."""
+    bounds = _error_bounds(fit)
+    columns = (coefficients.table(level), estimable_terms(fit.terms).tolist(), bounds)
+    rows = [
+        Coefficient(**vars(row), estimable=known, error_bound=bound) for row, known, bound in zip(*columns, strict=True)
+    ]
+    return dict(zip(fit.terms.labels, rows if fit.terms.intercept else rows[1:], strict=True))
+
+
+def notes(fit: GroupFit, rows: Mapping[str, Coefficient], covariance: Covariance | None) -> Iterator[Note]:
+    if arbitrary := [quoted(name) for name, row in rows.items() if not row.estimable]:
+        yield warning(
+            f"not estimable: {listed(arbitrary)}. Their figures depend on which dependent term was dropped, so they "
+            "say nothing by themselves."
+        )
+    if covariance is None or covariance.floor is None:
+        return
+    cause = "the clusters' own indicators" if covariance.kind == "cluster" else "rows that the model fits exactly"
+    if undefined := [quoted(name) for name, row in rows.items() if math.isnan(row.std_error)]:
+        yield warning(
+            f"the errors of {listed(undefined)} are undefined: their scores are zero by construction, as those of "
+            f"{cause} are. Use other terms, or other errors."
+        )
+    elif understated := _understated(fit, covariance):
+        yield warning(
+            f"the errors of {listed(understated)} run too small: most of their variation lies where the scores are "
+            f"zero by construction, as those of {cause} are."
+        )
+
+
+def _understated(fit: GroupFit, covariance: Covariance) -> list[str]:
+    """The terms with over half of their classical variance in directions that the sandwich does not see."""
+    assert covariance.floor is not None
+    directions, sizes, _ = np.linalg.svd(np.linalg.lstsq(covariance.floor, covariance.root)[0], full_matrices=False)
+    floor = fit.terms.basis.coefficients(covariance.floor)[-len(fit.terms.labels) :]
+    seen = lengths(floor @ directions[:, sizes >= 1], axis=1) ** 2
+    hidden = 2 * seen < lengths(floor, axis=1) ** 2
+    return [quoted(name) for name, is_hidden in zip(fit.terms.labels, hidden.tolist(), strict=True) if is_hidden]
+
+
+def _error_bounds(fit: GroupFit) -> list[float | None]:
+    """How far each coefficient of a converged iterative fit can be from the optimum's.
+
+    f − f* ≥ ½|U(w − w*)|², where UᵀU is the Hessian, so the gap bounds every linear function of w. For a loss that
+    is not quadratic, U is that at w. A loss with kinks, or dependent terms, leave the coefficients unbounded.
+    """
+    problem = fit.problem
+    solution = fit.solution
+    size = len(fit.estimate.centred)
+    if not fit.converged or fit.choice.solver.direct or not solution.gap:
+        return [None] * size
+    unbounded: list[float | None] = [math.inf if solution.gap > _NEGLIGIBLE_GAP else None] * size
+    if not problem.loss.smooth or problem.singular or problem.wide:
+        return unbounded
+    factor = triangle(problem.expansion(solution.w).factor)
+    if len(factor) < problem.size or not factor.diagonal().all():
+        return unbounded
+    baseline = float(problem.target @ problem.target) / 2
+    excess = solution.gap * max(problem.value(solution.w), FLOOR * baseline)
+    reach = fit.terms.basis.coefficients(problem.coordinates.centred_change(inverse(factor)))
+    bounds: list[float | None] = (math.sqrt(2 * excess) * lengths(reach, axis=1)).tolist()
+    return bounds

@@ -17,6 +17,7 @@ class Covariance:
     distribution: Distribution
     sigma: float = math.nan  # the noise of a new row of weight 1, if the model has one
     sandwich: bool = False  # whether it is estimated from the rows' scores
+    floor: Floats | None = None  # of a singular sandwich: the root of a covariance that rounding alone could give
 
 
 @dataclass(frozen=True)
@@ -25,4 +26,5 @@ class Uncertainty:
 
     covariance: Covariance | None
     notes: list[Note] = field(default_factory=list)
-    clusters: int | None = None
+    clusters: dict[str, int] | None = None  # how many each cluster column has
+    lags: int | None = None

@@ -146,7 +146,7 @@ def _findings(found: Diagnostics, count: int, rmse: float) -> Iterator[tuple[str
         yield "vif", f"hard to tell apart from other terms: {listed(inflated)}"
     if abs(found.durbin_watson - 2) > max(0.5, 4 / math.sqrt(count)):
         manner = "the same direction" if found.durbin_watson < 2 else "turns"
-        yield "durbin_watson", f"neighbouring rows err in {manner}; consider --cluster"
+        yield "durbin_watson", f"neighbouring rows err in {manner}; if they are in time order, consider --se hac"
     if found.breusch_pagan.p_value < _SIGNIFICANT:
         yield "breusch_pagan", "the noise varies with the features; consider --se hc3"
     if found.jarque_bera.p_value < _SIGNIFICANT:

@@ -7,16 +7,19 @@ from functools import singledispatch
 
 from linfit.estimation.group_fit import GroupFit
 from linfit.inference.covariance import Covariance
-from linfit.inference.distributions import f_tail
+from linfit.inference.distributions import chi_squared_tail, f_tail
 from linfit.inference.wald import Estimates
-from linfit.notes import Note, warning
+from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats
+from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.problem import Problem
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.objectives.robust import RobustProblem
 from linfit.summary.summary import Summary
 
 _NO_SPREAD = 1e-15
+_OVERDISPERSED = 1.1
+_SIGNIFICANT = 0.01
 _PERFECT = 1e-24  # of the total sum of squares
 
 
@@ -40,6 +43,12 @@ class Statistics:
     l2_norm: float
     loss: float
     scale: float | None = None
+    deviance: float | None = None
+    null_deviance: float | None = None
+    dispersion: float | None = None  # Pearson's χ² over the residual degrees of freedom
+    chi_squared: float | None = None  # the test that all slopes are 0, for a likelihood that has no F
+    chi_squared_p_value: float | None = None
+    within_r_squared: float | None = None
 
 
 def total_squares(summary: Summary, intercept: bool) -> float:
@@ -56,20 +65,48 @@ def statistics(fit: GroupFit, slopes: Floats, covariance: Covariance | None, wal
     if not (wald and len(slopes)):
         return found
     chi_squared = Estimates(fit.estimate.centred, covariance).rows(slice(1, None)).wald()
-    if covariance is None or len(slopes) > getattr(covariance.distribution, "df", math.inf):
-        return replace(found, f_statistic=math.nan, f_p_value=math.nan)
-    p_value = covariance.distribution.joint_p_value(chi_squared, len(slopes))
+    p_value = covariance.distribution.joint_p_value(chi_squared, len(slopes)) if covariance else math.nan
+    if found.deviance is not None:
+        return replace(found, chi_squared=chi_squared, chi_squared_p_value=p_value)
     return replace(found, f_statistic=chi_squared / len(slopes), f_p_value=p_value)
 
 
-def notes(fit: GroupFit, found: Statistics) -> Iterator[Note]:
+def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> Iterator[Note]:
     total = total_squares(fit.terms.summary, fit.terms.intercept)
     if math.isnan(total):
-        yield warning("the target is constant, so there is nothing to explain.")
-    elif found.df_residual == 0:
+        cause = "the absorbed effects fit the target exactly" if fit.absorption else "the target is constant"
+        yield warning(f"{cause}, so there is nothing to explain.")
+    elif found.df_residual <= 0 and covariance is None:
         yield warning("no degrees of freedom are left, so errors, tests and intervals are undefined.")
     elif fit.ordinary and found.sse <= _PERFECT * total:
         yield warning("the fit is perfect to rounding. Check that no feature was computed from the target.")
+    overall = found.f_statistic if found.chi_squared is None else found.chi_squared
+    if covariance and covariance.floor is not None and found.df_model and math.isnan(overall):
+        yield warning("there is no joint test of all slopes, because their covariance is singular.")
+    if covariance and not covariance.sandwich and _overdispersed(found):
+        assert found.dispersion is not None
+        yield warning(
+            f"the target varies {found.dispersion:.3g} times as much as the model allows (overdispersion), so the "
+            "errors run too small. Use --se hc1."
+        )
+    if isinstance(fit.problem, QuadraticProblem) and _zeros_and_ones(fit):
+        yield note(
+            "the target is 0 or 1, so fitted values may leave that range. For probabilities, use --loss logistic."
+        )
+
+
+def _overdispersed(found: Statistics) -> bool:
+    if found.dispersion is None or not found.dispersion > _OVERDISPERSED:
+        return False
+    return chi_squared_tail(found.dispersion * found.df_residual, found.df_residual) < _SIGNIFICANT
+
+
+def _zeros_and_ones(fit: GroupFit) -> bool:
+    """Of all targets from 0 to 1 with a mean m, only those vary by as much as m(1 − m)."""
+    summary = fit.terms.data.summary
+    mean = float(summary.mean[-1])
+    plain = fit.absorption is None and fit.instrumentation is None
+    return plain and 0 < mean < 1 and math.isclose(summary.deviation[-1] ** 2, mean * (1 - mean), rel_tol=1e-12)
 
 
 def _common(fit: GroupFit, slopes: Floats, log_likelihood: float, parameters: float, more: int) -> Statistics:
@@ -110,7 +147,7 @@ def _least_squares(problem: QuadraticProblem, fit: GroupFit, slopes: Floats) -> 
     if fit.ordinary and found.df_model and variance and total > 0:
         f = max(total - sse, 0) / found.df_model / variance
     explains_nothing = fit.ordinary and not found.df_model and not math.isnan(total)
-    return replace(
+    found = replace(
         found,
         sigma=math.sqrt(variance),
         sigma_mle=math.sqrt(sse / estimate.count),
@@ -118,6 +155,34 @@ def _least_squares(problem: QuadraticProblem, fit: GroupFit, slopes: Floats) -> 
         adj_r_squared=1 - variance / total * (estimate.count - problem.intercept),
         f_statistic=f,
         f_p_value=f_tail(f, found.df_model, estimate.df),
+    )
+    if fit.absorption is not None:
+        whole = fit.absorption.total_squares or math.nan
+        adjusted = 1 - variance / whole * (estimate.count - 1)
+        found = replace(found, r_squared=1 - sse / whole, adj_r_squared=adjusted, within_r_squared=found.r_squared)
+    if fit.instrumentation is not None:  # two-stage least squares maximises no likelihood
+        found = replace(found, log_likelihood=math.nan, aic=math.nan, bic=math.nan)
+    return found
+
+
+@_of_problem.register
+def _likelihood(problem: LikelihoodProblem, fit: GroupFit, slopes: Floats) -> Statistics:
+    """The overall test is the likelihood ratio's. Rows of two classes cannot be overdispersed."""
+    w = fit.solution.w
+    found = _common(fit, slopes, problem.log_likelihood(w), fit.estimate.parameters, more=0)
+    deviance = problem.deviance(w)
+    dispersion = None
+    if not (problem.loss.two_classes and _zeros_and_ones(fit)):
+        dispersion = problem.pearson_chi_squared(w) / found.df_residual if found.df_residual > 0 else math.nan
+    chi_squared = max(problem.null_deviance - deviance, 0) if found.df_model > 0 else math.nan
+    return replace(
+        found,
+        loss=deviance,
+        deviance=deviance,
+        null_deviance=problem.null_deviance,
+        dispersion=dispersion,
+        chi_squared=chi_squared,
+        chi_squared_p_value=chi_squared_tail(chi_squared, found.df_model),
     )
 
 

@@ -5,9 +5,9 @@ from functools import singledispatch
 from linfit.estimation.group_fit import GroupFit
 from linfit.inference import robust_errors
 from linfit.inference.covariance import Covariance, Uncertainty
-from linfit.inference.distributions import Posterior, StudentT
+from linfit.inference.distributions import Normal, Posterior, StudentT
 from linfit.notes import warning
-from linfit.objectives.losses.base import Loss
+from linfit.objectives.losses.base import LikelihoodLoss, Loss
 from linfit.objectives.losses.huber import Huber
 from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.losses.squared import Squared
@@ -37,6 +37,13 @@ def _least_squares(loss: Squared, fit: GroupFit) -> Uncertainty:
     if estimate.bread is None or estimate.df <= 0:
         return Uncertainty(None)
     return Uncertainty(Covariance("classical", estimate.sigma * estimate.bread, StudentT(estimate.df), estimate.sigma))
+
+
+@_of_loss.register
+def _likelihood(loss: LikelihoodLoss, fit: GroupFit) -> Uncertainty:
+    """The inverse of Fisher's information."""
+    bread = fit.estimate.bread
+    return Uncertainty(None if bread is None else Covariance("classical", bread, Normal()))
 
 
 _of_loss.register(Huber, robust_errors.huber)

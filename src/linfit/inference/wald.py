@@ -13,7 +13,7 @@ _SINGULAR = 1e-13
 
 
 @dataclass(frozen=True)
-class Coefficient:
+class Inferred:
     """An estimate with its test against zero and its interval. Figures that are not valid are NaN."""
 
     estimate: float
@@ -35,7 +35,8 @@ class Estimates:
         """Under a linear map of a vector, or of each column of a matrix. `values` may be a more exact image."""
         covariance = self.covariance
         if covariance is not None:
-            covariance = replace(covariance, root=linear(covariance.root))
+            floor = None if covariance.floor is None else linear(covariance.floor)
+            covariance = replace(covariance, root=linear(covariance.root), floor=floor)
         return Estimates(linear(self.values) if values is None else values, covariance)
 
     def combined(self, weights: Floats, constants: Floats | float = 0.0) -> "Estimates":
@@ -48,11 +49,15 @@ class Estimates:
 
     @property
     def std_errors(self) -> Floats:
+        """NaN where the variance is zero by construction."""
         if self.covariance is None:
             return np.full(len(self.values), np.nan)
-        return lengths(self.covariance.root, axis=1)
+        errors = lengths(self.covariance.root, axis=1)
+        if self.covariance.floor is None:
+            return errors
+        return np.where(errors < lengths(self.covariance.floor, axis=1), np.nan, errors)
 
-    def table(self, level: float) -> list[Coefficient]:
+    def table(self, level: float) -> list[Inferred]:
         errors = self.std_errors
         p_values = reach = errors
         if self.covariance is not None:
@@ -61,7 +66,7 @@ class Estimates:
             reach = distribution.critical_value(level) * errors
         statistics = self.values / np.where(np.isnan(p_values), np.nan, errors)
         columns = [self.values, errors, statistics, p_values, self.values - reach, self.values + reach]
-        return [Coefficient(*row) for row in np.column_stack(columns).tolist()]
+        return [Inferred(*row) for row in np.column_stack(columns).tolist()]
 
     def wald(self, given: int = 0) -> float:
         """bᵀV⁻¹b, beyond what the first `given` estimates account for. NaN if V is singular."""
@@ -69,6 +74,9 @@ class Estimates:
             return math.nan
         upper = triangle(self.covariance.root.T)
         if len(upper) < len(self.values) or not (np.abs(upper.diagonal()) > _SINGULAR * lengths(upper)).all():
+            return math.nan
+        floor = self.covariance.floor
+        if floor is not None and np.linalg.norm(back_substitute(upper, floor, transposed=True), 2) > 1:
             return math.nan
         scores = back_substitute(upper, self.values, transposed=True)[given:]
         return float(scores @ scores)

@@ -21,7 +21,9 @@ class Settings(SolverOptions, ObjectiveOptions, ModelOptions, Reading):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.refuse_together(["loss"], ["textbook"], "use either --loss squared with it, or this loss without it.")
+        self.refuse_together(
+            ["loss"] if self.robust else [], ["textbook"], "use either --loss squared with it, or this loss without it."
+        )
         if self.stop == "gradient" and self.loss in ("absolute", "quantile"):
             raise UsageError(f"{self.loss} loss has no gradient at its minimum. Use --stop gap, step or loss.")
 
@@ -34,12 +36,14 @@ class FitOptions(InferenceOptions, Settings):
         super().__post_init__()
         penalised = [name for name in PENALTIES if self.strength(name)]
         self.refuse_together(
-            [*_LEAST_SQUARES_ONLY, "level"],
+            [*_LEAST_SQUARES_ONLY, "level", "test", "means"],
             penalised,
             "a penalised fit has no valid errors or tests. For intervals under shrinkage, use --bayes.",
         )
         self.refuse_together(
             _LEAST_SQUARES_ONLY,
-            ["bayes", "loss", *CONSTRAINTS],
+            ["bayes", *(["loss"] if self.robust else []), *CONSTRAINTS],
             "it is defined for plain least squares. Drop one of the two.",
         )
+        self.refuse_together(["diagnostics"], ["loss"], "its checks are for least squares. See --residuals and --plot.")
+        self.refuse_together(["test", "means"], ["bayes"], "a posterior has intervals, but no tests.")

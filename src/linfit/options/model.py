@@ -25,11 +25,20 @@ class ModelOptions(Checked):
         Texts | Mapping[str, int], Flag("Model", "Powers of a column, up to N.", metavar="COL=N", many=True)
     ] = None
     formula: Annotated[str | None, Flag("Model", "Such as 'log(y) ~ a * b'.", str, "TEXT", "-f")] = None
-    weights: Annotated[str | None, Flag("Model", "Column of precision weights.", str, "COL", "-w")] = None
+    weights: Annotated[str | None, Flag("Model", "Precision weights: a column, or 'I(1/x^2)'.", str, "COL", "-w")] = (
+        None
+    )
     no_intercept: Annotated[bool, Flag("Model", "Fit through the origin.", bool)] = False
+    where: Annotated[Texts, Flag("Model", "Keep these rows: 'year >= 2000'.", metavar="COND", many=True)] = None
+    absorb: Annotated[Texts, Flag("Model", "Fixed effects, not listed as terms.", metavar="COLS", many=True)] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.target is None and self.formula is None:
+        if self.target is None and self.formula is None and self.needs_target:
             raise UsageError("name the column to explain with --target, or give a --formula.")
         self.refuse_together(["formula"], ["features", "poly"], "write the terms in the formula, or drop it.")
+
+    @property
+    def needs_target(self) -> bool:
+        """False where a suite names each problem's own."""
+        return True

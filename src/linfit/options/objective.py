@@ -13,6 +13,9 @@ Strength = float | str | None
 _SPREAD = Range("from 1e-70 to 1e70", lambda x: 1e-70 <= x <= 1e70)
 PENALTIES = ("ridge", "lasso")
 CONSTRAINTS = ("nonnegative", "constraint")
+_ROBUST = ("absolute", "huber", "quantile")
+_LIKELIHOODS = ("logistic", "poisson")
+_LOSSES = ("squared", *_ROBUST, *_LIKELIHOODS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,17 +46,14 @@ class ObjectiveOptions(Checked):
     nonnegative: Annotated[bool, Flag("Objective", "Keep every slope at 0 or above.", bool)] = False
     constraint: Annotated[Texts, Flag("Objective", "Such as 'a + 2*b <= 1'.", metavar="TEXT", many=True)] = None
     loss: Annotated[
-        Literal["squared", "absolute", "huber", "quantile"],
-        Flag(
-            "Objective",
-            "squared, absolute, huber or quantile.",
-            metavar="NAME",
-            choices=("squared", "absolute", "huber", "quantile"),
-        ),
+        Literal["squared", "absolute", "huber", "quantile", "logistic", "poisson"],
+        Flag("Objective", "squared, logistic, poisson, absolute, huber or quantile.", metavar="NAME", choices=_LOSSES),
     ] = "squared"
     quantile: Annotated[
         float | None, Flag("Objective", "For --loss quantile. Default: 0.5.", float, "Q", valid=FRACTION)
     ] = None
+    event: Annotated[str | None, Flag("Objective", "The class that logistic loss counts as 1.", metavar="LEVEL")] = None
+    offset: Annotated[str | None, Flag("Objective", "Joins the linear predictor: 'log(hours)'.", metavar="EXPR")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,9 +67,13 @@ class ObjectiveOptions(Checked):
             "its posterior is for squared loss and a Gaussian prior, which --prior-sd sets.",
         )
         self.refuse_together(
-            ["loss"],
+            ["loss"] if self.robust else [],
             [*PENALTIES, *CONSTRAINTS, "folds", "fold_column"],
             "use either --loss squared with it, or this loss without it.",
+        )
+        self.refuse_unless(self.loss == "logistic", ["event"], "--loss logistic")
+        self.refuse_unless(
+            self.likelihood, ["offset"], "--loss logistic or poisson. Otherwise subtract it from the target"
         )
         self.refuse_unless(self.bayes, ["prior_sd", "noise_sd"], "--bayes")
         self.refuse_unless(self.loss == "quantile", ["quantile"], "--loss quantile")
@@ -92,6 +96,15 @@ class ObjectiveOptions(Checked):
         if not 0 <= number < math.inf:
             raise UsageError(f"--{name} cannot be {value}: it must be cv, or a number that is 0 or more.")
         return number
+
+    @property
+    def robust(self) -> bool:
+        return self.loss in _ROBUST
+
+    @property
+    def likelihood(self) -> bool:
+        """Whether the loss is that of a generalised linear model."""
+        return self.loss in _LIKELIHOODS
 
     @property
     def shrunk(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from linfit.options.flag import FRACTION, Flag
-from linfit.options.reading import Reading
+from linfit.options.reading import Reading, Texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,9 @@ class PredictOptions(Reading):
         float | None,
         Flag("Prediction", "Coverage of the interval. Default: the fit's.", float, "P", valid=FRACTION),
     ] = None
+    where: Annotated[Texts, Flag("Prediction", "Score only these rows: 'year >= 2000'.", metavar="COND", many=True)] = (
+        None
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

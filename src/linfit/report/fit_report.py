@@ -1,35 +1,36 @@
 """The report of one fit."""
 
-import math
-from collections.abc import Callable
-
-from linfit.design.design import INTERCEPT
 from linfit.errors import counted, listed, quoted
-from linfit.report import convergence, sections
-from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph, Table
+from linfit.report import convergence, questions, sections
+from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph
+from linfit.report.estimates import Digits, estimates
 from linfit.results.fit import FitResult
 
-_SHORT_EQUATION = 78
-_FEW_ZEROS = 20
-_ERRORS = {"nid": "sandwich (nid)", "huber": "Huber's", "cluster": "clustered"}
+_ERRORS = {"nid": "sandwich (nid)", "huber": "Huber's"}
 
 
-def report(result: FitResult, figure: Figures) -> Document:
+def report(result: FitResult, figure: Figures, certified: bool = True) -> Document:
+    """Unless `certified`, estimates keep the digits that an iterative solver has not earned."""
     run = result.solver.run
     document: Document = [Paragraph(f"{headline(result)}, {counted(result.rows.used, 'row')}", "bold cyan")]
+    if result.model.where:
+        conditions = listed(result.model.where)
+        document.append(Paragraph(f"Where {conditions}, which leaves out {counted(result.rows.filtered or 0, 'row')}."))
     if not run.converged:
         text = f"NOT CONVERGED ({run.status}): these figures are the last iterate's, not the solution."
         document.append(Paragraph(text, "bold red"))
-    if len(equation := _equation(result, figure)) <= _SHORT_EQUATION:
-        document.append(Paragraph(equation, "bold"))
-    zeros = {name for name, row in result.coefficients.items() if row.estimate == 0 and result.penalty}
-    hidden = zeros if len(zeros) > _FEW_ZEROS else set()
-    document.append(_coefficients(result, figure, hidden))
-    if hidden:
-        document.append(Paragraph(f"The other {len(hidden):,} slopes are exactly 0. --format csv lists them."))
+    document += estimates(result, Digits(figure, certified))
     if result.dropped:
         document.append(Paragraph(f"Dropped as dependent or constant: {listed(map(quoted, result.dropped))}."))
-    document += [_statistics(result, figure), *sections.objective(result, figure), *sections.checks(result, figure)]
+    if result.absorbed:
+        factors = listed(f"{name} ({counted(levels, 'level')})" for name, levels in result.absorbed.items())
+        document.append(Paragraph(f"Absorbed: {factors}."))
+    document.append(_statistics(result, figure))
+    document += [
+        *sections.objective(result, figure),
+        *sections.checks(result, figure),
+        *questions.answers(result, figure),
+    ]
     return document + convergence.of_fit(result, figure)
 
 
@@ -38,71 +39,60 @@ def headline(result: FitResult) -> str:
     kind = result.loss.title
     if result.bayes:
         kind = "Bayesian"
+    elif result.first_stage is not None:
+        kind = "Two-stage least squares"
     elif penalty and (penalty.ridge or penalty.lasso):
-        kind = "Ridge" if not penalty.lasso else "Elastic net" if penalty.ridge else "Lasso"
+        shrunk = "Ridge" if not penalty.lasso else "Elastic net" if penalty.ridge else "Lasso"
+        kind = f"{shrunk} {result.model.loss}" if result.loss.rowwise else shrunk
+    event = f" = {result.model.event}" if result.model.event else ""
     weights = f", weighted by {result.model.weights}" if result.model.weights else ""
-    return f"{kind} fit of {result.target} by {result.solver.name}{weights}"
+    return f"{kind} fit of {result.target}{event} by {result.solver.name}{weights}"
 
 
 def r_squared_label(result: FitResult) -> str:
-    return "R²" if result.model.intercept else "R² (uncentred)"
+    return "R²" if result.model.intercept or result.absorbed else "R² (uncentred)"
 
 
-def _equation(result: FitResult, figure: Figures) -> str:
-    text = ""
-    for name, row in result.coefficients.items():
-        constant = name == INTERCEPT and result.model.intercept
-        if not (row.estimate or constant):
-            continue
-        if text:
-            text += " - " if row.estimate < 0 else " + "
-        elif row.estimate < 0:
-            text = "-"
-        text += figure(abs(row.estimate)) + ("" if constant else f" {name}")
-    return f"{result.target} = {text or 0}"
-
-
-def _coefficients(result: FitResult, figure: Figures, hidden: set[str]) -> Table:
-    tail = 50 * (1 - result.model.level)
-    columns: dict[str, tuple[str, Callable[[float], str]]] = {
-        "estimate": ("Mean" if result.bayes else "Estimate", figure),
-        "std_error": ("Sd" if result.bayes else "Std. error", figure),
-        "t": ("t", figure.rough),
-        "p_value": ("p", figure.p),
-        "lower": (f"{tail:.6g}%", figure),
-        "upper": (f"{100 - tail:.6g}%", figure),
-    }
-    table = {name: row for name, row in result.coefficients.items() if name not in hidden}
-    shown = {
-        key: column
-        for key, column in columns.items()
-        if key == "estimate" or any(not math.isnan(getattr(row, key)) for row in table.values())
-    }
-    rows = [[name, *(form(getattr(row, key)) for key, (_, form) in shown.items())] for name, row in table.items()]
-    return Table(None, ["Term", *(title for title, _ in shown.values())], rows)
+def errors_label(result: FitResult) -> str | None:
+    """The kind of standard errors, unless they are the usual ones."""
+    kind = result.model.std_errors
+    if kind is None or kind in ("classical", "posterior"):
+        return None
+    if result.cluster_columns:
+        return "clustered by " + listed(f"{name} ({count:,})" for name, count in result.cluster_columns.items())
+    if result.model.lags is not None:
+        return f"Newey-West, {counted(result.model.lags, 'lag')}"
+    return f"clustered, {result.clusters:,}" if result.clusters else _ERRORS.get(kind, kind)
 
 
 def _statistics(result: FitResult, figure: Figures) -> Facts:
     statistics = result.statistics
-    kind = result.model.std_errors
-    errors = None
-    if kind not in ("classical", "posterior", None):
-        errors = _ERRORS.get(kind or "", kind or "") + (f", {result.clusters:,}" if result.clusters else "")
-    test = figure(statistics.f_statistic)
+    errors = errors_label(result)
+    likelihood = statistics.deviance is not None
     noise = f" ({result.loss.likelihood_name})" if result.loss.likelihood_name else ""
+    wald = " (Wald)" if errors or result.first_stage is not None else ""
+
+    def test(statistic: float | None, p_value: float | None) -> str:
+        return ABSENT if figure(statistic) == ABSENT else f"{figure(statistic)} (p {figure.p(p_value)})"
+
     return figure.facts(
         None,
-        ("Summed loss", statistics.loss if result.loss.rowwise else None),
+        ("Summed loss", statistics.loss if result.loss.rowwise and not likelihood else None),
         ("Scale (MAD)", statistics.scale),
-        ("SSE", statistics.sse),
+        ("Deviance", statistics.deviance),
+        ("Null deviance", statistics.null_deviance),
+        ("SSE", None if likelihood else statistics.sse),
         (f"Log-likelihood{noise}", statistics.log_likelihood),
         ("Sigma (at weight 1)" if result.model.weights else "Sigma", statistics.sigma),
         ("Sigma (MLE)", statistics.sigma_mle),
         ("Residual df", statistics.df_residual),
         ("Std. errors", errors),
+        ("Dispersion", statistics.dispersion),
         (r_squared_label(result), statistics.r_squared),
         ("Adjusted R²", statistics.adj_r_squared),
+        ("Within R²", statistics.within_r_squared),
         ("AIC", statistics.aic),
         ("BIC", statistics.bic),
-        ("F (Wald)" if errors else "F", test if test == ABSENT else f"{test} (p {figure.p(statistics.f_p_value)})"),
+        (f"F{wald}", test(statistics.f_statistic, statistics.f_p_value)),
+        (f"Chi-squared{wald}", test(statistics.chi_squared, statistics.chi_squared_p_value)),
     )

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Iterator
 
-from linfit.errors import counted
-from linfit.report import fit_report, sections
+from linfit.design.ordering import terms_in_reading_order
+from linfit.errors import counted, listed
+from linfit.report import fit_report, questions, sections
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
+from linfit.report.estimates import Digits, marked
 from linfit.report.fit_report import headline, r_squared_label
 from linfit.results.fit import FitResult, FitSet, Result
 from linfit.solvers._driver import Status
@@ -13,40 +15,59 @@ from linfit.solvers._driver import Status
 _FEW = 12  # more groups than this get a row each, and not a column
 
 
-def report(results: Result, figure: Figures) -> Document:
+def report(results: Result, figure: Figures, certified: bool = True) -> Document:
     """Of one fit, or of a set."""
     if isinstance(results, FitResult):
-        return fit_report.report(results, figure)
+        return fit_report.report(results, figure, certified)
     fitted = results.fitted
     first = next(iter(fitted.values()))
+    digits = Digits(figure, certified)
     few = len(results.groups) <= _FEW
-    lines = [*_estimates(results, figure, "" if few else "(s.e.)"), *_summaries(results, first, figure, few)]
+    lines = [*_estimates(results, digits, "" if few else "(s.e.)"), *_summaries(results, first, figure, few)]
     labels = list(results.groups)
     header, *rows = [["Term", *labels], *lines] if few else zip([results.by, *labels], *lines, strict=True)
     title = f"{headline(first)}, for each {results.by}: {counted(len(labels), 'fit')}"
     document: Document = [Paragraph(title, "bold cyan"), Table(None, header, rows)]
+    document += digits.remarks(row for result in fitted.values() for row in result.coefficients.values())
+    if first.absorbed:
+        document.append(Paragraph(f"Absorbed: {listed(first.absorbed)}."))
     if kind := first.model.std_errors:
+        kind = f"clustered by {listed(first.cluster_columns)}" if first.cluster_columns else kind
         document.append(Paragraph(f"Standard errors ({kind}) are in brackets.", "dim"))
     for label, result in fitted.items():
-        if more := [*(sections.objective(result, figure) if few else ()), *sections.checks(result, figure)]:
+        if more := [
+            *(sections.objective(result, figure) if few else ()),
+            *sections.checks(result, figure),
+            *questions.answers(result, figure),
+        ]:
             document += [Paragraph(f"{results.by}: {label}", "bold"), *more]
     return document
 
 
-def _estimates(results: FitSet, figure: Figures, error_label: str) -> Iterator[list[str]]:
+def _estimates(results: FitSet, digits: Digits, error_label: str) -> Iterator[list[str]]:
+    figure = digits.figure
     fitted = results.fitted
-    for name in dict.fromkeys(name for result in fitted.values() for name in result.coefficients):
+    for name in terms_in_reading_order(
+        dict.fromkeys(name for result in fitted.values() for name in result.coefficients)
+    ):
         rows = [fitted[label].coefficients.get(name) if label in fitted else None for label in results.groups]
-        yield [name, *(figure(row and row.estimate) for row in rows)]
+        yield [name, *(marked(digits.estimate(row), row.estimable) if row else ABSENT for row in rows)]
         errors = ["" if row is None or math.isnan(row.std_error) else f"({figure(row.std_error)})" for row in rows]
         if any(errors):
             yield [error_label, *errors]
 
 
+def _loss_label(result: FitResult) -> str:
+    if result.statistics.deviance is not None:
+        return "Deviance"
+    return "Summed loss" if result.loss.rowwise else "SSE"
+
+
 def _summaries(results: FitSet, first: FitResult, figure: Figures, few: bool) -> Iterator[list[str]]:
     readers: dict[str, Callable[[FitResult], object]] = {
         r_squared_label(first): lambda result: result.statistics.r_squared,
-        "Summed loss" if first.loss.rowwise else "SSE": lambda result: result.statistics.loss,
+        "Within R²": lambda result: result.statistics.within_r_squared,
+        _loss_label(first): lambda result: result.statistics.loss,
     }
     if few:
         readers["Sigma"] = lambda result: result.statistics.sigma

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from linfit.estimation.tuning import CrossValidation
+from linfit.estimation.tuning import CrossValidation, PathPoint
 from linfit.inference.diagnostics import Diagnostics
 from linfit.report.document import Facts, Figures, Paragraph, Table
 from linfit.results.fit import FitResult
@@ -51,12 +51,14 @@ def objective(result: FitResult, figure: Figures) -> Blocks:
 
 
 def checks(result: FitResult, figure: Figures) -> Blocks:
-    if result.anova:
+    if result.first_stage:
         rows = [
-            [name, *map(figure, (row.df, row.sum_sq, row.f)), figure.p(row.p_value)]
-            for name, row in result.anova.items()
+            [f"First stage of {name}, F", figure(each.f), figure(each.df), figure.p(each.p_value)]
+            for name, each in result.first_stage.items()
         ]
-        yield Table("Analysis of variance, type II", ["Effect", "Df", "Sum of squares", "F", "p"], rows)
+        if sargan := result.sargan:
+            rows.append(["Sargan's test", figure(sargan.statistic), figure(sargan.df), figure.p(sargan.p_value)])
+        yield Table("Instruments (classical tests)", ["Check", "Value", "Df", "p"], rows)
     if result.diagnostics:
         yield from _diagnostics(result.diagnostics, figure)
 
@@ -86,15 +88,19 @@ def _diagnostics(found: Diagnostics, figure: Figures) -> Blocks:
 
 def _validation(found: CrossValidation, figure: Figures) -> Table | Facts:
     title = f"Cross-validation, {found.folds} folds"
+
+    def errors(point: CrossValidation | PathPoint) -> dict[str, float]:
+        return {"RMSE": point.rmse, "MSE": point.mse} if point.deviance is None else {"Mean deviance": point.deviance}
+
     if not (found.parameter and found.min and found.one_se):
-        return figure.facts(
-            title, ("Held-out RMSE", found.rmse), ("MSE", found.mse), ("Its std. error", found.std_error)
-        )
+        (name, first), *others = errors(found).items()
+        held_out = f"Held-out {name if others else name.lower()}"
+        return figure.facts(title, (held_out, first), *others, ("Its std. error", found.std_error))
     rows = [
         [
             f"{rule} (used)" if rule == found.rule else rule,
-            *map(figure, (point.penalty, point.rmse, point.mse, point.std_error, point.nonzero)),
+            *map(figure, (point.penalty, *errors(point).values(), point.std_error, point.nonzero)),
         ]
         for rule, point in (("min", found.min), ("1se", found.one_se))
     ]
-    return Table(title, ["Rule", found.parameter.capitalize(), "RMSE", "MSE", "Std. error", "Non-zero"], rows)
+    return Table(title, ["Rule", found.parameter.capitalize(), *errors(found), "Std. error", "Non-zero"], rows)

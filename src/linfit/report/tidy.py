@@ -38,7 +38,7 @@ def as_csv(rows: Iterable[Sequence[Any]], digits: int | None = None) -> str:
 
 def terms(result: Result) -> Iterable[Sequence[Any]]:
     """One row for each term. A group that was not fitted has one row with no term."""
-    header = ["term", *_FIGURES, "status"]
+    header = ["term", *_FIGURES, "status", "estimable"]
     if isinstance(result, FitResult):
         yield from [header, *_term_rows(result)]
         return
@@ -49,9 +49,12 @@ def terms(result: Result) -> Iterable[Sequence[Any]]:
 
 def _term_rows(result: FitResult | SkippedFit) -> list[list[Any]]:
     if isinstance(result, SkippedFit):
-        return [["", *(None for _ in _FIGURES), Status.SKIPPED]]
+        return [["", *(None for _ in _FIGURES), Status.SKIPPED, None]]
     status = result.solver.run.status
-    return [[name, *(getattr(row, key) for key in _FIGURES), status] for name, row in result.coefficients.items()]
+    return [
+        [name, *(getattr(row, key) for key in _FIGURES), status, row.estimable]
+        for name, row in result.coefficients.items()
+    ]
 
 
 def runs(record: Record) -> Iterable[Sequence[Any]]:

@@ -6,13 +6,17 @@ from typing import TypeAlias
 
 from linfit.errors import quoted
 from linfit.estimation.tuning import CrossValidation
+from linfit.inference.accuracy import Accuracy
 from linfit.inference.anova import EffectTest
+from linfit.inference.coefficients import Coefficient
 from linfit.inference.curvature import Curvature
 from linfit.inference.diagnostics import Diagnostics
 from linfit.inference.goodness import Statistics
+from linfit.inference.hypotheses import Hypothesis
+from linfit.inference.instruments import FirstStage, Sargan
+from linfit.inference.means import MarginalMeans
 from linfit.inference.restriction import ConstraintEffect
 from linfit.inference.shrinkage import Prior, Shrinkage
-from linfit.inference.wald import Coefficient
 from linfit.notes import Note, warning
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.base import Loss
@@ -30,6 +34,20 @@ class ModelDescription:
     quantile: float | None
     std_errors: str | None
     level: float
+    event: str | None = None  # the level of a target of two classes that counts as 1
+    offset: str | None = None
+    lags: int | None = None
+    where: list[str] | None = None
+    holdout: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """exp(coefficient): the factor on the odds or on the rate."""
+
+    estimate: float
+    lower: float
+    upper: float
 
 
 @dataclass(frozen=True)
@@ -60,6 +78,14 @@ class FitResult:
     cross_validation: CrossValidation | None = None
     clusters: int | None = None
     diagnostics: Diagnostics | None = None
+    cluster_columns: dict[str, int] | None = None  # the clusters of each; `clusters` is the least
+    ratios: dict[str, Ratio] | None = None
+    absorbed: dict[str, int] | None = None  # the levels of each factor
+    first_stage: dict[str, FirstStage] | None = None
+    sargan: Sargan | None = None
+    tests: list[Hypothesis] | None = None
+    means: dict[str, MarginalMeans] | None = None
+    holdout: Accuracy | None = None
 
     @property
     def loss(self) -> Loss:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from linfit.design.design import Design, Term
+from linfit.estimation.absorption.fixed_effects import FixedEffects
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.terms import KeptTerms
 from linfit.inference.covariance import Covariance
@@ -39,6 +41,7 @@ class Predictor:
     least: Floats  # of each numeric feature
     greatest: Floats
     relations: list[Relation]
+    effects: FixedEffects | None = None  # the absorbed ones, which join the linear predictor
 
     @classmethod
     def of(cls, fit: GroupFit, covariance: Covariance | None, design: Design) -> "Predictor":
@@ -50,7 +53,15 @@ class Predictor:
         estimate = fit.estimate
         relations = _relations(fit.terms)
         return cls(
-            fit.terms.terms, estimate.centre, estimate.centred, covariance, levels, -negated_least, greatest, relations
+            fit.terms.terms,
+            estimate.centre,
+            estimate.centred,
+            covariance,
+            levels,
+            -negated_least,
+            greatest,
+            relations,
+            _effects(fit),
         )
 
 
@@ -62,12 +73,39 @@ class FittedModel:
     level: float  # the default coverage of intervals
     converged: bool
 
+    @cached_property
+    def levels(self) -> dict[str, set[str]]:
+        """Those that it knows of each column, in any group."""
+        design = self.design
+        known: dict[str, set[str]] = {} if design.by is None else {design.by: set(self.predictors)}
+        for predictor in self.predictors.values():
+            for place, level in predictor.levels:
+                known.setdefault(design.variables[place].column, set()).add(level)
+            for factor, index in zip(
+                design.absorbed, predictor.effects.indexes if predictor.effects else (), strict=False
+            ):
+                for column, names in zip(factor, index.names(), strict=True):
+                    known.setdefault(column, set()).update(names)
+        if design.classes:
+            known[design.response.column] = set(design.classes)
+        return known
+
+
+def _effects(fit: GroupFit) -> FixedEffects | None:
+    """Those on y − Xb."""
+    if fit.absorption is None:
+        return None
+    multipliers = np.zeros(len(fit.absorption.data.terms) + 1)
+    multipliers[fit.terms.kept] = -fit.estimate.centred[1:]
+    multipliers[-1] = 1
+    return fit.absorption.effects.combined(multipliers)
+
 
 def _relations(terms: KeptTerms) -> list[Relation]:
     """What the dropped terms equalled, so that `predict` can tell when new rows differ."""
     data = terms.data
     found = []
-    for dependence in terms.removed[:_MOST_RELATIONS] if not data.design.absorbed else ():
+    for dependence in terms.removed[:_MOST_RELATIONS] if not (data.design.absorbed or data.design.instruments) else ():
         columns = [*dependence.others, dependence.column]
         weights = np.array([*dependence.weights, -1.0])
         mean = data.summary.mean[columns]

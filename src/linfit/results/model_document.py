@@ -10,6 +10,7 @@ from linfit import limits
 from linfit.design import encodings, expression
 from linfit.design.design import ONLY_GROUP, Design, Term
 from linfit.design.variable import Variable
+from linfit.estimation.absorption.fixed_effects import ConnectedSets, FixedEffects
 from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import Normal, StudentT
 from linfit.numerics.linalg import Floats
@@ -20,6 +21,7 @@ from linfit.reading.values import Column, Decoder
 from linfit.results.model import FittedModel, Predictor, Relation
 from linfit.results.record import Record
 from linfit.solvers._driver import Status
+from linfit.summary.level_index import LevelIndex
 
 Plain = TypeVar("Plain", Column, Decoder)
 
@@ -37,6 +39,10 @@ def describe(model: FittedModel) -> Record:
             "references": design.references,
             "weights": design.weights.name if design.weights else None,
             "by": design.by,
+            "weighting": _describe_variable(design.weights) if design.weights else None,
+            "offset": _describe_variable(design.offset) if design.offset else None,
+            "classes": design.classes,
+            "absorbed": design.absorbed,
         },
         "level": model.level,
         "fits": {label: _describe_predictor(predictor) for label, predictor in model.predictors.items()},
@@ -57,6 +63,26 @@ def restore(document: Record) -> FittedModel:
     return FittedModel(design, loss_named(name), predictors, document["level"], set(statuses) == {Status.CONVERGED})
 
 
+def from_format_1(document: Record) -> Record:
+    """Format 2 only adds keys. This gives them the values that a model of format 1 implies."""
+
+    def encoded(variable: Record) -> Record:
+        return {**variable, "encoding": "polynomial" if variable["powers"] else "categorical"}
+
+    design = document["design"]
+    weights = design["weights"]
+    added = {
+        "response": encoded(design["response"]),
+        "variables": [encoded(variable) for variable in design["variables"]],
+        "weighting": None if weights is None else _describe_variable(Variable.of_column(weights)),
+        "offset": None,
+        "classes": [],
+        "absorbed": [],
+    }
+    fits = {label: {**fit, "floor": None, "absorbed": None} for label, fit in document["fits"].items()}
+    return {**document, "design": {**design, **added}, "fits": fits}
+
+
 def typed(value: Any, kind: type) -> Any:
     _require(type(value) is kind, "a value has the wrong type")
     return value
@@ -68,6 +94,7 @@ def _describe_variable(variable: Variable) -> Record:
         "expression": variable.expression,
         "powers": (),
         "shift": 0.0,
+        "encoding": variable.encoding.kind,
         **variable.encoding.saved(),
     }
 
@@ -89,7 +116,41 @@ def _describe_predictor(predictor: Predictor) -> Record:
             {**vars(each), "weights": each.weights.tolist(), "centre": each.centre.tolist()}
             for each in predictor.relations
         ],
+        "floor": covariance.floor.tolist() if covariance and covariance.floor is not None else None,
+        "absorbed": _describe_effects(predictor.effects) if predictor.effects else None,
     }
+
+
+def _describe_effects(effects: FixedEffects) -> Record:
+    return {
+        "levels": [index.names() for index in effects.indexes],
+        "effects": [values.tolist() for values in effects.effects],
+        "connected_sets": [
+            {"factors": [each.first, each.second], "sets": [each.first_sets.tolist(), each.second_sets.tolist()]}
+            for each in effects.disconnected
+        ],
+    }
+
+
+def _effects(saved: Record, design: Design) -> FixedEffects:
+    indexes = []
+    for factor, names in zip(design.absorbed, saved["levels"], strict=True):
+        _require(
+            len(names) == len(factor) and {type(name) for each in names for name in each} == {str},
+            "a level is not text",
+        )
+        _require(len(set(zip(*names, strict=True))) == len(names[0]), "absorbed levels repeat")
+        indexes.append(LevelIndex.from_names(names))
+    effects = [_numbers(values, (len(index),)) for values, index in zip(saved["effects"], indexes, strict=True)]
+    disconnected = []
+    for each in saved["connected_sets"]:
+        first, second = (typed(place, int) for place in each["factors"])
+        sets = [
+            _numbers(own, (len(indexes[place]),)).astype(int)
+            for place, own in zip((first, second), each["sets"], strict=True)
+        ]
+        disconnected.append(ConnectedSets(first, second, *sets))
+    return FixedEffects(tuple(indexes), tuple(effects), tuple(disconnected))
 
 
 def _design(saved: Record) -> Design:
@@ -102,9 +163,14 @@ def _design(saved: Record) -> Design:
         typed(saved["intercept"], bool),
         _plain(saved, Decoder),
         typed(saved["references"], dict),
-        weights=None if saved["weights"] is None else Variable.of_column(saved["weights"]),
+        weights=None if saved["weighting"] is None else _variable(saved["weighting"]),
         by=saved["by"],
+        offset=None if saved["offset"] is None else _variable(saved["offset"]),
+        classes=tuple(typed(level, str) for level in saved["classes"]),
+        absorbed=tuple(tuple(typed(name, str) for name in factor) for factor in saved["absorbed"]),
     )
+    _require(len(design.classes) == 2 * design.response.is_factor, "the target's classes are not valid")
+    _require(not any(each and each.is_factor for each in (design.weights, design.offset)), "a number is a factor")
     _require({*design.numbers, *design.texts} <= set(design.columns), "a column is not described")
     _require(all(each.kind in ("number", "date", "text") for each in columns), "a kind is unknown")
     return design
@@ -123,7 +189,7 @@ def _plain(saved: Record, kind: type[Plain]) -> Plain:
 
 
 def _variable(saved: Record) -> Variable:
-    encoding = encodings.restore({"encoding": "polynomial" if saved["powers"] else "categorical", **saved})
+    encoding = encodings.restore(saved)
     variable = Variable(typed(saved["name"], str), expression.restore(saved["expression"]), encoding)
     _require(variable.numbers or variable.texts, "a variable holds no column")
     return variable
@@ -141,6 +207,7 @@ def _predictor(saved: Record, design: Design, record: Record) -> Predictor:
         _numbers(saved["least"], (features,)),
         _numbers(saved["greatest"], (features,)),
         [_relation(each, design) for each in saved["relations"]],
+        _effects(saved["absorbed"], design) if design.absorbed else None,
     )
 
 
@@ -153,6 +220,7 @@ def _covariance(saved: Record, size: int, record: Record) -> Covariance | None:
         _numbers(saved["factor"], (size, len(saved["factor"][0]))),
         Normal() if saved["df"] is None else StudentT(saved["df"]),
         math.nan if saved["sigma"] is None else float(saved["sigma"]),
+        floor=None if saved["floor"] is None else _numbers(saved["floor"], (size, len(saved["floor"][0]))),
     )
 
 

@@ -15,7 +15,7 @@ from linfit.results.model_document import typed
 from linfit.results.record import Record, as_json
 
 FORMAT = "linfit-model"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ def load(path: str) -> SavedModel:
                 f"{name} is in model format {document['version']}, "
                 f"and this linfit reads up to {VERSION}. Upgrade linfit."
             )
+        if document["version"] < VERSION:
+            document = model_document.from_format_1(document)
         return SavedModel(model_document.restore(document), document["record"])
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
         detail = "it is empty" if not data.strip() else f"{error} is absent" if isinstance(error, KeyError) else error

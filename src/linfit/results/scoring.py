@@ -1,66 +1,26 @@
 """Predict for one table of new rows, and count what a user should know about them."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from linfit.design.columns import Columns
-from linfit.design.design import Design
+from linfit.design.columns import Columns, factors_of
+from linfit.design.design import ONLY_GROUP, Design
 from linfit.design.model_matrix import Layout, ModelFrame, Rows
 from linfit.design.selection import Selection, any_of, one_group
-from linfit.errors import counted, listed, quoted
+from linfit.errors import quoted
+from linfit.estimation.absorption.fixed_effects import FixedEffects
 from linfit.inference.accuracy import ErrorSums
-from linfit.notes import Note, note, warning
-from linfit.numerics.linalg import Floats, Mask, lengths
+from linfit.inference.wald import Estimates
+from linfit.numerics.linalg import Floats, Mask
 from linfit.reading.table import RowFault, Table
 from linfit.results.model import FittedModel, Predictor
 from linfit.results.new_rows import LevelSpelling
-
-
-@dataclass
-class Observations:
-    """Counts of the rows so far, by what happened to them. Counters are by the column or term that caused it."""
-
-    rows: int = 0
-    unscored: int = 0
-    extrapolated: int = 0
-    unbounded: int = 0  # scored, but with no interval
-    missing: Counter[str] = field(default_factory=Counter)
-    unseen: Counter[str] = field(default_factory=Counter)
-    outside: Counter[str] = field(default_factory=Counter)
-    unrelated: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, str] = field(default_factory=dict)  # an unseen level of each column
-    errors: ErrorSums | None = None
-
-    def add(self, other: "Observations") -> None:
-        for name in ("rows", "unscored", "extrapolated", "unbounded", "missing", "unseen", "outside", "unrelated"):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        self.examples = other.examples | self.examples
-        if other.errors is not None:
-            self.errors = other.errors if self.errors is None else self.errors.merged(other.errors)
-
-    def notes(self) -> Iterator[Note]:
-        if self.unscored:
-            examples = listed(f"{quoted(level)} in {quoted(name)}" for name, level in self.examples.items())
-            causes = {
-                f"missing values in {_by_cause(self.missing)}": self.missing,
-                f"unseen levels in {_by_cause(self.unseen)}, such as {examples}": self.unseen,
-            }
-            why = "; ".join(text for text, counts in causes.items() if counts.total())
-            text = f"no prediction for {self.unscored:,} of {counted(self.rows, 'row')}: {why}."
-            yield warning(text) if self.unseen else note(text)
-        if self.extrapolated:
-            yield note(f"{counted(self.extrapolated, 'row')} outside the training range of {_by_cause(self.outside)}.")
-        if unrelated := _by_cause(self.unrelated):
-            yield warning(
-                f"some rows break the dependence for which a term was dropped, so distrust them: {unrelated}."
-            )
-        if self.unbounded:
-            rows = counted(self.unbounded, "row")
-            yield note(f"no interval for {rows}, whose fit has no errors or whose weight is not positive.")
+from linfit.results.observations import Observations
+from linfit.summary.level_index import UNSEEN
 
 
 @dataclass(frozen=True)
@@ -71,6 +31,7 @@ class Scorer:
     strict: bool = False  # whether a row that cannot be scored is a fault
     targeted: bool = False  # whether the table holds the target
     weighted: bool = False  # whether it holds weights that prediction intervals should use
+    by_group: bool = False  # whether errors are summed for each group, and every target must be readable
 
     @property
     def design(self) -> Design:
@@ -108,7 +69,12 @@ class Scorer:
                 linear[places[rows]] = self._predict(frame, rows, label, seen)
         seen.unscored = int(np.isnan(linear[:, 0]).sum())
         if self.targeted:
-            seen.errors = ErrorSums.of(self.model.loss, self._target(table), linear[:, 0])
+            target = self._target(table)
+            runs = selection.runs(order) if self.by_group else [(ONLY_GROUP, 0, len(order))]
+            for label, start, stop in runs:
+                own = places[start:stop]
+                if sums := ErrorSums.of(self.model.loss, target[own], linear[own, 0]):
+                    seen.errors[label] = sums
         return self.model.loss.inverse_link(linear), seen
 
     @cached_property
@@ -117,14 +83,7 @@ class Scorer:
 
     @cached_property
     def _spellings(self) -> dict[str, LevelSpelling]:
-        design = self.design
-        known: dict[str, set[str]] = {} if design.by is None else {design.by: set(self.model.predictors)}
-        for predictor in self.model.predictors.values():
-            for place, level in predictor.levels:
-                known.setdefault(design.variables[place].column, set()).add(level)
-        if design.classes:
-            known[design.response.column] = set(design.classes)
-        return {column: LevelSpelling.of(levels) for column, levels in known.items()}
+        return {column: LevelSpelling.of(levels) for column, levels in self.model.levels.items()}
 
     def _respelled(self, columns: Columns) -> Columns:
         spellings = self._spellings
@@ -146,7 +105,9 @@ class Scorer:
         """NaN wherever it is missing or cannot be read."""
         design = self.design
         response = design.response
-        numbers = {name: design.decoder.numbers(table, design.columns[name], strict=False) for name in response.numbers}
+        numbers = {
+            name: design.decoder.numbers(table, design.columns[name], strict=self.by_group) for name in response.numbers
+        }
         levels = {name: design.decoder.levels(table, design.columns[name]) for name in response.texts}
         columns = self._respelled(Columns(table.lines, numbers, levels))
         return ModelFrame(design, columns).target() if design.classes else columns.values(response)
@@ -157,25 +118,41 @@ class Scorer:
         predictor = self.model.predictors.get(label)
         known = np.ones(rows.stop - rows.start, bool)
         if predictor is None:
-            self._record_unseen(columns, rows, str(design.by), ~known, "", seen)
+            self._record_unseen(columns, rows, [str(design.by)], ~known, "", seen)
             return ~known
         within = f" in the group {quoted(label)}" if design.by else ""
         for place in design.factors:
             column = design.variables[place].column
             levels = columns.levels[column]
             met = np.array([(place, name) in predictor.levels for name in levels.names])[levels.codes[rows]]
-            self._record_unseen(columns, rows, column, met, within, seen)
+            self._record_unseen(columns, rows, [column], met, within, seen)
             known &= met
         return known
 
+    def _absorbed(self, columns: Columns, rows: Rows, effects: FixedEffects, seen: Observations) -> Floats:
+        """The sum of each row's absorbed effects."""
+        chosen = Columns(columns.lines, {}, columns.levels).take(rows)
+        codes = effects.codes(factors_of(chosen.levels, self.design.absorbed))
+        for factor, found in zip(self.design.absorbed, codes, strict=True):
+            self._record_unseen(chosen, slice(0, len(chosen)), factor, found != UNSEEN, "", seen)
+        unidentified = effects.unidentified(codes)
+        if self.strict and unidentified.any():
+            message = "no training rows connect these absorbed levels, so the sum of their effects is unknown."
+            raise RowFault(chosen.lines[unidentified.argmax()], message)
+        seen.unidentified += int(unidentified.sum())
+        return effects.total(codes)
+
     def _record_unseen(
-        self, columns: Columns, rows: slice, column: str, met: Mask, within: str, seen: Observations
+        self, columns: Columns, rows: slice, factor: Sequence[str], met: Mask, within: str, seen: Observations
     ) -> None:
         if met.all():
             return
         row = rows.start + int(met.argmin())
-        levels = columns.levels[column]
-        level = seen.examples.setdefault(column, levels.names[levels.codes[row]])
+        column = ":".join(factor)
+        example = ":".join(
+            each.dictionary[int(each.codes[row])].as_py() for each in map(columns.levels.__getitem__, factor)
+        )
+        level = seen.examples.setdefault(column, example)
         if self.strict:
             message = f"the model has no fit for the level {quoted(level)} of column {quoted(column)}{within}."
             raise RowFault(columns.lines[row], f"{message} Check its spelling, or fit with it.")
@@ -188,6 +165,8 @@ class Scorer:
         prediction = predictor.centred[0] + frame.times(layout, rows, predictor.centred[1:], predictor.centre)
         if (offset := frame.offset()) is not None:
             prediction += offset[rows]
+        if predictor.effects is not None:
+            prediction += self._absorbed(frame.columns, rows, predictor.effects, seen)
         self._observe(frame, rows, predictor, seen)
         if not self.interval:
             return np.column_stack([prediction])
@@ -219,14 +198,11 @@ class Scorer:
             return spread
         for block in layout.blocks(0, len(index)):
             x = frame.matrix(layout, index[block]) - predictor.centre
-            spread[block] = lengths(covariance.root[0] + x @ covariance.root[1:], axis=1)
+            weights = np.column_stack([np.ones(len(x)), x])
+            spread[block] = Estimates(predictor.centred, covariance).combined(weights).std_errors
         if self.interval == "prediction":
             variable = self.design.weights if self.weighted else None
             weights = np.ones(1) if variable is None else frame.columns.values(variable)[rows]
             spread = np.hypot(spread, covariance.sigma / np.sqrt(np.where(weights > 0, weights, np.nan)))
         reach: Floats = covariance.distribution.critical_value(self.level) * spread
         return reach
-
-
-def _by_cause(counts: Counter[str]) -> str:
-    return listed(f"{quoted(name)} ({count:,})" for name, count in counts.items() if count)

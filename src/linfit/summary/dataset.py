@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -12,12 +11,14 @@ from linfit.design.block import Block, Pass
 from linfit.design.design import Design, Term
 from linfit.design.folds import ColumnFolds, Folds, RandomFolds
 from linfit.design.learning import LearningJob, Lessons
+from linfit.design.ordering import in_reading_order
 from linfit.design.passes import BlockMaker, BlockPlan, GroupPasses
 from linfit.design.planning import Plan
 from linfit.design.row_reader import RowReader
 from linfit.design.selection import Selection, Selector
 from linfit.errors import DataError
 from linfit.notes import Note
+from linfit.numerics.linalg import Floats
 from linfit.reading.source import Source
 from linfit.summary import remarks
 from linfit.summary.counts import RowCounts
@@ -59,6 +60,9 @@ class GroupData:
     folds: Mapping[str, Summary]  # of each fold that has rows
     blocks: BlockPlan  # makes the rows that the summary describes
     usual_references: Mapping[int, str]  # of each factor, over all groups
+    noise: Floats | None = (
+        None  # for columns that were demeaned or projected: the length that errors alone may give each
+    )
 
     @cached_property
     def names(self) -> list[str]:
@@ -124,10 +128,7 @@ class Dataset:
     @cached_property
     def labels(self) -> list[str]:
         """The groups: in numeric order if they are all numbers."""
-        labels = sorted(self.found.labels)
-        with suppress(ValueError):
-            return sorted(labels, key=float)
-        return labels
+        return in_reading_order(self.found.labels)
 
     def rows(self, label: str) -> RowCounts:
         return self.found.extents[label].rows

@@ -5,29 +5,29 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from linfit.design.design import ONLY_GROUP, distinct
-from linfit.errors import DataError, UsageError, quoted
-from linfit.estimation import solver_choice, solving
-from linfit.estimation.group_fit import GroupFit, Posed, solve
-from linfit.estimation.group_problem import GroupProblem
+from linfit.errors import DataError, UsageError
+from linfit.estimation import solver_choice
+from linfit.estimation.group_fit import GroupFit, solve
 from linfit.estimation.refinement import refine
 from linfit.estimation.solver_choice import SolverChoice
-from linfit.estimation.tuning import tune
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.diagnostics import diagnose
 from linfit.inference.model_errors import model_uncertainty
+from linfit.inference.questions import answer
 from linfit.inference.residuals import ResidualChunk, residuals
 from linfit.inference.sandwiches import with_sandwiches
 from linfit.notes import Note, note
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import as_list
 from linfit.reading.source import Progress
-from linfit.results.assembly import fit_result
+from linfit.results.assembly import Findings, fit_result
 from linfit.results.fit import FitResult, FitSet, Result, SkippedFit
+from linfit.results.holdout import score_holdout
 from linfit.results.model import FittedModel, Predictor
 from linfit.solvers._driver import Status
 from linfit.solvers._trace import Point
 from linfit.summary.dataset import Dataset
-from linfit.workflows.loading import Loaded, loaded, needs_of, roles_of
+from linfit.workflows.loading import for_each, loaded, needs_of, pose, roles_of
 from linfit.workflows.plot_data import MOST_SCENES, Scene, scenes
 
 ResidualSink = Callable[[Iterator[ResidualChunk]], None]
@@ -51,21 +51,36 @@ def fit(
 ) -> Outcome:
     choice = _choose(options)
     notes = solver_choice.check_flags(options, [choice])
-    roles = replace(roles_of(options), by=options.by, clusters=as_list(options.cluster))
-    revisited = options.sandwich or options.diagnostics or pictures or sink is not None
-    needs = needs_of(options, choice.needs_rows(options), revisited)
+    roles = replace(
+        roles_of(options), by=options.by, clusters=as_list(options.cluster), holdout=as_list(options.holdout)
+    )
+    revisited = options.sandwich or options.given("diagnostics", "means", "holdout") or pictures or sink
+    needs = needs_of(options, choice.needs_rows(options), bool(revisited))
     with loaded(inputs, options, roles, needs, progress, refitted=options.anova) as data:
         dataset = data.dataset
-        posed, failures = _pose(data, choice, options)
-        notes += dataset.notes
-        notes += _give_rows(data, posed, choice, options)
-        fits, refinement_notes = refine(dataset, _solve(dataset, posed, choice, options))
+        problems = pose(data, options, [choice])
+        notes += [*dataset.notes, *problems.notes]
+        fits, failures = for_each(
+            dataset,
+            problems.posed,
+            problems.failures,
+            lambda each: solve(each, choice, options, dataset.source.progress),
+        )
+        fits, refinement_notes = refine(dataset, fits)
         notes += refinement_notes
         classical = {label: model_uncertainty(each) for label, each in fits.items()}
         uncertainties = with_sandwiches(dataset, fits, classical, options)
         diagnostics = diagnose(dataset, fits) if options.diagnostics else {}
+        answers = answer(dataset, fits, uncertainties, options)
+        model = _model(dataset, fits, uncertainties, options)
+        held_out, holdout_notes = score_holdout(dataset, model)
+        notes += holdout_notes
         results = {
-            label: fit_result(each, uncertainties[label], diagnostics.get(label), options)
+            label: fit_result(
+                each,
+                Findings(uncertainties[label], diagnostics.get(label), answers.get(label), held_out.get(label)),
+                options,
+            )
             for label, each in fits.items()
         }
         drawn = scenes(dataset, fits, uncertainties, options.level) if pictures else {}
@@ -74,9 +89,7 @@ def fit(
         if sink is not None:
             sink(residuals(dataset, fits))
     traces = {(label, choice.name): each.solution.trace.points for label, each in fits.items()}
-    return Outcome(
-        _gather(dataset, results, failures, notes), _model(dataset, fits, uncertainties, options), traces, drawn
-    )
+    return Outcome(_gather(dataset, results, failures, notes), model, traces, drawn)
 
 
 def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, pictures: bool) -> Outcome:
@@ -114,50 +127,6 @@ def _choose(options: FitOptions) -> SolverChoice:
     choice = SolverChoice.of(asked[0] if asked else solver_choice.default_for(needs), options)
     choice.check(needs)
     return choice
-
-
-def _pose(data: Loaded, choice: SolverChoice, options: FitOptions) -> tuple[dict[str, Posed], dict[str, DataError]]:
-    posed = {}
-    failures = dict(data.failures)
-    for label, terms in data.groups.items():
-        try:
-            tuning = tune(GroupProblem.of(terms, options), options, data.dataset.source.threads)
-            posed[label] = Posed.of(tuning, options.textbook)
-        except DataError as error:
-            failures[label] = error
-        else:
-            choice.check(posed[label].problem.needs)
-    if not posed:
-        label = data.dataset.labels[0]
-        raise (
-            failures[label]
-            if options.by is None
-            else DataError(f"no group can be fitted. In {quoted(label)}: {failures[label]}")
-        )
-    return posed, failures
-
-
-def _give_rows(data: Loaded, posed: Mapping[str, Posed], choice: SolverChoice, options: FitOptions) -> list[Note]:
-    if not choice.needs_rows(options):
-        return []
-    solving.load_rows(
-        data.dataset, {label: (each.terms.blocks, each.problem) for label, each in posed.items()}, data.spill
-    )
-    return (
-        [note("this solver needs the rows themselves, so it runs locally; Dask made only the summary.")]
-        if options.scheduler
-        else []
-    )
-
-
-def _solve(
-    dataset: Dataset, posed: Mapping[str, Posed], choice: SolverChoice, options: FitOptions
-) -> dict[str, GroupFit]:
-    fits = {}
-    for done, (label, each) in enumerate(posed.items()):
-        fits[label] = solve(each, choice, options, dataset.source.progress)
-        dataset.source.progress("solving", done / len(posed))
-    return fits
 
 
 def _gather(

@@ -1,20 +1,33 @@
-"""The steps that `fit` and `compare` share: from inputs to each group's terms."""
+"""The steps that `fit` and `compare` share: from inputs to each group's problem, ready for a solver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from linfit.design.planning import plan
 from linfit.design.specification import Roles, hints
-from linfit.errors import DataError
-from linfit.estimation.terms import KeptTerms, check_rows
+from linfit.errors import DataError, quoted
+from linfit.estimation import posing
+from linfit.estimation.groups import Group, groups_of, refuse_pairings
+from linfit.estimation.posing import Posed
+from linfit.estimation.solver_choice import SolverChoice
+from linfit.estimation.terms import KeptTerms
+from linfit.notes import Note, note
+from linfit.objectives.losses import loss_named
+from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.objectives.row_store import SpillStore
 from linfit.options.fitting import Settings
+from linfit.options.flag import as_list
 from linfit.reading.source import Progress, Source
 from linfit.summary.dataset import Dataset, Needs
+
+_PANEL_ROWS = 192 << 20  # of decoded rows that are kept between the passes that absorb effects
+
+Before = TypeVar("Before")
+After = TypeVar("After")
 
 
 @dataclass(frozen=True)
@@ -22,21 +35,47 @@ class Loaded:
     """The summarised data. A group that cannot be fitted is among the failures."""
 
     dataset: Dataset
-    groups: dict[str, KeptTerms]
+    prepared: dict[str, Group]
     failures: dict[str, DataError]
     spill: SpillStore
 
+    @property
+    def groups(self) -> dict[str, KeptTerms]:
+        return {label: group.terms for label, group in self.prepared.items()}
+
+
+@dataclass(frozen=True)
+class Problems:
+    """Each group's problem. A group that cannot be fitted is among the failures."""
+
+    posed: dict[str, Posed]
+    failures: dict[str, DataError]
+    notes: list[Note]
+    rows_seconds: float  # spent on encoding and storing rows that were already parsed
+
 
 def roles_of(settings: Settings) -> Roles:
-    return Roles(fold=settings.fold_column, penalised=settings.shrunk)
+    loss = loss_named(settings.loss)
+    return Roles(
+        fold=settings.fold_column,
+        where=as_list(settings.where),
+        offset=settings.offset,
+        absorb=as_list(settings.absorb),
+        two_classes=isinstance(loss, LikelihoodLoss) and loss.two_classes,
+        event=settings.event,
+        penalised=settings.shrunk and not loss.rowwise,
+    )
 
 
 def needs_of(settings: Settings, keeps_rows: bool, revisited: bool = False) -> Needs:
     """`keeps_rows` says that a solver will, and `revisited` that some other step will read them again."""
+    loss = loss_named(settings.loss)
     return Needs(
         shifted=not (settings.shrunk or settings.given("nonnegative", "constraint", "textbook")),
         random_folds=settings.fold_count,
         seed=settings.seed,
+        event=settings.event,
+        target_rule=loss if isinstance(loss, LikelihoodLoss) else None,
         revisited=keeps_rows or revisited,
         kept_bytes=settings.memory_bytes if keeps_rows else 0,
         most_bytes=settings.memory_bytes,
@@ -54,25 +93,67 @@ def loaded(
             closing(SpillStore(settings.memory_bytes)) as spill,
             np.errstate(over="ignore", invalid="ignore"),  # a diverged run overflows, and its status says so
         ):
-            found = _groups(Dataset.read(source, plan(source, settings, roles), needs), settings, spill)
-            if any(terms.needs_plain_powers(refitted) for terms in found.groups.values()):
-                found = _groups(found.dataset.unshifted(), settings, spill)
-            yield found
+            planned = plan(source, settings, roles)
+            refuse_pairings(planned.design, settings)
+            if planned.design.absorbed:
+                needs = replace(needs, revisited=True, kept_bytes=max(needs.kept_bytes, _PANEL_ROWS))
+            if refitted and settings.likelihood:
+                needs = replace(needs, shifted=False)
+            dataset = Dataset.read(source, planned, needs)
+            groups, failures = groups_of(dataset, settings)
+            if any(group.terms.needs_plain_powers(refitted) for group in groups.values()):
+                dataset = dataset.unshifted()
+                groups, failures = groups_of(dataset, settings)
+            require_some(dataset, groups, failures)
+            yield Loaded(dataset, groups, failures, spill)
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         raise DataError(f"the numbers are too extreme for double precision ({error}). Rescale the data.") from error
 
 
-def _groups(dataset: Dataset, settings: Settings, spill: SpillStore) -> Loaded:
-    design = dataset.design
-    groups = {}
-    failures = {}
-    for label in dataset.labels:
+def pose(data: Loaded, settings: Settings, choices: Sequence[SolverChoice], on_rows: bool = False) -> Problems:
+    """Tune each group's problem, and give it its rows if one of these solvers can take it and needs them."""
+    dataset = data.dataset
+    threads = dataset.source.threads
+    posed, failures = for_each(
+        dataset,
+        data.prepared,
+        data.failures,
+        lambda group: posing.pose(group, settings, settings.textbook, on_rows, threads),
+    )
+    needs = next(iter(posed.values())).problem.needs
+    stochastic = any(choice.solver.stochastic and not choice.objection(needs) for choice in choices)
+    notes = []
+    rows_seconds = 0.0
+    if stochastic or on_rows or loss_named(settings.loss).rowwise:
+        validated = settings.fold_count or settings.fold_column
+        remote = bool(settings.scheduler) and settings.likelihood and not (stochastic or validated or dataset.design.by)
+        rows_seconds = posing.give_rows(dataset, posed, data.spill, remote)
+        if settings.scheduler and not remote:
+            notes.append(note("this solver needs the rows themselves, so it runs locally; Dask made only the summary."))
+    posed, failures = for_each(dataset, posed, failures, lambda each: posing.tuned_on_rows(each, settings))
+    return Problems(posed, failures, notes, rows_seconds)
+
+
+def for_each(
+    dataset: Dataset, groups: Mapping[str, Before], failures: Mapping[str, DataError], step: Callable[[Before], After]
+) -> tuple[dict[str, After], dict[str, DataError]]:
+    """Take each group one step further. One whose data are at fault joins the failures."""
+    done = {}
+    failed = dict(failures)
+    for label, group in groups.items():
         try:
-            coefficients = len(dataset.terms(label)) + design.intercept
-            check_rows(dataset.rows(label).used, coefficients, must_suffice=bool(design.by) and not settings.shrunk)
-            groups[label] = KeptTerms.of(dataset.group(label), settings.shrunk, settings.unpenalized)
+            done[label] = step(group)
         except DataError as error:
-            if design.by is None:
-                raise
-            failures[label] = error
-    return Loaded(dataset, groups, failures, spill)
+            failed[label] = error
+        if len(groups) > 1:
+            dataset.source.progress("solving", len(done) / len(groups))
+    require_some(dataset, done, failed)
+    return done, failed
+
+
+def require_some(dataset: Dataset, groups: Mapping[str, object], failures: Mapping[str, DataError]) -> None:
+    if not groups:
+        label = dataset.labels[0]
+        if dataset.design.by is None:
+            raise failures[label]
+        raise DataError(f"no group can be fitted. In {quoted(label)}: {failures[label]}")

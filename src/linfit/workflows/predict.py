@@ -1,27 +1,28 @@
 """The `predict` workflow: stream new rows through a model."""
 
-import csv
-import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from linfit.design.conditions import Condition
 from linfit.design.design import distinct
-from linfit.design.lookup import split_pairs
+from linfit.design.selection import request_with
 from linfit.design.variable import Variable
-from linfit.errors import DataError, UsageError, counted, listed, quoted, suggestion
+from linfit.errors import DataError, counted, listed, quoted
 from linfit.notes import Note, note, warning
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, Integers
+from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.options.flag import as_list
 from linfit.options.predicting import PredictOptions
 from linfit.reading.source import CHUNK_BYTES, POINT, Progress, Source
 from linfit.reading.spelling import matches
-from linfit.reading.streams import Origin
-from linfit.reading.table import Request, Table
+from linfit.reading.table import Place, Request, Table
 from linfit.results import new_rows
 from linfit.results.model import FittedModel
-from linfit.results.scoring import Observations, Scorer
+from linfit.results.observations import Observations
+from linfit.results.scoring import Scorer
 
 _PART_CHUNKS = 8  # in each file that a cluster writes
 
@@ -45,36 +46,17 @@ def predicting(
         yield Prediction(model, source, options, copy)
 
 
-def point(model: FittedModel, values: list[str], options: PredictOptions) -> tuple[Origin, PredictOptions]:
-    """--at as a table of one row, with the options that read it."""
-    design = model.design
-    needed = list(dict.fromkeys(design.predictor_numbers + design.predictor_texts))
-    known, row = list(dict.fromkeys(needed + design.numbers)), {}
-    for name, value in split_pairs("--at", values, known):
-        if not (found := matches(name, known)):
-            raise DataError(f"--at: the model has no column {quoted(name)}. {suggestion(name, needed)}")
-        if found[0] in row:
-            raise UsageError(f"--at gives {quoted(found[0])} twice, but it scores one point. Put several in a file.")
-        row[found[0]] = value
-    if lacking := [name for name in needed if name not in row]:
-        raise DataError(f"--at needs a value for {listed(map(quoted, lacking))} too.")
-    if idle := options.given(*options.LAYOUT, "scheduler"):
-        raise UsageError(f"{idle[0]} is for files, so it does not go with --at.")
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([row, row.values()])
-    origin = Origin(POINT, text.getvalue().encode(errors="replace"))
-    return origin, replace(options, delimiter=",", skip_rows=0, missing="error")
-
-
 @dataclass(frozen=True)
 class _Writing(Generic[Output]):
     """A job whose outputs stay where they are made."""
 
     request: Request
+    where: Condition | None
     scorer: Scorer
     render: Render[Output]
 
     def map(self, table: Table) -> Observations:
+        table = self.where.apply(table) if self.where else table
         scores, seen = self.scorer.score(table)
         self.render(table, scores)
         return seen
@@ -113,26 +95,39 @@ class Prediction:
             source.find(name, adopt=True)
         design = new_rows.adapted(design, source, scorer.numbers)
         self._scorer = replace(scorer, model=replace(model, design=design))
+        self._where = Condition.read("--where", as_list(options.where), source, design.decoder)
         source.keep_pipes(0)
-        request = design.request(numbers, texts, CHUNK_BYTES)
+        request = request_with(design, numbers, texts, [self._where], CHUNK_BYTES)
         self._request = replace(request, copy=list(source.columns) if self.inputs else None, verbatim=copy == "lines")
         self.names = distinct(scorer.names, self.inputs)
 
-    def stream(self, render: Render[Output]) -> Iterator[Output]:
-        """Each chunk's output, in order."""
+    def stream(self, render: Render[Output], on_lines: Callable[[Integers], None] | None = None) -> Iterator[Output]:
+        """Each chunk's output, in order. `on_lines` is told the lines, or rows, that --where keeps of each."""
 
-        def work(table: Table) -> tuple[Output, Observations]:
+        def work(table: Table) -> tuple[Output, Observations, tuple[int, int], Integers]:
+            table = self._where.apply(table) if self._where else table
             scores, seen = self._scorer.score(table)
-            return render(table, scores), seen
+            return render(table, scores), seen, table.key, table.lines
 
-        for output, seen in self._source.stream(self._request, work, "predicting"):
+        for output, seen, key, lines in self._source.stream(self._request, work, "predicting"):
             self._seen.add(seen)
-            yield output
+            if on_lines is not None:
+                on_lines(self._source.line(Place(key, 0))[1] + lines)
+            if seen.rows:
+                yield output
+        self._check_kept()
+
+    def _check_kept(self) -> None:
+        if self._where is not None and not self._seen.rows:
+            raise DataError(f"no row of {self._source.name} meets --where. Check its values and their spelling.")
 
     def distribute(self, render: Render[None]) -> None:
         """Run `render` on the cluster's workers."""
         request = replace(self._request, size=_PART_CHUNKS * CHUNK_BYTES)
-        self._seen = self._source.reduce(_Writing(request, self._scorer, render), "predicting") or Observations()
+        self._seen = (
+            self._source.reduce(_Writing(request, self._where, self._scorer, render), "predicting") or Observations()
+        )
+        self._check_kept()
 
     def notes(self) -> Iterator[Note]:
         """Once all rows are scored."""
@@ -145,7 +140,11 @@ class Prediction:
         yield from new_rows.reading_notes(design, self._source)
         if self.names != scorer.names:
             yield note(f"the input has such columns already, so the new ones are {listed(self.names)}.")
-        if design.response.expression[0] != "column":
+        if design.classes:
+            yield note(
+                f"predictions are the probability that {quoted(design.response.name)} is {quoted(design.classes[1])}."
+            )
+        elif design.response.expression[0] != "column":
             yield note(f"predictions are on the scale of {design.response.name}, not of {listed(design.targets)}.")
         yield from self._seen.notes()
         if scorer.interval == "prediction" and design.weights is not None:
@@ -153,13 +152,17 @@ class Prediction:
                 yield note(f"prediction intervals are for each row's weight in {quoted(design.weights.name)}.")
             else:
                 yield warning("prediction intervals are for a weight of 1.")
-        if self._seen.errors is not None:
-            accuracy = self._seen.errors.accuracy()
+        for errors in self._seen.errors.values():
+            accuracy = errors.accuracy()
             yield note(f"against {design.response.name} on {counted(accuracy.rows, 'row')}: {accuracy}.")
 
 
 def _check_interval(model: FittedModel, interval: str | None) -> None:
     covariances = [each.covariance for each in model.predictors.values() if each.covariance is not None]
+    if interval and model.design.absorbed:
+        raise DataError("--interval does not go with absorbed effects, whose errors are not kept. Write them as terms.")
+    if interval == "prediction" and isinstance(model.loss, LikelihoodLoss):
+        raise DataError(f"a {model.loss.name} model has intervals only for its means. Use --interval confidence.")
     if interval and not covariances:
         raise DataError(
             "this model has no valid intervals: it is penalised, under inequalities, not converged or without "

@@ -1,0 +1,72 @@
+"""From the summarised data to each group's terms, with effects absorbed and instruments applied."""
+
+from dataclasses import dataclass
+
+from linfit.design.design import Design
+from linfit.errors import DataError, UsageError
+from linfit.estimation.instruments import Instrumentation, instrument
+from linfit.estimation.terms import KeptTerms, check_rows
+from linfit.estimation.within import Absorption, absorb
+from linfit.options.flag import spelled
+from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
+from linfit.summary.dataset import Dataset, GroupData
+
+_NEED_PLAIN_ROWS = ("loss", "bayes", "folds", "fold_column", "diagnostics")
+
+
+@dataclass(frozen=True)
+class Group:
+    """One group's terms, and how its data were transformed to give them."""
+
+    terms: KeptTerms
+    absorption: Absorption | None = None
+    instrumentation: Instrumentation | None = None
+
+
+def groups_of(dataset: Dataset, options: ObjectiveOptions) -> tuple[dict[str, Group], dict[str, DataError]]:
+    """The groups that can be fitted, and the reason for each that cannot."""
+    design = dataset.design
+    found: dict[str, tuple[GroupData, Absorption | None]] = {}
+    failures: dict[str, DataError] = {}
+    for label in dataset.labels:
+        try:
+            coefficients = len(dataset.terms(label)) + design.intercept
+            check_rows(dataset.rows(label).used, coefficients, must_suffice=bool(design.by) and not options.shrunk)
+            found[label] = (dataset.group(label), None)
+        except DataError as error:
+            failures[label] = error
+    if design.absorbed:
+        absorbed, more = absorb(dataset, {label: data for label, (data, _) in found.items()})
+        found = dict(absorbed)
+        failures |= more
+    groups = {}
+    for label, (data, absorption) in found.items():
+        try:
+            data, instrumentation = instrument(data) if design.instruments else (data, None)
+            groups[label] = Group(KeptTerms.of(data, options.shrunk, options.unpenalized), absorption, instrumentation)
+        except DataError as error:
+            failures[label] = error
+    return groups, failures
+
+
+def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
+    """The options that do not go with absorbed effects or with instruments, either of which a formula may bring."""
+
+    def given(*names: str) -> list[str]:
+        return options.given(*(name for name in names if hasattr(options, name)))
+
+    if design.instruments and (flags := given(*_NEED_PLAIN_ROWS, *PENALTIES, *CONSTRAINTS)):
+        raise UsageError(f"{flags[0]} does not go with instruments: two-stage least squares takes plain squared loss.")
+    if not design.absorbed:
+        return
+    flags = given(*_NEED_PLAIN_ROWS, "means")
+    if options.tuned:
+        flags.append(f"{spelled(options.tuned)} cv")
+    if (kind := getattr(options, "se", None)) in ("hc2", "hc3"):
+        flags.append(f"--se {kind}")
+    if flags:
+        raise UsageError(
+            f"{flags[0]} does not go with --absorb (or | in a formula). Write those factors as terms, as in C(firm)."
+        )
+    if options.shrunk and not options.no_standardize:
+        raise UsageError(f"{given(*PENALTIES)[0]} does not go with --absorb, unless you pass --no-standardize too.")

@@ -1,0 +1,113 @@
+"""What a logistic or Poisson fit needs: its rows before its penalty, and an estimate that exists."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linfit.design.block import Block
+from linfit.errors import DataError, listed, quoted
+from linfit.estimation import likelihood_validation
+from linfit.estimation.estimate import Estimate
+from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.separation import separation
+from linfit.estimation.terms import KeptTerms
+from linfit.estimation.tuning import CrossValidation, Tuning, along_path, check_folds, fold_notes
+from linfit.notes import warning
+from linfit.numerics.linalg import Floats
+from linfit.objectives.certificate import NoMinimum
+from linfit.objectives.likelihood import LikelihoodProblem
+from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.options.objective import ObjectiveOptions
+
+_PROVISIONAL = 1e-8  # a penalty that is yet to be chosen
+
+
+@dataclass(frozen=True, kw_only=True)
+class LikelihoodEstimate(Estimate):
+    """The bread is that of XᵀWVX, where V is each row's variance. The noise has no scale to estimate."""
+
+    loss: LikelihoodLoss
+
+    @property
+    def sigma(self) -> float:
+        return float("nan")
+
+    def fitted(self, block: Block) -> Floats:
+        return self.loss.inverse_link(self._linear(block))
+
+    def working_weights(self, block: Block) -> Floats:
+        return block.weights * self.loss.curvature(self._linear(block))
+
+    def pearson_residuals(self, block: Block, residual: Floats) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            result: Floats = residual * np.sqrt(block.weights / self.loss.curvature(self._linear(block)))
+        return result
+
+    def _linear(self, block: Block) -> Floats:
+        return self.predictor(block.x) + (0 if block.offset is None else block.offset)
+
+
+def provisional(problem: GroupProblem, options: ObjectiveOptions) -> GroupProblem:
+    """The problem for which rows are encoded. It refuses a target that is at one end of its range throughout."""
+    loss = problem.loss
+    assert isinstance(loss, LikelihoodLoss)
+    summary = problem.terms.summary
+    if float(summary.mean[-1]) in loss.mean_range and not summary.factor[:, -1].any():
+        name = quoted(problem.terms.data.design.response.name)
+        lacking = "both classes" if loss.two_classes else "some count above 0"
+        raise DataError(
+            f"the target {name} is of one kind only in all {summary.count:,} used rows. It takes {lacking} to fit."
+        )
+    if options.fold_count or options.fold_column:
+        check_folds(problem, options)
+    if options.tuned and not problem.penalty.units_of(summary).any():
+        raise DataError(f"--{options.tuned} cv has no term to penalise.")
+    return (
+        replace(problem, penalty=problem.penalty.with_strength(options.tuned, _PROVISIONAL))
+        if options.tuned
+        else problem
+    )
+
+
+def tune(
+    group: GroupProblem, problem: LikelihoodProblem, options: ObjectiveOptions
+) -> tuple[Tuning, LikelihoodProblem]:
+    """Cross-validate by deviance, if that is asked for. `problem` has its rows, and so has the one returned."""
+    if not (options.fold_count or options.fold_column):
+        return Tuning(group), problem
+    try:
+        if options.tuned:
+            curve = likelihood_validation.tune(problem, group.terms.folds, options.tuned)
+            tuning = along_path(group, curve, options.tuned, options.cv_rule or "min", by_deviance=True)
+            tuning = replace(tuning, notes=[*fold_notes(group.terms), *tuning.notes])
+            return tuning, problem.with_penalty(tuning.problem.penalty, problem.summary)
+        held_out = likelihood_validation.held_out_deviances(problem, group.terms.folds, problem.minimum().w)
+    except NoMinimum:
+        check_exists(group.terms, problem)
+        raise DataError("the fit to all rows found no minimum, so it cannot be cross-validated. Add --ridge.") from None
+    notes = fold_notes(group.terms)
+    if held_out.separated:
+        names = list(group.terms.data.folds)
+        folds = listed(quoted(names[fold].lstrip("0") or "0") for fold in held_out.separated)
+        notes.append(
+            warning(f"without fold {folds} the rows are separated, so there is no held-out deviance. Add --ridge.")
+        )
+    if not held_out.settled:
+        notes.append(warning("the fit to some folds did not converge, so the held-out deviance is approximate."))
+    return Tuning(group, CrossValidation.of(held_out.errors, by_deviance=True), notes=notes), problem
+
+
+def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:
+    """Refuse separated data, whose likelihood rises for ever as some coefficients grow."""
+    found = separation(problem)
+    if found is None:
+        return
+    causes = [listed(quoted(terms.names[column]) for column in found.alone)] if found.alone else []
+    causes += [f"a sum of {listed(quoted(terms.names[column]) for column in each)}" for each in found.together]
+    cause = ", and from ".join(causes) or "the intercept"
+    rows = "the class of some rows" if problem.loss.two_classes else "some counts of 0"
+    remedy = "Penalise those terms too" if terms.shrunk else "Add a penalty, as in --ridge 1"
+    raise DataError(
+        f"no estimate exists (separation): {rows} can be told exactly from {cause}, "
+        f"so the fit improves for ever as coefficients grow. {remedy}, or leave out those terms or rows."
+    )

@@ -1,0 +1,51 @@
+"""Score the rows that --holdout kept out of the fit."""
+
+from dataclasses import dataclass
+
+from linfit.design.conditions import Condition
+from linfit.design.selection import request_with
+from linfit.errors import DataError
+from linfit.inference.accuracy import Accuracy
+from linfit.notes import Note
+from linfit.reading.table import Request, Table
+from linfit.results.model import FittedModel
+from linfit.results.observations import Observations
+from linfit.results.scoring import Scorer
+from linfit.summary.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    request: Request
+    condition: Condition
+    scorer: Scorer
+
+    def map(self, table: Table) -> Observations:
+        return self.scorer.score(self.condition.apply(table))[1]
+
+    def merge(self, first: Observations, second: Observations) -> Observations:
+        first.add(second)
+        return first
+
+
+def score_holdout(dataset: Dataset, model: FittedModel | None) -> tuple[dict[str, Accuracy], list[Note]]:
+    """Each group's accuracy, in one more pass."""
+    plan = dataset.plan
+    if plan.holdout is None or model is None:
+        return {}, []
+    if not dataset.found.rows.held_out:
+        raise DataError(f"no row of {dataset.source.name} meets --holdout. Check its values and their spelling.")
+    condition = plan.holdout.within(plan.where)
+    scorer = Scorer(model, strict=dataset.source.reading.missing == "error", targeted=True, by_group=True)
+    response = model.design.response
+    request = request_with(
+        model.design,
+        scorer.numbers + response.numbers,
+        scorer.texts + response.texts,
+        [condition],
+        dataset.reader.request.size,
+    )
+    seen = dataset.source.reduce(_Scoring(request, condition, scorer), "scoring") or Observations()
+    return {label: sums.accuracy() for label, sums in seen.errors.items()}, [
+        each.about("--holdout") for each in seen.notes()
+    ]
