@@ -40,7 +40,7 @@ class Group(TyperGroup):
 
 def _without_types(parameters: list[Any]) -> list[Any]:
     """Keep Python's types out of the help of the flags that Typer adds. --help joins the common options."""
-    has_common = any(each.rich_help_panel == _COMMON for each in parameters)
+    has_common = any(getattr(each, "rich_help_panel", None) == _COMMON for each in parameters)
     for each in parameters:
         each.metavar = each.metavar or _NO_VALUE
         if has_common and "--help" in each.opts:
