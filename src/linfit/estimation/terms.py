@@ -37,7 +37,10 @@ class KeptTerms:
         intercept = data.design.intercept
         exempt = _exempt(data, unpenalized)
         _check_magnitudes(data)
-        removed = under_penalty(data.summary, intercept, exempt) if shrunk else dependences(data.summary, intercept)
+        if shrunk:
+            removed = under_penalty(data.summary, intercept, exempt, data.noise)
+        else:
+            removed = dependences(data.summary, intercept, data.noise)
         terms = cls(data, shrunk, exempt, removed)
         if not terms.kept and data.design.absorbed:
             raise DataError(f"every feature is absorbed by {_effects(data)}, so there is nothing to fit.")
@@ -82,7 +85,8 @@ class KeptTerms:
     @cached_property
     def singular(self) -> bool:
         """Whether dependent terms were kept."""
-        return self.shrunk and is_singular(self.summary, self.intercept)
+        noise = None if self.data.noise is None else self.data.noise[self.kept]
+        return self.shrunk and is_singular(self.summary, self.intercept, noise)
 
     @cached_property
     def basis(self) -> Basis:

@@ -62,7 +62,6 @@ class Tuning:
     validation: CrossValidation | None = None
     curve: Curve | None = None
     evidence: Evidence | None = None
-    chosen_slopes: Floats | None = None  # on the path, at the chosen penalty
     notes: list[Note] = field(default_factory=list)
 
 
@@ -138,8 +137,7 @@ def along_path(problem: GroupProblem, curve: Curve, name: str, rule: str, by_dev
     if not curve.settled:
         notes.append(warning("some fits along the path did not settle, so its errors are approximate."))
     penalty = problem.penalty.with_strength(name, chosen.penalty)
-    slopes = curve.slopes[:, curve.choice(rule)]
-    return Tuning(replace(problem, penalty=penalty), result, curve, chosen_slopes=slopes, notes=notes)
+    return Tuning(replace(problem, penalty=penalty), result, curve, notes=notes)
 
 
 def _validated(tuning: Tuning, options: ObjectiveOptions) -> Tuning:
