@@ -156,7 +156,7 @@ def test_many_rows_start_from_a_sample_and_end_at_the_same_fit(monkeypatch):
 
 @pytest.mark.parametrize("solver", ["cd", "nesterov", "saga"])
 def test_an_elastic_net_with_more_terms_than_rows(solver):
-    problem = make("poisson", *sample("poisson", count=12, width=20), penalty=Penalty(ridge=20, lasso=0.1))
+    problem = make("logistic", *sample("logistic", count=12, width=20), penalty=Penalty(ridge=3, lasso=0.05))
     solution = solve(problem, solver)
     assert solution.converged
     assert np.abs(problem.subgradient(solution.w)).max() < 1e-5

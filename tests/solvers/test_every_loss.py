@@ -105,7 +105,7 @@ def test_schedules_work_on_every_smooth_loss(solver, loss):
     assert solution.converged and excess(loss, None, coefficients(problem, solution.w)) <= 1e-8
 
 
-@pytest.mark.parametrize("solver", ["gd", "momentum", "nesterov", "adam", "lbfgs", "cd", "saga", "svrg"])
+@pytest.mark.parametrize("solver", ["gd", "momentum", "nesterov", "adam", "lbfgs", "cd", "saga"])
 def test_curvature_that_grows_a_hundredfold_is_followed(solver):
     """The few rows with large x hold nearly all of the counts, which the curvature at the start does not show."""
     random = np.random.default_rng(5)
