@@ -27,7 +27,8 @@ class Command(TyperCommand):
         found, extra, _ = self.make_parser(ctx).parse_args(list(args))
         given = {name: value for name, value in found.items() if isinstance(value, str | list | tuple | bool) and value}
         complete = all(each.name in given for each in self.params if each.required)
-        if extra or not complete or "help" in given or ctx.resilient_parsing:
+        wants_help = not set(given) <= {each.name for each in self.params}
+        if extra or not complete or wants_help or ctx.resilient_parsing:
             return super().parse_args(ctx, args)
         ctx.params = given
         return []
