@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from linfit.errors import DataError, UsageError
 
 _FILE_URL = re.compile(r"(?:file|local):(?://(?:localhost(?=/))?|(?=/))(.+)", re.IGNORECASE | re.DOTALL)
+_drafts: set[Path] = set()  # those being written
 
 
 def local_path(name: str) -> str:
@@ -52,8 +53,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}.") from None
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        _remove(draft)
 
 
 @contextmanager
@@ -72,11 +72,27 @@ def filling(path: str) -> Iterator[str]:
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}.") from None
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        _remove(draft)
+
+
+def remove_drafts() -> None:
+    """For a process that must end at once, without unwinding."""
+    for draft in list(_drafts):
+        _remove(draft)
 
 
 def _draft_of(target: Path) -> Path:
-    return target.with_name(f".linfit-{os.urandom(6).hex()}.tmp")
+    draft = target.with_name(f".linfit-{os.urandom(6).hex()}.tmp")
+    _drafts.add(draft)
+    return draft
+
+
+def _remove(draft: Path) -> None:
+    """A file or a folder, if it is still there."""
+    shutil.rmtree(draft, ignore_errors=True)
+    with suppress(OSError):
+        draft.unlink()
+    _drafts.discard(draft)
 
 
 def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:

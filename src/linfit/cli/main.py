@@ -3,7 +3,6 @@
 import gc
 import os
 import re
-import signal
 import sys
 from typing import Any
 
@@ -11,6 +10,7 @@ import typer
 
 from linfit.cli.commands import application
 from linfit.cli.messages import say
+from linfit.cli.signals import stop_on_signals
 from linfit.errors import LinfitError
 
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
@@ -54,7 +54,7 @@ def main() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's and SciPy's idle threads would spin
     _forget_unusable_sizes()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are removed
+    stop_on_signals()
     if sys.stdout is None:
         sys.exit("error: standard output is closed.")
     # Always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
