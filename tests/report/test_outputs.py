@@ -61,13 +61,13 @@ def test_a_full_disk_leaves_the_earlier_file_whole(cli, monkeypatch):
     assert (Path("m.json").read_text(), set(os.listdir())) == ("earlier", before)
 
 
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_a_signal_ends_quietly_and_leaves_no_draft(cli, sent, status):
     cli("fit humidity.csv -t H --save m.json")
     Path("out.csv").write_text("earlier")
     before = set(os.listdir())
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
+    restore = {"preexec_fn": lambda: signal.signal(sent, signal.SIG_DFL)}
     with subprocess.Popen([*LINFIT, "predict", "m.json", "-", "-o", "out.csv"], **pipes, **restore) as process:
         while set(os.listdir()) == before:
             process.stdin.write(b"T\n" if not getattr(process, "begun", False) else b"70\n" * 30_000)
@@ -94,7 +94,7 @@ def test_a_closed_pipe_ends_quietly(cli):
     [
         ("--help", {"numpy", "pandas"}),
         ("fit --help", {"numpy", "pandas"}),
-        ("fit penguins.csv -t year", {"pandas", "numba", "formulaic", "scipy.stats"}),
+        ("fit penguins.csv -t year", {"pandas", "numba", "pydantic", "scipy.stats"}),
     ],
 )
 def test_libraries_load_only_when_needed(cli, arguments, absent):
@@ -107,6 +107,12 @@ def test_libraries_load_only_when_needed(cli, arguments, absent):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not absent & imported
+
+
+def test_a_width_of_zero_is_ignored(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "0")
+    assert "Intercept" in cli("fit humidity.csv -t H").out
+    assert "--target" in subprocess.run([*LINFIT, "fit", "--help"], capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize(
