@@ -6,25 +6,39 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses.huber import HUBER_K
+from linfit.objectives.losses.huber import HUBER_K, Huber
 from linfit.objectives.problem import Problem
 from linfit.objectives.robust import RobustProblem
+from linfit.objectives.robust_rows import Residuals
+from linfit.solvers._huber_scale import scale_search
 from linfit.solvers._solver import Solver, Step
+
+_PLAIN_ITERATIONS = 30
 
 
 @dataclass(frozen=True)
 class Reweighting(Solver):
+    """Reweighting can crawl or circle, so a run that outlasts its usual length is finished by a search for s."""
+
     rule = "s ← MAD(r); w ← least squares with weights min(1, 1.345s/|r|)"
     accepts = frozenset({"huber"})
     rank = 140
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
         assert isinstance(problem, RobustProblem)
-        v = problem.whiten(start)
-        misfit, weights = problem.misfit(start), np.ones(problem.rows.count)
+        residuals = problem.misfit(start)
+        v = residuals.v + np.linalg.solve(residuals.rows.gram, residuals.moment(lambda each: each))
+        w = problem.unwhiten(v)
+        yield Step(w)
         while True:
-            v = v + np.linalg.lstsq(problem.gram(weights), problem.transposed_times(weights * misfit))[0]
-            misfit = problem.response - problem.times(v)
-            edge = HUBER_K * problem.scale(misfit)
-            weights = edge / np.maximum(np.abs(misfit), edge)
-            yield Step(problem.unwhiten(v), passes=3)
+            for _ in range(_PLAIN_ITERATIONS):
+                w = w + problem.unwhiten(_reweighted_move(problem.misfit(w)))
+                yield Step(w)
+            for v in scale_search(problem.misfit(w)):
+                w = problem.unwhiten(v)
+                yield Step(w)
+
+
+def _reweighted_move(residuals: Residuals) -> Floats:
+    loss = Huber(HUBER_K * residuals.scale)
+    return np.linalg.lstsq(*residuals.normal_equations(loss.weight, loss.score))[0]

@@ -49,23 +49,23 @@ class Loss(ABC):
 
 @dataclass(frozen=True)
 class RobustLoss(Loss):
-    """A function ρ of the residual that grows only linearly far from zero. `scale` is that of the residuals."""
+    """A function ρ of the residual that grows only linearly far from zero."""
 
     weight_power: ClassVar[float]  # a weight w multiplies its row by this power of w
     degree: ClassVar[int]  # ρ(c·r) at the scale c·s is this power of c times ρ(r) at the scale s
     reported_multiple: ClassVar[float] = 1.0  # of Σρ, which reports show as the loss
 
-    def at_scale(self, scale: float) -> Loss:
-        """The loss of single rows, while the residuals' scale is held fixed."""
-        return self
-
-    def score(self, residuals: Floats, scale: float) -> Floats:
+    def score(self, residuals: Floats) -> Floats:
         """ρ′ at each residual."""
-        return -self.at_scale(scale).derivative(np.zeros(1), residuals)
+        return -type(self).row_derivative(np.zeros(1), residuals, self.constant)
 
-    @abstractmethod
-    def score_range(self, scale: float) -> tuple[float, float]:
-        """The least and greatest values of ρ′."""
+    def curvature(self, residuals: Floats) -> Floats:
+        """ρ″ at each residual, away from any kink."""
+        return np.zeros(len(residuals))
+
+    def total(self, residuals: Floats) -> float:
+        """Σρ."""
+        return self.dual_value(self.score(residuals), residuals)
 
     @abstractmethod
     def dual_value(self, scores: Floats, residuals: Floats) -> float:

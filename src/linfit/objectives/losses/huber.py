@@ -34,11 +34,12 @@ class Huber(RobustLoss):
     def constant(self) -> float:
         return self.edge
 
-    def at_scale(self, scale: float) -> "Huber":
-        return Huber(HUBER_K * scale)
+    def curvature(self, residuals: Floats) -> Floats:
+        return (np.abs(residuals) <= self.edge).astype(float)
 
-    def score_range(self, scale: float) -> tuple[float, float]:
-        return -HUBER_K * scale, HUBER_K * scale
+    def weight(self, residuals: Floats) -> Floats:
+        """ρ′(e)/e."""
+        return self.edge / np.maximum(np.abs(residuals), self.edge)
 
     def dual_value(self, scores: Floats, residuals: Floats) -> float:
         return float(scores @ (residuals - scores / 2))

@@ -32,7 +32,8 @@ class Quantile(RobustLoss):
     def constant(self) -> float:
         return self.quantile
 
-    def score_range(self, scale: float) -> tuple[float, float]:
+    def score_range(self) -> tuple[float, float]:
+        """The least and greatest values of ρ′."""
         return self.quantile - 1, self.quantile
 
     def dual_value(self, scores: Floats, residuals: Floats) -> float:
