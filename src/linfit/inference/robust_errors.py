@@ -17,7 +17,7 @@ from linfit.objectives.robust import RobustProblem
 from linfit.objectives.robust_rows import Residuals, weighted_gram
 
 _LEAST_SPACING = 1e-8  # of the target's typical spread
-_ABOVE_NOISE = 100  # times the rounding error in a residual
+_ABOVE_NOISE = 1000  # times the rounding error in a residual
 _CONVERGED_GAP = 1e-10
 _TOO_EXACT = Uncertainty(None, [warning("too many rows are fitted exactly for this loss to have standard errors.")])
 

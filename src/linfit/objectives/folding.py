@@ -72,19 +72,16 @@ class _Band:
 
     def fold(self, rows: WeightedRows, loss: Quantile) -> Program:
         """The rows in the band, then the sum of those above it, then the sum of those below."""
-        features = []
-        targets = []
-        feature_sums = np.zeros((2, rows.size))
-        target_sums = np.zeros(2)
+        tables = []
+        sums = np.zeros((2, rows.size + 1))
         for x, y in rows:
             folded = np.array(self.sides(x, y))
             inside = ~folded.any(axis=0)
-            features.append(x[inside])
-            targets.append(y[inside])
-            feature_sums += folded.astype(float) @ x
-            target_sums += folded @ y
-        y = np.concatenate([*targets, target_sums])
-        return Program(np.concatenate([*features, feature_sums]), y, loss, rows.share * len(y) / rows.count)
+            tables.append(_without_repeats(np.column_stack([x[inside], y[inside]])))
+            sums[:, :-1] += folded.astype(float) @ x
+            sums[:, -1] += folded @ y
+        table = np.concatenate([*tables, sums])
+        return Program(table[:, :-1], table[:, -1].copy(), loss, rows.share * len(table) / rows.count)
 
     def solve(self, rows: WeightedRows, loss: Quantile) -> tuple[Proof, int]:
         """The folded program's fit, proved on all the rows, and the number of folded rows that changed sides."""
@@ -101,6 +98,15 @@ class _Band:
             duals = np.where(above, dual[-2], np.where(below, dual[-1], scores))
             excess += loss.duality_gap(scores, duals, residuals)
         return Proof(v, excess), crossed
+
+
+def _without_repeats(table: Floats) -> Floats:
+    """Equal rows are summed, which loses nothing. Whole-number data can put a large share of the rows on the line."""
+    table = table[np.argsort(table @ np.cos(np.arange(table.shape[1])))]  # any such sum brings equal rows together
+    is_first = np.ones(len(table), bool)
+    is_first[1:] = (table[1:] != table[:-1]).any(axis=1)
+    repeats = np.diff(np.flatnonzero(is_first), append=len(table))
+    return table[is_first] * repeats[:, None]
 
 
 def _band_share(rows: WeightedRows, loss: Quantile) -> float:

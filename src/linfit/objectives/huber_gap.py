@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, lengths
+from linfit.numerics.linalg import EPSILON, Floats, lengths
 from linfit.objectives.certificate import FLOOR, ROUNDING, Certificate
 from linfit.objectives.losses.huber import Huber
-from linfit.objectives.robust_rows import Residuals
+from linfit.objectives.robust_rows import NOISE_MARGIN, Residuals
 
 _OUTLYING = 100  # times the typical residual
 _FLAT = 1e-12
@@ -18,7 +18,8 @@ def certify(loss: Huber, residuals: Residuals, noise: float) -> Certificate:
     """The duality gap, with outliers drawn in. A point is exact if only rounding is left in its estimating equations.
 
     Drawing them in leaves the minimiser where it is, and stops one of them from hiding all other rows' share of the
-    gap. The dual point is the scores, projected on to Xᵀd = 0 and shrunk into their range.
+    gap. The dual point is the scores, projected on to Xᵀd = 0 and shrunk into their range. `noise` is the rounding
+    error in a residual, and sets the least gap that can be proved.
     """
     rows = residuals.rows
     value = residuals.mean(loss.total)
@@ -43,6 +44,6 @@ def certify(loss: Huber, residuals: Residuals, noise: float) -> Certificate:
         (loss.total(tamed), loss.duality_gap(loss.score(tamed), dual / shrinkage, tamed)) for tamed, dual in duals()
     ]
     tamed_value, excess = np.sum(sums, axis=0) / rows.count
-    excess = min(max(excess, 0.0), tamed_value)
-    exact = bool(np.linalg.norm(imbalance) <= noise * rows.count)
+    excess = max(min(excess, tamed_value), noise * min(noise / 2, loss.edge))
+    exact = bool(np.linalg.norm(imbalance) <= NOISE_MARGIN * (noise + EPSILON * loss.edge) * rows.count)
     return Certificate(value, float(excess / max(tamed_value - excess, FLOOR / 2)), exact)

@@ -11,7 +11,7 @@ from linfit.objectives import folding
 from linfit.objectives.certificate import FLOOR, Certificate
 from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.quantile_program import Program, Proof
-from linfit.objectives.robust_rows import Residuals, WeightedRows
+from linfit.objectives.robust_rows import NOISE_MARGIN, Residuals, WeightedRows
 
 _OUTLYING = 10  # times the typical spread of y
 _LEAST_LOSS = math.sqrt(FLOOR / 2)
@@ -26,7 +26,7 @@ class QuantileGap:
     def __init__(self, rows: WeightedRows, loss: Quantile) -> None:
         self._rows = rows
         self._loss = loss
-        self._folded: Proof | None = None  # of the fit that `folded_fits` gave last, until it has been judged
+        self._folded: Proof | None = None  # of the last fit that `folded_fits` gave this run
         self._at_start = False
 
     @cached_property
@@ -44,11 +44,15 @@ class QuantileGap:
         self._folded = None
 
     def folded_fits(self, start: Floats) -> Iterator[Floats]:
-        for self._folded in folding.folded_fits(self._rows, self._loss, start):
-            yield self._folded.v
+        for proof in folding.folded_fits(self._rows, self._loss, start):
+            self._folded = proof
+            yield proof.v
 
     def certify(self, residuals: Residuals, noise: float, dual: Floats | None) -> Certificate:
-        """The gap is relative to the loss with outliers drawn in, so that one cannot hide all other rows' share."""
+        """The gap is relative to the loss with outliers drawn in, so that one cannot hide all other rows' share.
+
+        `noise` is the rounding error in a residual, and so the least excess that can be proved.
+        """
         loss = self._loss
         value = residuals.mean(loss.total)
         if self._at_start or not math.isfinite(value):
@@ -58,12 +62,11 @@ class QuantileGap:
             total = self.program.excess(residuals.v, self.program.feasible(dual))
         else:
             proof = self._folded or self.minimum
-            self._folded = None
             total = proof.excess + self._rise(proof.v, residuals)
-        excess = min(max(total / self._rows.count, 0.0), value)
+        excess = max(min(total / self._rows.count, value), noise)
         tamed = residuals.mean(lambda each: loss.total(each.clip(-_OUTLYING, _OUTLYING)))
         least = max(value - excess, _LEAST_LOSS)
-        return Certificate(value, excess / max(min(least, tamed), _LEAST_LOSS), excess <= noise, least)
+        return Certificate(value, excess / max(min(least, tamed), _LEAST_LOSS), excess <= NOISE_MARGIN * noise, least)
 
     def _rise(self, origin: Floats, residuals: Residuals) -> float:
         """Of the summed loss, from another point, without the rounding of a difference of losses."""

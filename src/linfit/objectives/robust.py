@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from linfit.design.block import Block
-from linfit.numerics.linalg import Floats, back_substitute, lengths
+from linfit.numerics.linalg import EPSILON, Floats, back_substitute
 from linfit.objectives import huber_gap
-from linfit.objectives.certificate import ROUNDING, Certificate
+from linfit.objectives.certificate import Certificate
 from linfit.objectives.expansion import Expansion
 from linfit.objectives.losses.base import RobustLoss
 from linfit.objectives.losses.huber import HUBER_K, Huber
@@ -17,12 +17,13 @@ from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.meter import Work
 from linfit.objectives.problem import Problem
 from linfit.objectives.quantile_gap import QuantileGap
-from linfit.objectives.robust_rows import LEAST_SCALE, Residuals, WeightedRows
+from linfit.objectives.robust_rows import LEAST_SCALE, NOISE_MARGIN, Residuals, WeightedRows
 from linfit.objectives.row_store import RowStore, SpillStore
 from linfit.objectives.rows import Rows
 from linfit.summary.summary import Summary
 
 _MOST_TARGETS = 500_000  # that are looked at to centre and scale the target
+_FEW_TARGETS = 4
 _OUTLIER_CURVATURE = 1e-4  # in place of 0, so that a term whose rows are all outliers still has a Newton step
 
 
@@ -67,8 +68,7 @@ class RobustProblem(Problem):
         stride = -(-rows.count // _MOST_TARGETS)
         y = np.concatenate([table[::stride, -2].copy() for table in rows.segments()])
         origin = float(np.median(y)) if self.intercept else 0.0
-        distances = np.abs(y - origin)
-        scale = float(np.median(distances[distances > 0])) if distances.any() else self.coordinates.target_scale
+        scale = _typical_spread(y, origin) or self.coordinates.target_scale
         self.coordinates = replace(self.coordinates, target_origin=origin, target_scale=scale)
         self.weighted_rows = WeightedRows(rows, self._spill, self.size, origin, scale)
         moments = self.summary.about(np.append(self.coordinates.origin, origin))
@@ -93,7 +93,7 @@ class RobustProblem(Problem):
 
     def noise(self, w: Floats) -> float:
         """The error that rounding leaves in a typical residual."""
-        return 4 * ROUNDING * float(self.column_sizes @ np.abs(w))
+        return EPSILON * float(self.column_sizes @ np.abs(w))
 
     def loss_at(self, w: Floats) -> RobustLoss:
         return self._at(w)[1]
@@ -106,7 +106,7 @@ class RobustProblem(Problem):
 
     def log_likelihood(self, w: Floats) -> float:
         value = self.value(w)
-        if value <= max(LEAST_SCALE, self.noise(w)):
+        if value <= max(LEAST_SCALE, NOISE_MARGIN * self.noise(w)):
             return math.nan
         return self.loss.log_likelihood(value * self.residual_unit, self.summary.count) + self.summary.log_weight
 
@@ -135,7 +135,7 @@ class RobustProblem(Problem):
     def certify(self, w: Floats, dual: Floats | None = None) -> Certificate:
         residuals, loss = self._at(w)
         if isinstance(loss, Huber):
-            return huber_gap.certify(loss, residuals, self.noise(w) + ROUNDING * loss.edge)
+            return huber_gap.certify(loss, residuals, self.noise(w))
         return self.quantile_gap.certify(residuals, self.noise(w), dual)
 
     def _at(self, w: Floats) -> tuple[Residuals, RobustLoss]:
@@ -153,3 +153,15 @@ class RobustProblem(Problem):
         """Each row's weight is already in its x and its y."""
         y = self.weighted_rows.targets(table)
         return Rows(table[:, :-2] @ self.triangular[0], self.size, y, np.ones(len(y)), np.zeros(len(y)))
+
+
+def _typical_spread(y: Floats, origin: float) -> float:
+    """The median distance from the origin, or if that is 0, a small one of the others. They may all be outliers."""
+    distances = np.abs(y - origin)
+    median = float(np.quantile(distances, 0.5, method="lower"))
+    others = distances[distances > 0]
+    if median or not len(others):
+        return median
+    if len(others) <= _FEW_TARGETS:
+        return min(float(others.min()), abs(origin) or 1.0)
+    return float(np.quantile(others, 0.25, method="lower"))

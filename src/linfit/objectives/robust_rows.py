@@ -15,6 +15,7 @@ OfResiduals = Callable[[Floats], Floats]  # a value for each row, from its resid
 
 SAMPLED = 1 / 8  # about this share of the rows are in a sample
 LEAST_SCALE = 1e-13  # of the typical spread of y; the MAD is zero once half of the rows fit exactly
+NOISE_MARGIN = 16  # times the typical rounding error in a residual, which rounding alone can reach
 _NORMAL_MAD = 0.6745
 
 
@@ -57,7 +58,7 @@ class WeightedRows:
         """Random rows, each divided by its chance. Long rows, such as those of a rare level, are the likelier."""
         random = np.random.default_rng(self.count)
         mean_square = self.gram.trace() / self.count
-        store = RowStore(self.spill, self.size + 2, mixed=False)
+        store = RowStore(self.spill, mixed=False)
         for table in self.tables():
             leverage = lengths(table[:, :-2], axis=1) ** 2 / mean_square
             chances = np.minimum(SAMPLED * (1 + leverage) / 2, 1)

@@ -11,7 +11,7 @@ from linfit.objectives.folding import is_worth_folding
 from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.problem import Problem
 from linfit.objectives.robust import RobustProblem
-from linfit.solvers._solver import Breakdown, Solver, Step
+from linfit.solvers._solver import Solver, Step
 
 
 @dataclass(frozen=True)
@@ -34,4 +34,3 @@ class InteriorPoint(Solver):
         for step in steps:
             yield step
         yield step  # it stays there, which the rules that watch the step and the loss need to see
-        raise Breakdown("rounding errors keep it from coming nearer")
