@@ -13,6 +13,7 @@ from linfit.numerics.scramble import scrambled
 from linfit.reading.source import Source
 from linfit.reading.spelling import NUMBER, matches
 from linfit.reading.table import Place
+from linfit.reading.values import Column
 
 SAMPLE_ROWS = 1_000_000
 _CLASSES_SHOWN = 3
@@ -116,18 +117,24 @@ class LearningJob:
                 )
             except ValueError as reason:
                 raise DataError(f"cannot make {variables[place].name}: {reason}.") from None
-        classes = _classes(self.design.response.name, lessons.classes, source, event) if lessons.classes else ()
+        classes = (
+            _classes(self.design.columns[self.design.response.column], lessons.classes, source, event)
+            if lessons.classes
+            else ()
+        )
         return replace(self.design, variables=variables, classes=classes)
 
 
-def _classes(target: str, levels: dict[str, Place], source: Source, event: str | None) -> tuple[str, str]:
+def _classes(column: Column, levels: dict[str, Place], source: Source, event: str | None) -> tuple[str, str]:
     """The other class, then the event: by default `true`, or else the later level in code-point order."""
+    target = column.name
     names = list(levels)
     if len(names) > 2:
+        third = names[2] if column.kind == "number" else quoted(names[2])
         raise DataError(
             f"{source.where(levels[names[2]])}: column {quoted(target)} holds {quoted(names[2])}, a third class after "
             f"{listed(map(quoted, names[:2]))}. Keep two with --where, or model one against the rest with a formula "
-            f"that begins I({target} == {quoted(names[2])}) ~"
+            f"that begins I({target} == {third}) ~"
         )
     if len(names) < 2:
         raise DataError(

@@ -190,5 +190,5 @@ def _likelihood(problem: LikelihoodProblem, fit: GroupFit, slopes: Floats) -> St
 def _robust(problem: RobustProblem, fit: GroupFit, slopes: Floats) -> Statistics:
     w = fit.solution.w
     found = _common(fit, slopes, problem.log_likelihood(w), problem.size if fit.converged else math.nan, more=1)
-    scale = problem.scale(problem.misfit(w)) * problem.residual_unit if problem.loss.smooth else None
+    scale = problem.residual_scale(w) if problem.loss.smooth else None
     return replace(found, loss=problem.total_loss(w), scale=scale)

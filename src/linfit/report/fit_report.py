@@ -43,7 +43,7 @@ def headline(result: FitResult) -> str:
         kind = "Two-stage least squares"
     elif penalty and (penalty.ridge or penalty.lasso):
         shrunk = "Ridge" if not penalty.lasso else "Elastic net" if penalty.ridge else "Lasso"
-        kind = f"{shrunk} {result.model.loss}" if result.loss.rowwise else shrunk
+        kind = f"{kind} ({shrunk.lower()})" if result.loss.rowwise else shrunk
     event = f" = {result.model.event}" if result.model.event else ""
     weights = f", weighted by {result.model.weights}" if result.model.weights else ""
     return f"{kind} fit of {result.target}{event} by {result.solver.name}{weights}"
