@@ -101,15 +101,16 @@ _EXAMPLES = [
 
 def application(first_word: str | None = None) -> typer.Typer:
     """The program. If its first word names a command, it has only that one, since each takes time to build."""
+    named = [command for command in _COMMANDS if command.__name__ == first_word]
     app = typer.Typer(
         name="linfit",
         cls=Group,
+        add_completion=not named,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
         epilog=_epilog(_EXAMPLES),
     )
     app.callback(invoke_without_command=True)(_root)
-    named = [command for command in _COMMANDS if command.__name__ == first_word]
     for command in named or _COMMANDS:
         shown = _COMMANDS[command]
         app.command(cls=Command, epilog=_epilog(shown.examples))(expanded(command, shown.common))
