@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
@@ -21,7 +22,9 @@ _LONG_NAME = re.compile(rf"(?<![a-z])({_NAMES})(?![a-z])\.?|(?<=\d)(?:st|nd|rd|t
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S.%f", "%H:%M:%S,%f", "%I:%M%p")
 _ZONED = ("%H:%M:%S%z", "%H:%M:%S %z", "%H:%M:%S %Z", "%H:%M%z", "%H:%M:%S.%f%z", "%H:%M:%S.%f %z", "%H:%M:%S.%f %Z")
 _ARROW_READS = re.compile(r"(?=.*%[Yy])(%[YymdbBaAHIMSp]|[^%])*")
+_HAS_TIME = re.compile("%[HIMSpzZcX]")
 _QUARTERS = {"Q1": "Q#01", "Q2": "Q#04", "Q3": "Q#07", "Q4": "Q#10"}  # as their first months
+_PROBES = 20
 _YEAR_1000 = -354_285  # in days
 _SECONDS = 86_400
 _MICROSECONDS = 86_400e6
@@ -55,8 +58,28 @@ def days(texts: arrays.Array, pattern: str) -> Floats:
     """NaN where a text is null or no date. Times without a zone count as UTC. ISO is always accepted."""
     if pattern == ISO and (found := _iso_days(texts)) is not None:
         return found
+    if not _HAS_TIME.search(pattern) and (found := _days_plus_clocks(texts, pattern)) is not None:
+        return found
+    return _each_distinct(_days_in_any_spelling, texts, pattern)
+
+
+def _each_distinct(read: Callable[[arrays.Array, str], Floats], texts: arrays.Array, pattern: str) -> Floats:
     encoded = texts.dictionary_encode()
-    return np.append(_distinct_days(encoded.dictionary, pattern), np.nan)[arrays.codes(encoded)]
+    return np.append(read(encoded.dictionary, pattern), np.nan)[arrays.codes(encoded)]
+
+
+def _days_plus_clocks(texts: arrays.Array, pattern: str) -> Floats | None:
+    """If all end in a time as ISO writes it. The moments may all differ, but their days are few."""
+    if not _ARROW_READS.fullmatch(pattern) or not pc.all(pc.match_substring(texts, ":")).as_py():
+        return None
+    with suppress(pa.ArrowInvalid):
+        halves = pc.split_pattern(texts, " ", max_splits=1, reverse=True)
+        day, clock = (pc.list_element(halves, arrays.from_numbers([half])[0]) for half in (0, 1))
+        times = _iso_days(pc.binary_join_element_wise(arrays.scalar("1970-01-01"), clock, arrays.scalar("T")))
+        if times is not None:
+            found = _each_distinct(_days_by_arrow, day, pattern) + times
+            return found if np.isnan(found).sum() == texts.null_count else None
+    return None
 
 
 def _iso_days(texts: arrays.Array) -> Floats | None:
@@ -66,7 +89,7 @@ def _iso_days(texts: arrays.Array) -> Floats | None:
     return None
 
 
-def _distinct_days(texts: arrays.Array, pattern: str) -> Floats:
+def _days_in_any_spelling(texts: arrays.Array, pattern: str) -> Floats:
     """Arrow reads the usual spellings quickly. pandas gets what is left."""
     if "Q%q" in pattern:
         pattern = pattern.replace("Q%q", "Q#%m")
@@ -76,8 +99,10 @@ def _distinct_days(texts: arrays.Array, pattern: str) -> Floats:
     found = np.full(len(texts), np.nan)
     left = np.arange(len(texts))
     for spelling in filter(_ARROW_READS.fullmatch, spellings):
-        found[left] = _days_by_arrow(texts.take(arrays.from_numbers(left)), spelling)
-        left = left[np.isnan(found[left])]
+        probes = texts.take(arrays.from_numbers(left[:: len(left) // _PROBES + 1]))
+        if not np.isnan(_days_by_arrow(probes, spelling)).all():
+            found[left] = _days_by_arrow(texts.take(arrays.from_numbers(left)), spelling)
+            left = left[np.isnan(found[left])]
         if not len(left):
             return found
     found[left] = _days_by_pandas(texts.take(arrays.from_numbers(left)).to_pylist(), spellings)
@@ -128,7 +153,7 @@ def _spellings(pattern: str) -> list[str]:
     """The format itself, then with each way to add a time of day, then ISO."""
     if pattern == CLOCK:
         return list(_CLOCKS)
-    if re.search("%[HIMSpzZcX]", pattern):
+    if _HAS_TIME.search(pattern):
         return [pattern, ISO]
     day = "%Y-%m-%d" if pattern == ISO else pattern
     timed = [day + joint + clock for joint in (" ", "T", ", ", ":") for clock in (*_CLOCKS, *_ZONED)]

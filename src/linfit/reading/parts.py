@@ -41,7 +41,8 @@ def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str]) -> l
 
             opened.append((FramePart("the DataFrame", given, reading), ()))
     heeded = {option for _, options in opened for option in options}
-    if idle := reading.given(*(option for option in Reading.LAYOUT if option not in heeded)):
+    unheeded = [option for option in Reading.LAYOUT if option not in heeded and getattr(reading, option) is not None]
+    if unheeded and (idle := reading.given(*unheeded)):
         raise UsageError(f"{idle[0]} does not apply to the format of {opened[0][0].name}. Drop it.")
     return [part for part, _ in opened]
 

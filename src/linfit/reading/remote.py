@@ -68,6 +68,7 @@ def _web(url: str, **headers: str) -> Any:
     aiohttp = require("aiohttp", "dask", "reading a URL")
     return require("fsspec", "dask", "reading a URL").filesystem(
         "http",
+        raise_for_status=True,  # which also releases the connection
         encoded="%" in url,  # a signed address must arrive as it is written
         headers={"Accept-Encoding": "identity", **headers},
         client_kwargs={"timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)},

@@ -95,12 +95,15 @@ class _Totals:
             return _Suspect(prominence, place, float(target[row]))
 
         part, chunk = selection.key
+        highest = int(target.argmax())
+        lowest = int(target.argmin())
+        largest = int(other.argmax())
         suspects = [
             suspect(-1, part, chunk),
             suspect(0, -part, -chunk),
-            suspect(int(target.argmax()), target.max()),
-            suspect(int(target.argmin()), -target.min()),
-            suspect(int(other.argmax()), other.max()),
+            suspect(highest, target[highest]),
+            suspect(lowest, -target[lowest]),
+            suspect(largest, other[largest]),
         ]
         return cls(float(np.nansum(written)), int(np.count_nonzero(target)), suspects)
 

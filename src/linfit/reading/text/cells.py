@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from linfit import limits
@@ -59,17 +59,15 @@ def split_records(lines: Sequence[str], separator: str) -> list[Record]:
     return records
 
 
-def _rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
     """Each row's cells, with the number of lines used so far."""
     if separator in SPACED:
-        for end, line in enumerate(lines, 1):
-            yield end, [_unquoted(cell) for cell in SPACED[separator].findall(line.strip())]
-        return
+        rows = ([_unquoted(cell) for cell in SPACED[separator].findall(line.strip())] for line in lines)
+        return list(enumerate(rows, 1))
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
-    cleaned = (line.replace("\r", "").replace("\0", " ") for line in lines)
+    cleaned = [line.replace("\r", "").replace("\0", " ") for line in lines]
     reader = csv.reader(cleaned, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, cells
+    return [(reader.line_num, cells) for cells in reader]
 
 
 def _unquoted(cell: str) -> str:

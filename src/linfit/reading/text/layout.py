@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from linfit.reading.spelling import folded
@@ -22,7 +23,7 @@ class Layout:
     below: list[Record]
     named: bool  # whether the header holds a column that the user asked for
 
-    @property
+    @cached_property
     def agreement(self) -> float:
         """The share of rows that are as wide as the header."""
         header = self.header

@@ -36,7 +36,7 @@ class TextPart:
         self._encoding = reading.encoding
         self._footer_lines = reading.skip_footer
         with origin.text(self._encoding, translate=False) as (stream, _):
-            self._translate = b"\r" in stream.readline(limits.LINE_BYTES).rstrip(b"\r\n")
+            self._translate = b"\r" in stream.readline(limits.LINE_BYTES).rstrip(b"\r\n")  # lines end in a lone CR
         skipped = reading.skip_rows or 0
         offset, head = self._head(skipped, reading.skip_after_header or 0)
         if head and head[0].startswith(codecs.BOM_UTF8):

@@ -1,5 +1,6 @@
 """Find where records end in delimited text, given that quoted fields may hold line breaks."""
 
+import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -75,13 +76,23 @@ def cut(stream: BinaryIO, position: int, size: int, separator: str) -> Iterator[
 
     That grid does not depend on where reading starts, so threads and clusters see the same chunks.
     """
-    while data := stream.read(size - position % size):
-        if not data.endswith(b"\n"):
-            data += stream.readline(limits.LINE_BYTES + 1)
+    while data := _whole_lines(stream, size - position % size):
         if b'"' in data and Quoting(data, separator).unclosed:
             data += _rest_of_record(stream, separator)
         yield position, data
         position += len(data)
+
+
+def _whole_lines(stream: BinaryIO, size: int) -> bytes:
+    """So many bytes, and the rest of their last line. In a local file it is measured first, which saves a copy."""
+    if isinstance(getattr(stream, "raw", None), io.FileIO):
+        start = stream.tell()
+        stream.seek(start + size - 1)
+        rest = stream.readline(limits.LINE_BYTES + 2)
+        stream.seek(start)
+        return stream.read(size - 1 + len(rest))
+    data = stream.read(size)
+    return data if data.endswith(b"\n") else data + stream.readline(limits.LINE_BYTES + 1)
 
 
 def _rest_of_record(stream: BinaryIO, separator: str) -> bytes:
