@@ -119,7 +119,7 @@ def application(first_word: str | None = None) -> typer.Typer:
 
 def _root(
     context: typer.Context,
-    version: bool = typer.Option(False, "--version", help="Show the version."),  # if Annotated, Typer loads pydantic
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
     """Linear regression from the command line: accurate, streaming, never silently wrong."""
     if version or context.invoked_subcommand is None:

@@ -38,6 +38,12 @@ class Group(TyperGroup):
     def get_params(self, ctx: Any) -> Any:
         return _without_types(super().get_params(ctx))
 
+    def get_help_option(self, ctx: Any) -> Any:
+        option = super().get_help_option(ctx)
+        if option is not None:
+            option.default = False  # Typer would import pydantic to check None
+        return option
+
 
 def _without_types(parameters: list[Any]) -> list[Any]:
     """Keep Python's types out of the help of the flags that Typer adds. --help joins the common options."""
