@@ -60,7 +60,7 @@ def _fit(inputs: list[str], options: FitOptions, output: FitOutput) -> Outcome:
     with progress_bar(not output.quiet and output.residuals != "-") as progress:
         if output.each:
             return fit_each(inputs, options, progress, plotted)
-        return fit(inputs, options, progress, plotted, sink)
+        return fit(inputs, options, progress, plotted, sink, traced=output.trace is not None)
 
 
 def _not_in_csv(options: FitOptions) -> list[str]:

@@ -1,5 +1,6 @@
 """From the summarised data to each group's terms, with effects absorbed and instruments applied."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from linfit.design.design import Design
@@ -23,12 +24,14 @@ class Group:
     instrumentation: Instrumentation | None = None
 
 
-def groups_of(dataset: Dataset, options: ObjectiveOptions) -> tuple[dict[str, Group], dict[str, DataError]]:
-    """The groups that can be fitted, and the reason for each that cannot."""
+def groups_of(
+    dataset: Dataset, labels: Sequence[str], options: ObjectiveOptions
+) -> tuple[dict[str, Group], dict[str, DataError]]:
+    """Those of these groups that can be fitted, and the reason for each that cannot."""
     design = dataset.design
     found: dict[str, tuple[GroupData, Absorption | None]] = {}
     failures: dict[str, DataError] = {}
-    for label in dataset.labels:
+    for label in labels:
         try:
             coefficients = len(dataset.terms(label)) + design.intercept
             check_rows(dataset.rows(label).used, coefficients, must_suffice=bool(design.by) and not options.shrunk)

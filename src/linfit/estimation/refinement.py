@@ -18,15 +18,24 @@ from linfit.summary.dataset import Dataset
 
 # The pass is made for data of at most so many cells once the scaled Hessian's condition number passes this.
 _WORTHWHILE = ((2e5, 0.0), (2e7, 1e4), (np.inf, 1e8))
-_NEARLY_EXACT = 1e-14  # of the total sum of squares: the residuals are then mostly rounding
+NEARLY_EXACT = 1e-14  # of the total sum of squares: the residuals are then mostly rounding
 _CANCELLED = 1e-12
 _GROUP_CELLS = 2000  # what one more group costs the pass, in cells
 
 
+def cost(cells: float, groups: int) -> float:
+    """Of the pass, in cells."""
+    return cells + groups * _GROUP_CELLS
+
+
+def tolerated_condition(cells: float) -> float:
+    return next(condition for most, condition in _WORTHWHILE if cells <= most)
+
+
 def worthwhile(problem: Problem, sse: float, cells: float) -> bool:
-    if sse <= _NEARLY_EXACT * problem.sse_unit:
+    if sse <= NEARLY_EXACT * problem.sse_unit:
         return True
-    least = next(condition for most, condition in _WORTHWHILE if cells <= most)
+    least = tolerated_condition(cells)
     return not least or problem.spectrum.condition > least
 
 
@@ -71,9 +80,9 @@ class Refinement:
         )
 
 
-def refine(dataset: Dataset, fits: Mapping[str, GroupFit]) -> tuple[dict[str, GroupFit], list[Note]]:
-    """All the fits, refined where that is possible and pays."""
-    cells = sum(fit.estimate.count * fit.scaled.size + _GROUP_CELLS for fit in fits.values())
+def refine(dataset: Dataset, fits: Mapping[str, GroupFit], stacked: int = 0) -> tuple[dict[str, GroupFit], list[Note]]:
+    """All the fits, refined where that is possible and pays. `stacked` more groups were fitted elsewhere."""
+    cells = cost(dataset.found.rows.used * max(fit.scaled.size for fit in fits.values()), len(fits) + stacked)
     chosen = {
         label: Refinement(fit.estimate)
         for label, fit in fits.items()

@@ -11,7 +11,7 @@ from linfit.notes import Note, warning
 from linfit.objectives.quadratic import QuadraticProblem
 
 _FAINT_RIDGE = 1e11  # a condition number
-_NEARLY_DEPENDENT = 1000  # a variance inflation factor
+NEARLY_DEPENDENT = 1000  # a variance inflation factor
 
 
 def notes(fit: GroupFit) -> Iterator[Note]:
@@ -22,10 +22,10 @@ def notes(fit: GroupFit) -> Iterator[Note]:
     if not fit.ordinary or fit.instrumentation is not None:
         return
     # Powers of a number far from zero are always alike, so it is the shifted ones that decide whether to warn.
-    if (scaled.inverse_factor[int(scaled.intercept) :] ** 2).sum(axis=1).max(initial=0) > _NEARLY_DEPENDENT:
+    if (scaled.inverse_factor[int(scaled.intercept) :] ** 2).sum(axis=1).max(initial=0) > NEARLY_DEPENDENT:
         assert isinstance(scaled, QuadraticProblem)
         inflation = variance_inflation(fit, scaled.bread)
-        named = np.flatnonzero(inflation >= min(_NEARLY_DEPENDENT, inflation.max()))
+        named = np.flatnonzero(inflation >= min(NEARLY_DEPENDENT, inflation.max()))
         largest = format(inflation.max(), ".0f" if 1e6 <= inflation.max() < 1e10 else ".6g")  # as tables write it
         yield warning(
             f"{listed(quoted(fit.terms.names[j]) for j in named)}: nearly dependent on other terms "

@@ -1,13 +1,19 @@
 """Records as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
-from linfit.results.fit import FitResult, Result, SkippedFit
+import numpy as np
+import pyarrow as pa
+
+from linfit.inference.coefficients import Coefficient
+from linfit.reading import arrays
+from linfit.results.fit import FitResult, Result
 from linfit.results.record import Record
 from linfit.solvers._driver import Status
 from linfit.solvers._trace import Point
@@ -15,6 +21,9 @@ from linfit.solvers._trace import Point
 FORMULA_START = r"^(\s*[-+=@]|[\t\r])"
 SIGNED_NUMBER = r"^\s*[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*$"
 _FIGURES = ("estimate", "std_error", "t", "p_value", "lower", "upper")
+_figures = attrgetter(*_FIGURES)
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_BATCH = 4096  # rows
 _RUN_FIELDS = (
     *("file", "solver", "status", "iterations", "passes", "seconds", "sse", "log_likelihood", "loss", "gap"),
     *("coefficient_error", "reason"),
@@ -26,35 +35,55 @@ def guarded(text: str) -> str:
 
 
 def as_csv(rows: Iterable[Sequence[Any]], digits: int | None = None) -> str:
-    def cell(value: Any) -> Any:
-        if isinstance(value, float):
-            return "" if not math.isfinite(value) else f"{value:.{digits}g}" if digits else repr(float(value))
-        return guarded(value) if isinstance(value, str) else value
+    """The rows are of one length. They are written a batch at a time and by columns, since there may be a million."""
+    remaining = iter(rows)
+    parts = []
+    while batch := list(islice(remaining, _BATCH)):
+        columns = [_cells(column, digits) for column in zip(*batch, strict=True)]
+        parts.append("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+    return "".join(parts)
 
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return text.getvalue()
+
+def _cells(values: Sequence[Any], digits: int | None) -> list[str]:
+    if digits or set(map(type, values)) != {float}:
+        return [_text(value) if isinstance(value, str) else _number(value, digits) for value in values]
+    numbers = np.array(values)
+    texts: list[str] = arrays.from_numbers(numbers).cast(pa.string()).to_pylist()
+    same_as_repr = (np.abs(numbers) >= 1e-4) & (np.abs(numbers) < 1e9) & (numbers != numbers.round())
+    for row in np.flatnonzero(~same_as_repr).tolist():
+        texts[row] = _number(values[row], None)
+    return texts
+
+
+def _number(value: float | None, digits: int | None) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if not math.isfinite(value):
+        return ""
+    return f"{value:.{digits}g}" if digits else repr(float(value))
+
+
+@lru_cache(_BATCH)
+def _text(text: str) -> str:
+    text = guarded(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def terms(result: Result) -> Iterable[Sequence[Any]]:
     """One row for each term. A group that was not fitted has one row with no term."""
     header = ["term", *_FIGURES, "status", "estimable"]
     if isinstance(result, FitResult):
-        yield from [header, *_term_rows(result)]
+        yield from [header, *_term_rows([], result.coefficients, result.solver.run.status)]
         return
     yield ["group", *header]
-    for label, group in result.groups.items():
-        yield from ([label, *row] for row in _term_rows(group))
+    for label in result.groups:
+        yield from _term_rows([label], *result.terms(label))
 
 
-def _term_rows(result: FitResult | SkippedFit) -> list[list[Any]]:
-    if isinstance(result, SkippedFit):
-        return [["", *(None for _ in _FIGURES), Status.SKIPPED, None]]
-    status = result.solver.run.status
-    return [
-        [name, *(getattr(row, key) for key in _FIGURES), status, row.estimable]
-        for name, row in result.coefficients.items()
-    ]
+def _term_rows(first: list[str], coefficients: Mapping[str, Coefficient], status: Status) -> list[list[Any]]:
+    if not coefficients:
+        return [[*first, "", *(None for _ in _FIGURES), status, None]]
+    return [[*first, name, *_figures(row), status, row.estimable] for name, row in coefficients.items()]
 
 
 def runs(record: Record) -> Iterable[Sequence[Any]]:

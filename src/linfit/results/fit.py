@@ -21,6 +21,7 @@ from linfit.notes import Note, warning
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.base import Loss
 from linfit.results.run import RunSummary
+from linfit.solvers._driver import Status
 from linfit.summary.counts import RowCounts
 
 _MOST_GROUP_NOTES = 20
@@ -127,6 +128,11 @@ class FitSet:
             text = f"{len(more):,} more notes on single groups are in the output of --format json."
             notes.append(Note(more[0].severity, text))
         return cls(by, notes, groups)
+
+    def terms(self, label: str) -> tuple[Mapping[str, Coefficient], Status]:
+        """One group's coefficients, with its solver's status."""
+        group = self.groups[label]
+        return ({}, Status.SKIPPED) if isinstance(group, SkippedFit) else (group.coefficients, group.solver.run.status)
 
     @property
     def fitted(self) -> dict[str, FitResult]:

@@ -1,7 +1,7 @@
 """The data once it is summarised, with the means to pass over its rows again."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -22,8 +22,8 @@ from linfit.numerics.linalg import Floats
 from linfit.reading.source import Source
 from linfit.summary import remarks
 from linfit.summary.counts import RowCounts
-from linfit.summary.first_pass import TARGET, DataSummary, GroupExtent, SummaryJob, TargetRule
-from linfit.summary.groups import Cell
+from linfit.summary.extents import GroupExtent
+from linfit.summary.first_pass import DataSummary, SummaryJob, TargetRule
 from linfit.summary.summary import Summary
 
 _SPARE_COPY = 256 << 20  # of a pipe that may, but need not, be read again
@@ -131,19 +131,17 @@ class Dataset:
         return in_reading_order(self.found.labels)
 
     def rows(self, label: str) -> RowCounts:
-        return self.found.extents[label].rows
+        return self.found.extents.rows_of(label)
 
     def terms(self, label: str) -> list[Term]:
-        return self.design.terms(_levels_by_factor(self.design, self.found.extents[label]))
+        return self.design.terms(_levels_by_factor(self.design, self.found.extents.extent(label)))
 
     def group(self, label: str) -> GroupData:
         """Of a group that has used rows."""
-        assert self.found.summaries is not None
         terms = self.terms(label)
-        cells = self._cells[label]
-        folds = {name: self.found.summaries.summary(cells[name], (*terms, TARGET)) for name in sorted(cells)}
+        folds = self.found.folds(label, terms)
         whole = Summary.merged(list(folds.values()))
-        extent = self.found.extents[label]
+        extent = self.found.extents.extent(label)
         return GroupData(
             label, self.design, extent, extent.rows, terms, whole, folds, BlockPlan(terms), self._references
         )
@@ -171,18 +169,6 @@ class Dataset:
     @cached_property
     def _references(self) -> dict[int, str]:
         return {place: self.design.ordered(place, levels)[0] for place, levels in self.found.levels.items()}
-
-    @cached_property
-    def _cells(self) -> dict[str, dict[str, list[Cell]]]:
-        """By group and fold."""
-        assert self.found.summaries is not None
-        found: dict[str, dict[str, list[Cell]]] = {}
-        key: Hashable
-        for key, cells in self.found.summaries.cells_by_group().items():
-            assert isinstance(key, tuple)
-            label, fold = key
-            found.setdefault(label, {})[fold] = cells
-        return found
 
 
 def _levels_by_factor(design: Design, extent: GroupExtent) -> dict[int, list[str]]:

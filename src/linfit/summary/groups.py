@@ -1,172 +1,171 @@
 """Accumulate summaries of many groups at once, over columns that may first appear in any chunk.
 
-Rows fall into cells: one for each group and each level of one absorbed text column. A cell keeps its
-means, and a group keeps a factor of the scatter within its cells. The absorbed column's indicators are
-constant inside a cell, so they cost nothing per row, however many levels there are.
+Rows fall into cells: one for each group and each level of one text column. A cell keeps its means, and a group keeps
+a factor of the scatter within its cells. That column's indicators are constant inside a cell, so they cost nothing
+per row, however many levels there are.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, Integers, extended, triangle
-from linfit.summary.summary import Summary
+from linfit.design.selection import starts_of
+from linfit.numerics.linalg import Floats, Integers
+from linfit.reading.values import Levels
+from linfit.summary.centring import centre
+from linfit.summary.level_index import Factor, LevelIndex, sorted_by
+from linfit.summary.level_names import with_room
+from linfit.summary.scatter import Keys, Scatter, aligned
+from linfit.summary.stack import SummaryStack
 
-Keys = tuple[Hashable, ...]
-
-
-class Cell(NamedTuple):
-    group: Hashable
-    indicator: Hashable  # key of the column that is 1 in this cell and 0 in the group's others, or None
-
-
-class _Stack:
-    """Rows whose products sum to a group's scatter, compressed by QR once that is worth its cost."""
-
-    def __init__(self) -> None:
-        self.blocks: list[tuple[Keys, Floats]] = []
-        self.height = 0
-        self.settled = False  # whether the first block is a square triangle
-
-    def push(self, keys: Keys, rows: Floats, triangular: bool = False) -> None:
-        """May overwrite the rows, and keeps no view of them."""
-        width = len(keys)
-        if len(rows) > 2 * width + 32:
-            rows, triangular = triangle(rows, overwrite=True), True
-        if self.settled and keys == self.blocks[0][0]:
-            self.blocks[0] = (keys, extended(self.blocks[0][1], rows, triangular))
-            return
-        self.settled |= triangular and not self.blocks
-        self.blocks.append((keys, rows.copy()))
-        self.height += len(rows)
-        if self.height > 3 * width + 64:
-            everything = tuple(dict.fromkeys(key for known, _ in self.blocks for key in known))
-            factor = triangle(self.aligned(everything), overwrite=True)
-            self.blocks, self.height = [(everything, factor)], len(factor)
-            self.settled = len(factor) == len(everything)
-
-    def aligned(self, keys: Keys, room: int = 0) -> Floats:
-        """All rows on the given columns, above `room` rows of zeros."""
-        stacked, top = np.zeros((self.height + room, len(keys)), order="F"), 0
-        for known, rows in self.blocks:
-            _place(stacked[top : top + len(rows)], keys, rows, known)
-            top += len(rows)
-        return stacked
+_COUNT, _WEIGHT, _LOG_WEIGHT = range(3)
+_FEW_NUMBERS = 1 << 14
+_FEW_ROWS = 8  # of a group, too few to be worth a QR
 
 
 @dataclass
 class GroupedSummaries:
-    """Means are kept as anchor + offset, so that differences of large means (timestamps) stay exact."""
+    """The arrays have a row for each cell, and may have room for more."""
 
     keys: Keys
-    cells: dict[Cell, int]
-    totals: Floats  # for each cell: weight, count and sum of log weights
-    anchor: Floats
+    groups: LevelIndex
+    cells: LevelIndex  # the same object as `groups` if there is no column of levels
+    group_of_cell: Integers
+    totals: Floats  # the count, the weight and the sum of log weights
+    anchor: Floats  # a cell's means are anchor + offset
     offset: Floats
-    stacks: dict[Hashable, _Stack]
+    scatter: list[Scatter]  # the first has been reduced
 
     @classmethod
     def of(
-        cls, keys: Keys, rows: Floats, weights: Floats | None, cells: Sequence[Cell], starts: Integers
+        cls, keys: Keys, rows: Floats, weights: Floats | None, groups: Factor, levels: Levels | None
     ) -> "GroupedSummaries":
-        """Summarise rows that are sorted by cell, with each group's cells together. Overwrites them."""
+        """Summarise one row or more, which are overwritten."""
+        group_index, group_codes = LevelIndex.of(groups)
+        cells, codes = (group_index, group_codes) if levels is None else LevelIndex.of([*groups, levels])
+        if (codes[1:] < codes[:-1]).any():
+            order = codes.argsort(kind="stable")
+            codes = codes[order]
+            group_codes = group_codes[order]
+            rows = rows.T.take(order, axis=1).T
+            weights = None if weights is None else weights[order]
+        starts = starts_of(codes)
         counts = np.diff(starts, append=len(rows))
         totals = np.column_stack([counts, counts, np.zeros(len(cells))])
         if weights is not None:
-            totals[:, 0] = np.add.reduceat(weights, starts)
-            totals[:, 2] = np.add.reduceat(np.log(weights), starts)
+            totals[:, _WEIGHT] = np.add.reduceat(weights, starts)
+            totals[:, _LOG_WEIGHT] = np.add.reduceat(np.log(weights), starts)
+        means = centre(rows, weights, starts)
+        scatter = Scatter(keys, rows, group_codes).reduced(2 * len(keys))
+        return cls(keys, group_index, cells, group_codes[starts], totals, means.anchor, means.offset, [scatter])
 
-        def remove_means() -> Floats:
-            weighted = rows.T if weights is None else rows.T * weights
-            means: Floats = np.add.reduceat(weighted, starts, axis=1) / totals[:, 0]
-            np.subtract(rows.T, means if len(cells) == 1 else np.repeat(means, counts, axis=1), out=rows.T)
-            return means.T
+    def merge(self, other: "GroupedSummaries") -> "GroupedSummaries":
+        """The summaries of both, for which both are used up.
 
-        anchor, offset = remove_means(), remove_means()
-        if weights is not None:
-            rows *= np.sqrt(weights)[:, None]
-        pool = cls(keys, {cell: index for index, cell in enumerate(cells)}, totals, anchor, offset, {})
-        edges = [*starts.tolist(), len(rows)]
-        for group, first, last in _runs(cells):
-            pool.stacks[group] = stack = _Stack()
-            stack.push(keys, rows[edges[first] : edges[last]])
-        return pool
-
-    def absorb(self, other: "GroupedSummaries") -> None:
-        """Add another pool's rows. Each shared cell adds the row √(w₁w₂/w)·(mean₂ − mean₁) to its group."""
-        keys = self.keys if other.keys == self.keys else tuple(dict.fromkeys(self.keys + other.keys))
-        index = np.array([self.cells.setdefault(cell, len(self.cells)) for cell in other.cells])
-        for pool in (self, other):
-            pool._widen(keys)
-        before = self.totals[index, 0]
-        fresh, added = before == 0, other.totals[:, 0]
-        self.anchor[index[fresh]] = other.anchor[fresh]
-        apart = (other.anchor - self.anchor[index]) + (other.offset - self.offset[index])
+        A shared cell adds the row √(w₁w₂/w)·(mean₂ − mean₁): what `centre` makes of two means, as one row.
+        """
+        groups = self.groups.add(other.groups)
+        cells = groups if self.cells is self.groups else self.cells.add(other.cells)
+        self._make_room(other.keys)
+        used = slice(len(cells))
+        anchor = aligned(other.anchor[used], other.keys, self.keys)
+        offset = aligned(other.offset[used], other.keys, self.keys)
+        before = self.totals[cells, _WEIGHT]
+        added = other.totals[used, _WEIGHT]
+        fresh = before == 0
+        self.anchor[cells[fresh]] = anchor[fresh]
+        mine = self.offset.take(cells, axis=0)
+        apart = (anchor - self.anchor.take(cells, axis=0)) + (offset - mine)
         share = added / (before + added)
-        self.offset[index] += apart * share[:, None]
-        self.totals[index] += other.totals
-        for group, stack in other.stacks.items():
-            mine = self.stacks.setdefault(group, stack)
-            if mine is not stack:
-                for number, (known, rows) in enumerate(stack.blocks):
-                    mine.push(known, rows, triangular=stack.settled and not number)
-        between = (apart * np.sqrt(before * share)[:, None])[~fresh]
-        shared = [cell for cell, new in zip(other.cells, fresh.tolist(), strict=True) if not new]
-        for group, first, last in _runs(shared):
-            self.stacks[group].push(keys, between[first:last])
+        self.offset[cells] = mine + apart * share[:, None]
+        self.totals[cells] = self.totals.take(cells, axis=0) + other.totals[used]
+        self.group_of_cell[cells] = groups[other.group_of_cell[used]]
+        between = apart * np.sqrt(before * share)[:, None]
+        self.scatter += [Scatter(part.keys, part.rows, groups[part.groups]) for part in other.scatter]
+        self.scatter.append(Scatter(self.keys, between[~fresh], self.group_of_cell[cells[~fresh]]))
+        settled, *waiting = (len(part.rows) for part in self.scatter)
+        if sum(waiting) > max(settled, _FEW_ROWS * len(self.groups), _FEW_NUMBERS // len(self.keys)):
+            self._join()
+            self.scatter = [self.scatter[0].reduced(len(self.keys))]
+        return self
 
-    def cells_by_group(self) -> dict[Hashable, list[Cell]]:
-        found: dict[Hashable, list[Cell]] = {}
-        for cell in self.cells:
-            found.setdefault(cell.group, []).append(cell)
-        return found
+    def finish(self, indicator: Callable[[str], Hashable]) -> "FinishedSummaries":
+        """`indicator` gives the key of the column that is 1 at a level."""
+        self._join()
+        order, cell_edges = sorted_by(self.group_of_cell[: len(self.cells)], len(self.groups))
+        indicators: list[Hashable] = []
+        level_of_cell = None
+        if self.cells is not self.groups:
+            levels, level_of_cell = LevelIndex.of([self.cells.column(-1).take(order)])
+            indicators = [indicator(name) for name in levels.names()[0]]
+        return FinishedSummaries(
+            self.groups,
+            self.scatter[0],
+            np.append(0, self.scatter[0].heights.cumsum()),
+            cell_edges,
+            self.totals[order],
+            self.anchor[order],
+            self.offset[order],
+            level_of_cell,
+            indicators,
+        )
 
-    def summary(self, cells: Sequence[Cell], keys: Keys) -> Summary:
-        """One group's summary on the chosen columns, given all of its cells."""
-        index = [self.cells[cell] for cell in cells]
-        totals, anchor = self.totals[index], self.anchor[index]
-        weight, count, log_weight = totals.sum(axis=0).tolist()
-        apart, base = np.zeros((len(cells), len(keys))), np.zeros((1, len(keys)))
-        _place(apart, keys, (anchor - anchor[0]) + self.offset[index], self.keys)
-        _place(base, keys, anchor[:1], self.keys)
-        if cells[0].indicator is not None:
-            position = {key: column for column, key in enumerate(keys)}
-            for row, cell in enumerate(cells):
-                if cell.indicator in position:
-                    apart[row, position[cell.indicator]] = 1
-        middle = totals[:, 0] @ apart / weight
-        stacked = self.stacks[cells[0].group].aligned(keys, room=len(cells))
-        stacked[-len(cells) :] = (apart - middle) * np.sqrt(totals[:, :1])
-        return Summary(round(count), weight, log_weight, base[0] + middle, triangle(stacked, overwrite=True))
+    def _make_room(self, more: Keys) -> None:
+        """For new cells and columns. A new column is zero in all the rows so far."""
+        keys = self.keys if more == self.keys else tuple(dict.fromkeys(self.keys + more))
+        self.anchor = with_room(aligned(self.anchor, self.keys, keys), len(self.cells))
+        self.offset = with_room(aligned(self.offset, self.keys, keys), len(self.cells))
+        self.totals = with_room(self.totals, len(self.cells))
+        self.group_of_cell = with_room(self.group_of_cell, len(self.cells))
+        self.keys = keys
 
-    def _widen(self, keys: Keys) -> None:
-        """Make room for new cells and columns. A column that a pool lacks is zero in all its rows."""
-        old = len(self.totals)
-        if keys == self.keys and old == len(self.cells):
-            return
-        anchor, offset = np.zeros((2, len(self.cells), len(keys)))
-        _place(anchor[:old], keys, self.anchor, self.keys)
-        _place(offset[:old], keys, self.offset, self.keys)
-        self.totals = np.vstack([self.totals, np.zeros((len(self.cells) - old, 3))])
-        self.keys, self.anchor, self.offset = keys, anchor, offset
+    def _join(self) -> None:
+        self.scatter = [Scatter.joined(self.scatter, self.keys)]
 
 
-def _place(target: Floats, keys: Keys, rows: Floats, known: Keys) -> None:
-    """Copy the columns that two key lists share."""
-    if keys == known:
-        target[:] = rows
-        return
-    source = {key: column for column, key in enumerate(known)}
-    shared = [column for column, key in enumerate(keys) if key in source]
-    target[:, shared] = rows[:, [source[keys[column]] for column in shared]]
+@dataclass(frozen=True)
+class FinishedSummaries:
+    """Of all the rows. A group's cells lie together, as do the rows of its scatter."""
+
+    groups: LevelIndex
+    scatter: Scatter
+    row_edges: Integers
+    cell_edges: Integers
+    totals: Floats
+    anchor: Floats
+    offset: Floats
+    level_of_cell: Integers | None
+    indicators: list[Hashable]  # the key of each level's column
+
+    def stack(self, groups: Integers, keys: Keys) -> SummaryStack:
+        """The summaries of these groups on these columns."""
+        known = self.scatter.keys
+        cells, owners = _members(self.cell_edges, groups)
+        starts = starts_of(owners)
+        base = self.anchor[cells[starts]]
+        apart = aligned((self.anchor[cells] - base[owners]) + self.offset[cells], known, keys)
+        if self.level_of_cell is not None:
+            place = {key: column for column, key in enumerate(keys)}
+            columns = np.array([place.get(key, -1) for key in self.indicators])[self.level_of_cell[cells]]
+            apart[columns >= 0, columns[columns >= 0]] = 1
+        middle = centre(apart, self.totals[cells, _WEIGHT], starts)
+        rows, row_owners = _members(self.row_edges, groups)
+        within = Scatter(known, self.scatter.rows[rows], row_owners)
+        scatter = Scatter.joined([within, Scatter(keys, apart, owners)], keys)
+        totals = np.add.reduceat(self.totals[cells], starts)
+        return SummaryStack(
+            count=totals[:, _COUNT].astype(int),
+            weight=totals[:, _WEIGHT],
+            log_weight=totals[:, _LOG_WEIGHT],
+            mean=aligned(base, known, keys) + (middle.anchor + middle.offset),
+            factor=scatter.triangles(np.arange(len(groups)), min(len(keys), scatter.heights.max())),
+        )
 
 
-def _runs(cells: Sequence[Cell]) -> Iterator[tuple[Hashable, int, int]]:
-    """Each group with the range of its cells."""
-    first = 0
-    for last in range(1, len(cells) + 1):
-        if last == len(cells) or cells[last].group != cells[first].group:
-            yield cells[first].group, first, last
-            first = last
+def _members(edges: Integers, groups: Integers) -> tuple[Integers, Integers]:
+    """The places of all that these groups hold, and for each the place of its group among them."""
+    counts = edges[groups + 1] - edges[groups]
+    owners = np.repeat(np.arange(len(groups)), counts)
+    shifts = edges[groups] - (np.cumsum(counts) - counts)
+    return np.arange(len(owners)) + shifts[owners], owners

@@ -34,6 +34,8 @@ class LevelIndex:
     @classmethod
     def of(cls, factor: Factor) -> tuple["LevelIndex", Integers]:
         """The levels that occur in these rows, and each row's code among them."""
+        if len(factor[0].codes) and all(len(column.dictionary) == 1 for column in factor):
+            return cls([column.dictionary for column in factor]), np.zeros(len(factor[0].codes), np.intp)
         examples, codes = _distinct(factor[0].codes, len(factor[0].dictionary))
         for column in factor[1:]:
             size = len(column.dictionary)
@@ -48,16 +50,30 @@ class LevelIndex:
         return len(self._columns[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LevelIndex, ([column.array for column in self._columns],)
+        return LevelIndex, (self._arrays,)
+
+    @property
+    def width(self) -> int:
+        """The number of the factor's columns."""
+        return len(self._columns)
 
     @property
     def hashes(self) -> Hashes:
         """Of each level. They depend on its names alone."""
         return self._hashes[: len(self)]
 
+    @property
+    def _arrays(self) -> list[arrays.Array]:
+        return [column.array for column in self._columns]
+
     def names(self) -> list[list[str]]:
         """For each column of the factor, the name of each level."""
-        return [column.array.to_pylist() for column in self._columns]
+        return [column.to_pylist() for column in self._arrays]
+
+    def column(self, place: int) -> Levels:
+        """One column of the factor, with a row for each level."""
+        encoded = self._columns[place].array.dictionary_encode()
+        return Levels(arrays.codes(encoded), encoded.dictionary)
 
     def take(self, codes: Integers) -> "LevelIndex":
         """The index of these levels, in this order."""
@@ -86,6 +102,8 @@ class LevelIndex:
 
     def add(self, other: "LevelIndex") -> Integers:
         """Append the other's new levels, and give the code here of each of its levels."""
+        if np.array_equal(self.hashes, other.hashes) and self._arrays == other._arrays:
+            return np.arange(len(self), dtype=np.int32)
         codes = self.find(other)
         new = np.flatnonzero(codes == UNSEEN)
         if not len(new):
@@ -135,6 +153,11 @@ def locate(indexes: Sequence[LevelIndex], factors: Sequence[Factor]) -> tuple[Ma
     codes = np.array([index.codes(factor) for index, factor in zip(indexes, factors, strict=True)])
     known = np.asarray((codes != UNSEEN).all(axis=0))
     return known, codes if known.all() else codes[:, known]
+
+
+def sorted_by(codes: Integers, count: int) -> tuple[Integers, Integers]:
+    """The order that sorts these codes, and where in it each of `count` levels starts, with the end last."""
+    return codes.argsort(kind="stable"), np.append(0, np.bincount(codes, minlength=count).cumsum())
 
 
 def _distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from linfit.design.design import ONLY_GROUP, distinct
@@ -26,9 +27,9 @@ from linfit.results.holdout import score_holdout
 from linfit.results.model import FittedModel, Predictor
 from linfit.solvers._driver import Status
 from linfit.solvers._trace import Point
-from linfit.summary.dataset import Dataset
-from linfit.workflows.loading import for_each, loaded, needs_of, pose, roles_of
+from linfit.workflows.loading import Loaded, for_each, loaded, needs_of, pose, roles_of
 from linfit.workflows.plot_data import MOST_SCENES, Scene, scenes
+from linfit.workflows.stacking import fit_in_stacks
 
 ResidualSink = Callable[[Iterator[ResidualChunk]], None]
 
@@ -48,6 +49,7 @@ def fit(
     progress: Progress | None = None,
     pictures: bool = False,
     sink: ResidualSink | None = None,
+    traced: bool = False,
 ) -> Outcome:
     choice = _choose(options)
     notes = solver_choice.check_flags(options, [choice])
@@ -56,7 +58,8 @@ def fit(
     )
     revisited = options.sandwich or options.given("diagnostics", "means", "holdout") or pictures or sink
     needs = needs_of(options, choice.needs_rows(options), bool(revisited))
-    with loaded(inputs, options, roles, needs, progress, refitted=options.anova) as data:
+    stack = None if revisited or traced else partial(fit_in_stacks, options=options)
+    with loaded(inputs, options, roles, needs, progress, options.anova, stack) as data:
         dataset = data.dataset
         problems = pose(data, options, [choice])
         notes += [*dataset.notes, *problems.notes]
@@ -66,13 +69,13 @@ def fit(
             problems.failures,
             lambda each: solve(each, choice, options, dataset.source.progress),
         )
-        fits, refinement_notes = refine(dataset, fits)
+        fits, refinement_notes = refine(dataset, fits, len(data.stacked.members))
         notes += refinement_notes
         classical = {label: model_uncertainty(each) for label, each in fits.items()}
         uncertainties = with_sandwiches(dataset, fits, classical, options)
         diagnostics = diagnose(dataset, fits) if options.diagnostics else {}
         answers = answer(dataset, fits, uncertainties, options)
-        model = _model(dataset, fits, uncertainties, options)
+        model = _model(data, fits, uncertainties, options)
         held_out, holdout_notes = score_holdout(dataset, model)
         notes += holdout_notes
         results = {
@@ -89,7 +92,7 @@ def fit(
         if sink is not None:
             sink(residuals(dataset, fits))
     traces = {(label, choice.name): each.solution.trace.points for label, each in fits.items()}
-    return Outcome(_gather(dataset, results, failures, notes), model, traces, drawn)
+    return Outcome(_gather(data, results, failures, notes), model, traces, drawn)
 
 
 def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, pictures: bool) -> Outcome:
@@ -130,24 +133,28 @@ def _choose(options: FitOptions) -> SolverChoice:
 
 
 def _gather(
-    dataset: Dataset, results: Mapping[str, FitResult], failures: Mapping[str, DataError], notes: list[Note]
+    data: Loaded, results: Mapping[str, FitResult], failures: Mapping[str, DataError], notes: list[Note]
 ) -> Result:
+    dataset = data.dataset
     design = dataset.design
     if design.by is None:
         return replace(results[ONLY_GROUP], notes=notes + results[ONLY_GROUP].notes)
     groups = {
         label: results.get(label) or SkippedFit(design.response.name, dataset.rows(label), str(failures[label]))
         for label in dataset.labels
+        if label not in data.stacked.members
     }
-    return FitSet.of(design.by, groups, notes)
+    return data.stacked.results(design.by, dataset.labels, groups, notes, dataset.found.extents)
 
 
 def _model(
-    dataset: Dataset, fits: Mapping[str, GroupFit], uncertainties: Mapping[str, Uncertainty], options: FitOptions
+    data: Loaded, fits: Mapping[str, GroupFit], uncertainties: Mapping[str, Uncertainty], options: FitOptions
 ) -> FittedModel | None:
     if any(each.solution.status is Status.DIVERGED for each in fits.values()):
         return None
+    dataset = data.dataset
     design = dataset.design.without_instruments()
     predictors = {label: Predictor.of(each, uncertainties[label].covariance, design) for label, each in fits.items()}
     loss = next(iter(fits.values())).group.loss
-    return FittedModel(design, loss, predictors, options.level, all(each.converged for each in fits.values()))
+    every = data.stacked.predictors(dataset.labels, predictors, dataset.found.extents)
+    return FittedModel(design, loss, every, options.level, all(each.converged for each in fits.values()))

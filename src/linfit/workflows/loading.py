@@ -22,6 +22,7 @@ from linfit.objectives.row_store import SpillStore
 from linfit.options.fitting import Settings
 from linfit.options.flag import as_list
 from linfit.reading.source import Progress, Source
+from linfit.results.stacked import StackedGroups
 from linfit.summary.dataset import Dataset, Needs
 
 _PANEL_ROWS = 192 << 20  # of decoded rows that are kept between the passes that absorb effects
@@ -38,6 +39,7 @@ class Loaded:
     prepared: dict[str, Group]
     failures: dict[str, DataError]
     spill: SpillStore
+    stacked: StackedGroups  # already fitted, and among neither
 
     @property
     def groups(self) -> dict[str, KeptTerms]:
@@ -84,9 +86,15 @@ def needs_of(settings: Settings, keeps_rows: bool, revisited: bool = False) -> N
 
 @contextmanager
 def loaded(
-    inputs: list[Any], settings: Settings, roles: Roles, needs: Needs, progress: Progress | None, refitted: bool = False
+    inputs: list[Any],
+    settings: Settings,
+    roles: Roles,
+    needs: Needs,
+    progress: Progress | None,
+    refitted: bool = False,
+    stack: Callable[[Dataset], StackedGroups] | None = None,
 ) -> Iterator[Loaded]:
-    """`refitted` says that tests will fit the model again without some of its terms."""
+    """`refitted` says that tests will fit the model again without some of its terms. `stack` may fit groups."""
     try:
         with (
             Source(inputs, settings, hints(settings, roles), progress) as source,
@@ -100,12 +108,14 @@ def loaded(
             if refitted and settings.likelihood:
                 needs = replace(needs, shifted=False)
             dataset = Dataset.read(source, planned, needs)
-            groups, failures = groups_of(dataset, settings)
+            stacked = stack(dataset) if stack else StackedGroups()
+            labels = [label for label in dataset.labels if label not in stacked.members]
+            groups, failures = groups_of(dataset, labels, settings)
             if any(group.terms.needs_plain_powers(refitted) for group in groups.values()):
                 dataset = dataset.unshifted()
-                groups, failures = groups_of(dataset, settings)
+                groups, failures = groups_of(dataset, labels, settings)
             require_some(dataset, groups, failures)
-            yield Loaded(dataset, groups, failures, spill)
+            yield Loaded(dataset, groups, failures, spill, stacked)
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         raise DataError(f"the numbers are too extreme for double precision ({error}). Rescale the data.") from error
 
@@ -153,7 +163,7 @@ def for_each(
 
 def require_some(dataset: Dataset, groups: Mapping[str, object], failures: Mapping[str, DataError]) -> None:
     if not groups:
-        label = dataset.labels[0]
+        label = next(label for label in dataset.labels if label in failures)
         if dataset.design.by is None:
             raise failures[label]
         raise DataError(f"no group can be fitted. In {quoted(label)}: {failures[label]}")
