@@ -84,6 +84,17 @@ def test_a_gap_is_never_less_than_rounding_allows():
     assert solve(make("huber", x, y), "irls").gap > 1e-3
 
 
+@pytest.mark.parametrize(("loss", "solver"), [("huber", "irls"), ("absolute", "interior")])
+def test_a_fit_through_every_row_has_a_small_gap_even_if_one_is_an_outlier(loss, solver):
+    assert solve(make(loss, [[1, 2], [2, 7], [4, 1]], [1, 2, 1e9]), solver).gap < 1e-6
+
+
+def test_heavy_rows_of_nearly_dependent_columns_are_fitted_to_rounding():
+    data = awkward(3449)
+    residuals, _ = residuals_and_rounding(data, fitted(Quantile(1 / 3), "interior", data))
+    assert room_to_improve(data.design, residuals, data.weights, 1 / 3) < 1e-9 * data.weights.sum()
+
+
 def long_table(kind, count=4000):
     random = np.random.default_rng(1)
     x = random.normal(size=(count, 2))

@@ -46,4 +46,6 @@ def certify(loss: Huber, residuals: Residuals, noise: float) -> Certificate:
     tamed_value, excess = np.sum(sums, axis=0) / rows.count
     excess = max(min(excess, tamed_value), noise * min(noise / 2, loss.edge))
     exact = bool(np.linalg.norm(imbalance) <= NOISE_MARGIN * (noise + EPSILON * loss.edge) * rows.count)
-    return Certificate(value, float(excess / max(tamed_value - excess, FLOOR / 2)), exact)
+    fits_every_row = exact and value <= (NOISE_MARGIN * noise) ** 2
+    yardstick = 1.0 if fits_every_row else max(tamed_value - excess, FLOOR / 2)  # 1 is the typical spread of y
+    return Certificate(value, float(excess / yardstick), exact)

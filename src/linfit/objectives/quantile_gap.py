@@ -66,7 +66,9 @@ class QuantileGap:
         excess = max(min(total / self._rows.count, value), noise)
         tamed = residuals.mean(lambda each: loss.total(each.clip(-_OUTLYING, _OUTLYING)))
         least = max(value - excess, _LEAST_LOSS)
-        return Certificate(value, excess / max(min(least, tamed), _LEAST_LOSS), excess <= NOISE_MARGIN * noise, least)
+        fits_every_row = value <= NOISE_MARGIN * noise
+        yardstick = 1.0 if fits_every_row else max(min(least, tamed), _LEAST_LOSS)  # 1 is the typical spread of y
+        return Certificate(value, excess / yardstick, excess <= NOISE_MARGIN * noise, least)
 
     def _rise(self, origin: Floats, residuals: Residuals) -> float:
         """Of the summed loss, from another point, without the rounding of a difference of losses."""

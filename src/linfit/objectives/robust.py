@@ -57,7 +57,7 @@ class RobustProblem(Problem):
         """The target stays as it is until `take_rows` has seen all of it."""
         rows = super().encode(block)
         rows[:, -1] **= self.loss.weight_power
-        whitened = rows[:, :-2] @ self.inverse_factor
+        whitened = back_substitute(self.triangular[0], rows[:, :-2].T, transposed=True).T
         np.multiply(whitened, rows[:, -1:], out=rows[:, :-2])
         rows[:, -2] = block.y
         return rows
@@ -78,7 +78,8 @@ class RobustProblem(Problem):
         return self.triangular[0] @ w
 
     def unwhiten(self, v: Floats) -> Floats:
-        return self.inverse_factor @ v
+        """By substitution, as in `encode`: multiplying by the inverse would magnify rounding in the residuals."""
+        return back_substitute(self.triangular[0], v)
 
     def misfit(self, w: Floats) -> Residuals:
         """The weighted residuals."""

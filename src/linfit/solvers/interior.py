@@ -11,7 +11,7 @@ from linfit.objectives.folding import is_worth_folding
 from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.problem import Problem
 from linfit.objectives.robust import RobustProblem
-from linfit.solvers._solver import Solver, Step
+from linfit.solvers._solver import Convergence, Solver, Step
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class InteriorPoint(Solver):
     rule = "one predictor–corrector Newton step on the dual linear program"
     accepts = frozenset({"absolute", "quantile"})
     rank = 150
+
+    @property
+    def convergence(self) -> Convergence:
+        return Convergence.SUPERLINEAR
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
         assert isinstance(problem, RobustProblem)
