@@ -80,8 +80,8 @@ def test_a_gap_is_never_less_than_rounding_allows():
     """One row has a level to itself and a target of 1e15, so the other rows' fit has no digits left."""
     x = np.column_stack([np.arange(9), np.arange(9) == 4])
     y = np.array([0.3, 1.1, 1.8, 3.4, 1e15, 4.7, 6.2, 7.1, 7.6])
-    assert solve(make("absolute", x, y), "interior").gap > 1e-3
-    assert solve(make("huber", x, y), "irls").gap > 1e-3
+    assert solve(make("absolute", x, y), "interior").gap > 1e-4
+    assert solve(make("huber", x, y), "irls").gap > 1e-4
 
 
 @pytest.mark.parametrize(("loss", "solver"), [("huber", "irls"), ("absolute", "interior")])

@@ -85,9 +85,6 @@ class RobustProblem(Problem):
         """The weighted residuals."""
         return self._at(w)[0]
 
-    def scale(self, misfit: Residuals) -> float:
-        return misfit.scale
-
     def residual_scale(self, w: Floats) -> float:
         """Huber's scale, in the target's units."""
         return self.misfit(w).scale * self.residual_unit
