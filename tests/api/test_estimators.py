@@ -1,14 +1,14 @@
 """The estimators work where scikit-learn's own do, and agree with them."""
 
 import copy
-import subprocess
+import runpy
 import sys
 
 import numpy as np
 import pytest
 from pytest import approx
-from sklearn.base import clone, is_regressor
-from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -63,6 +63,18 @@ def test_a_dependent_column_keeps_its_place(table):
     assert estimator.intercept_ + features @ estimator.coef_ == approx(estimator.predict(features))
 
 
+@pytest.mark.parametrize("scoring", [None, "roc_auc", "neg_log_loss"])
+def test_a_classifier(table, scoring):
+    ours = linfit.Classifier(ridge=0.5, no_standardize=True)
+    theirs = LogisticRegression(C=2, solver="newton-cholesky", tol=1e-12)
+    scores = [
+        cross_val_score(make_pipeline(StandardScaler(), each), table[["a", "y"]], table.h, scoring=scoring, cv=3)
+        for each in (ours, theirs)
+    ]
+    assert is_classifier(ours)
+    assert scores[0] == approx(scores[1])
+
+
 def test_misuse_is_refused(table):
     features = table[NUMBERS].to_numpy()
     fitted = linfit.Regressor().fit(features, table.y)
@@ -71,6 +83,7 @@ def test_misuse_is_refused(table):
         'Did you mean "lasso"': lambda: fitted.set_params(laso=1),
         "right side": lambda: linfit.Regressor(formula="y ~ a").fit(table, table.y),
         "has 2 columns": lambda: fitted.predict(features[:, :2]),
+        "two classes": lambda: linfit.Classifier().fit(features, table.g),
         "reshape": lambda: fitted.predict(features[:, 0]),
         "one value for each": lambda: linfit.Regressor().fit(features, table.y[1:]),
         "missing": lambda: fitted.predict(features * [1, np.nan, 1]),
@@ -79,9 +92,8 @@ def test_misuse_is_refused(table):
             call()
 
 
-def test_scikit_learn_is_not_needed():
-    program = (
-        "import sys; sys.modules['sklearn'] = None; import linfit; X = [[1], [2], [4]];"
-        "assert linfit.Regressor().fit(X, [1, 3, 4]).score(X, [1, 3, 4]) > 0.8"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_scikit_learn_is_not_needed(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("sklearn")]:
+        monkeypatch.setitem(sys.modules, name, None)
+    regressor = runpy.run_path(sys.modules[linfit.Regressor.__module__].__file__)["Regressor"]
+    assert regressor().fit([[1], [2], [4]], [1, 4, 7]).predict([[7 / 3]]) == approx([4])

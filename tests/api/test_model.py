@@ -22,6 +22,38 @@ def test_a_model_prints_the_commands_report_and_its_notes(cli):
     assert "\x1b" not in printed
 
 
+def test_a_notebook_shows_text_as_text():
+    shown = linfit.fit(pd.DataFrame({"<b>": [0, 1, 2, 3], "y": [1, 2.5, 2.5, 4]}), "y")._repr_html_()
+    assert ">0.9</td>" in shown
+    assert "&lt;b&gt;" in shown
+    assert "<b>" not in shown
+
+
+def test_rows_that_a_condition_keeps_are_indexed_as_they_were(table, chunked):
+    chunked(2000)
+    model = linfit.fit(table, "y", features="a")
+    frame = table.set_index(table.index[::-1] * 3)
+    expected = model.predict(frame)[frame.a > 55]
+    pd.testing.assert_frame_equal(model.predict(frame, where="a > 55"), expected)
+    assert list(model.predict("t.csv", where="a > 55").index) == list(table.index[table.a > 55] + 2)
+
+
+@pytest.mark.filterwarnings("ignore::linfit.LinfitWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"formula": "y ~ poly(a, 3) + h | site", "cluster": "site"},
+        {"formula": "y ~ poly(c, 2) | a ~ b", "se": "hc1"},
+        {"formula": "h ~ poly(a, 2) + ns(c, 2)", "loss": "logistic"},
+        {"formula": "y ~ poly(a, 2)", "loss": "huber"},
+        {"formula": "y ~ g", "cluster": "g"},
+    ],
+)
+def test_the_covariance_gives_the_reported_errors(table, options):
+    model = linfit.fit(table, **options)
+    assert np.sqrt(np.diag(model.covariance())) == approx(model.table().std_error.to_numpy(), rel=1e-9, nan_ok=True)
+
+
 @pytest.mark.parametrize(
     ("formula", "theirs", "options", "errors"),
     [

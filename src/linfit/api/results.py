@@ -8,6 +8,7 @@ import numpy as np
 from linfit.api.arguments import Data, Path, check_keywords, file_name, inputs_of, warn
 from linfit.design.design import ONLY_GROUP
 from linfit.errors import DataError, UsageError
+from linfit.numerics.linalg import Integers
 from linfit.options.predicting import PredictOptions
 from linfit.report.document import Document, Figures, Paragraph
 from linfit.results import model_file
@@ -41,6 +42,11 @@ class Model:
 
         return terminal.render(self._document(), plain=True).rstrip("\n")
 
+    def _repr_html_(self) -> str:
+        from linfit.report import html
+
+        return html.fragment(self._document())
+
     @property
     def coefficients(self) -> dict[str, float]:
         """Each term's estimate."""
@@ -56,6 +62,7 @@ class Model:
         rows = [asdict(row) for fit in fits.values() for row in fit.coefficients.values()]
         labels = [(group, term) for group, fit in fits.items() for term in fit.coefficients]
         table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=["group", "term"]))
+        table = table.drop(columns="error_bound")
         return table if isinstance(self._result, FitSet) else table.droplevel("group")
 
     def covariance(self) -> "pd.DataFrame":
@@ -74,17 +81,26 @@ class Model:
         return pd.concat(matrices, names=["group"]) if isinstance(result, FitSet) else matrices[ONLY_GROUP]
 
     def predict(self, data: Data, /, **options: Any) -> "pd.DataFrame":
-        """One row for each input row: `prediction`, and with `interval=`, `lower` and `upper`."""
+        """One row for each input row: `prediction`, and with `interval=`, `lower` and `upper`.
+
+        Rows keep the index of a DataFrame. Those that `where=` keeps of files are indexed by their lines.
+        """
         import pandas as pd
 
         check_keywords(PredictOptions, options)
         settings = PredictOptions(**options)
         if settings.scheduler:
             raise UsageError("predict returns a DataFrame, so it runs locally. On a cluster, use linfit predict.")
+        kept: list[Integers] = []
         with predicting(self._usable(), inputs_of(data), settings, copy="none") as run:
-            scores = np.vstack([np.zeros((0, len(run.names))), *run.stream(lambda _, scores: scores)])
+            chunks = run.stream(lambda _, scores: scores, on_lines=kept.append if settings.where else None)
+            scores = np.vstack([np.zeros((0, len(run.names))), *chunks])
             warn(run.notes())
-        return pd.DataFrame(scores, data.index if isinstance(data, pd.DataFrame) else None, run.names)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        if kept:
+            lines = np.concatenate(kept)
+            index = pd.Index(lines, name="line") if index is None else index[lines - 1]
+        return pd.DataFrame(scores, index, run.names)
 
     def save(self, path: Path) -> None:
         model_file.save(model_file.SavedModel(self._usable(), self.record), file_name(path))
@@ -115,7 +131,9 @@ def _covariance(fit: SavedFit) -> "pd.DataFrame | None":
     if covariance is None:
         return None
     terms = list(fit.result.coefficients)
-    return pd.DataFrame(covariance.root @ covariance.root.T, pd.Index(terms, name="term"), terms)
+    root = covariance.root.copy()
+    root[np.isnan([row.std_error for row in fit.result.coefficients.values()])] = np.nan
+    return pd.DataFrame(root @ root.T, pd.Index(terms, name="term"), terms)
 
 
 class Race:

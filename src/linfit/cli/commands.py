@@ -13,11 +13,13 @@ from linfit.errors import UsageError
 from linfit.options.fitting import FitOptions
 from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
+from linfit.options.tabling import TableOptions
 
 # Each command's own text explains its arguments, since Typer's list of them shows their Python types.
 Data = Annotated[list[str], typer.Argument(metavar="DATA", hidden=True)]
 OptionalData = Annotated[list[str] | None, typer.Argument(metavar="DATA", hidden=True)]
 Model = Annotated[str, typer.Argument(metavar="MODEL", hidden=True)]
+Models = Annotated[list[str], typer.Argument(metavar="MODEL", hidden=True)]
 
 
 def fit(data: Data, options: FitOptions, output: FitOutput) -> int:
@@ -50,6 +52,16 @@ def predict(model: Model, data: OptionalData = None, *, options: PredictOptions,
     from linfit.cli.predicting import run_predict
 
     return run_predict(model, data or [], options, output)
+
+
+def table(models: Models, options: TableOptions, output: Output) -> int:
+    """Put saved models side by side, and test those that are nested.
+
+    Each MODEL is a file from fit --save, or - for standard input.
+    """
+    from linfit.cli.tabling import run_table
+
+    return run_table(models, options, output)
 
 
 def solvers(output: Output) -> int:
@@ -89,6 +101,13 @@ _COMMANDS: dict[Callable[..., int], _Help] = {
             "linfit predict model.json --at T=72 --interval prediction",
         ],
         common=["at", "interval", "level", "output", "format"],
+    ),
+    table: _Help(
+        [
+            "linfit table short.json long.json",
+            "linfit table m*.json --keep price,region --stars --digits 3 --format latex",
+        ],
+        common=["keep", "stars", "digits", "format", "plot", "quiet"],
     ),
     solvers: _Help(["linfit solvers --format json | jq -r '.solvers[].name'"]),
 }

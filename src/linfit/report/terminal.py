@@ -46,11 +46,10 @@ def wrapped(text: str, width: int) -> list[str]:
 def _table(table: Table, width: int) -> Iterator[Line]:
     cells = [[printable(cell) for cell in column] for column in zip(table.header, *table.rows, strict=True)]
     labels, numbers = cells[: table.labels], cells[table.labels :]
-    for choice in ([[column[0], *_on_points(column[1:])] for column in numbers], numbers):
-        columns = [_padded(column, False) for column in labels] + [_padded(column, True) for column in choice]
-        parts = _split(columns, width)
-        if len(parts) == 1:
-            break
+    left = [_padded(column, False) for column in labels]
+    parts = _split(left + [_padded([column[0], *_on_points(column[1:])], True) for column in numbers], width)
+    if len(parts) > 1:  # lining up the points costs width
+        parts = min(parts, _split(left + [_padded(column, True) for column in numbers], width), key=len)
     for number, part in enumerate(parts):
         header, *rows = (_GAP.join(row) for row in zip(*part, strict=True))
         yield from [("", "")] * bool(number)

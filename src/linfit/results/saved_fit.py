@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from linfit.errors import DataError
 from linfit.estimation.basis import Basis
 from linfit.estimation.shifted_powers import polynomials
 from linfit.inference.wald import Estimates
+from linfit.numerics.linalg import Floats
 from linfit.results.fit import FitResult, FitSet, Result
 from linfit.results.model import FittedModel, Predictor
 
@@ -23,7 +25,7 @@ class SavedFit:
     design: Design
     predictor: Predictor
 
-    @property
+    @cached_property
     def terms(self) -> dict[str, Term]:
         """By name, in the order of the coefficients. The intercept is the product of no variables."""
         terms = [(), *self.predictor.terms] if self.design.intercept else self.predictor.terms
@@ -40,13 +42,14 @@ class SavedFit:
         for place, level in sorted(predictor.levels):
             levels.setdefault(place, []).append(level)
         basis = Basis(predictor.centre, polynomials(self.design, predictor.terms, levels))
-        root = basis.coefficients(predictor.covariance.root)
-        if not self.design.intercept:
-            root = root[1:]
         errors = np.array([row.std_error for row in rows])
-        root[errors == 0] = 0  # constraints fix these, though rounding leaves a trace
-        root[np.isnan(errors)] = np.nan
-        return Estimates(values, replace(predictor.covariance, root=root))
+
+        def as_reported(centred: Floats) -> Floats:
+            root = basis.coefficients(centred)[-len(values) :]
+            root[errors == 0] = 0  # constraints fix these, though rounding leaves a trace
+            return root
+
+        return Estimates(predictor.centred, predictor.covariance).mapped(as_reported, values)
 
 
 def fits_by_group(result: Result) -> dict[str, FitResult]:
@@ -61,9 +64,11 @@ def saved_fits(result: Result, model: FittedModel) -> dict[str, SavedFit]:
         if label not in model.predictors:
             continue
         predictor = model.predictors[label]
-        if len(fit.coefficients) != design.intercept + len(predictor.terms):
-            raise ValueError("its coefficients are not those of its terms")
+        if len(fit.coefficients) != design.intercept + len(predictor.terms) or fit.loss.name != model.loss.name:
+            raise ValueError("the record is of another model")
         found[label] = SavedFit(fit, design, predictor)
+    if not found:
+        raise ValueError("the record holds no fit")
     return found
 
 

@@ -1,0 +1,167 @@
+"""Whether one saved fit lies within another, and the test that the larger one adds nothing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import TypeAlias
+
+from linfit.design.design import Term
+from linfit.design.encodings import Polynomial
+from linfit.inference.distributions import StudentT, chi_squared_tail, f_tail
+from linfit.results.same_rows import target_confirmed
+from linfit.results.saved_fit import SavedFit
+
+_NOTICEABLE = 1e-3  # of a test statistic: what a solver's gap, or rounding, may add or take away
+
+Product: TypeAlias = frozenset[tuple[object, object]]  # a term, as any model would know it: each variable and its part
+
+
+class Method(Enum):
+    SUMS_OF_SQUARES = "F"
+    LIKELIHOOD_RATIO = "likelihood ratio"
+    WALD = "Wald"  # with the larger model's covariance
+
+
+@dataclass(frozen=True)
+class NestedTest:
+    """It is an F test if it has residual degrees of freedom, and otherwise a χ² test."""
+
+    method: Method
+    df: int
+    p_value: float
+    f: float | None = None
+    df_residual: float | None = None
+    chi_squared: float | None = None
+
+
+class NoValidTest(Exception):
+    """Its message says why."""
+
+
+def is_within(smaller: SavedFit, larger: SavedFit) -> bool:
+    """Whether the larger explains the same target with more, and can make each term of the smaller from its own.
+
+    That goes by how terms are written. It is not seen that a spline holds a straight line, or that one column is
+    the sum of two others.
+    """
+    if _problem(smaller) != _problem(larger) or not _absorbed(smaller) <= _absorbed(larger):
+        return False
+    if len(smaller.terms) >= len(larger.terms) and _absorbed(smaller) == _absorbed(larger):
+        return False
+    own = {_product(larger, term) for term in larger.terms.values()}
+    if larger.design.absorbed:
+        own.add(frozenset())
+    levels = _levels(larger)
+    return all(
+        name in larger.result.dropped or _spanned(_product(smaller, term), own, levels)
+        for name, term in smaller.terms.items()
+    )
+
+
+def nested_test(smaller: SavedFit, larger: SavedFit) -> NestedTest:
+    """For fits of the same rows, one within the other. Raises NoValidTest."""
+    results = (smaller.result, larger.result)
+    if any(each.bayes for each in results):
+        raise NoValidTest("Bayesian fits are compared by their evidence")
+    if any(each.penalty for each in results):
+        raise NoValidTest("a penalised fit has no valid test")
+    if any(each.constraints for each in results):
+        raise NoValidTest("constraints change what is tested")
+    if not all(each.converged for each in results):
+        raise NoValidTest("a fit did not converge")
+    if any(each.solver.run.iterative and each.solver.run.gap * each.rows.used > _NOTICEABLE for each in results):
+        raise NoValidTest("a solver stopped too far from its optimum; lower --tol")
+    if all(each.model.std_errors == "classical" and each.first_stage is None for each in results):
+        return _by_fit(smaller, larger)
+    return _by_covariance(smaller, larger)
+
+
+def _by_fit(smaller: SavedFit, larger: SavedFit) -> NestedTest:
+    """From the fall in the sum of squares or in the deviance."""
+    if not target_confirmed(smaller, larger):
+        raise NoValidTest("their files cannot show that the targets had the same values")
+    if _absorbed(smaller) != _absorbed(larger) and len(_absorbed(larger)) > 1:
+        raise NoValidTest("the degrees of freedom of several absorbed factors are not exact")
+    before = smaller.result.statistics
+    after = larger.result.statistics
+    df = before.df_residual - after.df_residual
+    if not (df >= 1 and math.isfinite(df) and after.df_residual > 0 and after.loss > 0):
+        raise NoValidTest("the larger adds no parameter, or leaves no residual")
+    variance = 1.0 if after.deviance is not None else after.loss / after.df_residual
+    fall = (before.loss - after.loss) / variance
+    if not fall > -_NOTICEABLE:
+        raise NoValidTest("the larger fits worse, so their columns cannot be the same")
+    fall = max(fall, 0.0)
+    if after.deviance is not None:
+        return NestedTest(Method.LIKELIHOOD_RATIO, int(df), chi_squared_tail(fall, df), chi_squared=fall)
+    f = fall / df
+    return NestedTest(Method.SUMS_OF_SQUARES, int(df), f_tail(f, df, after.df_residual), f, after.df_residual)
+
+
+def _by_covariance(smaller: SavedFit, larger: SavedFit) -> NestedTest:
+    """That the added coefficients are all 0. This holds for robust errors, robust losses and instruments."""
+    estimates = larger.estimates()
+    if estimates.covariance is None:
+        raise NoValidTest("the larger has no standard errors")
+    if _absorbed(smaller) != _absorbed(larger):
+        raise NoValidTest("absorbed effects can be tested only under classical errors")
+    shared = {_product(smaller, term) for term in smaller.terms.values()}
+    added = [place for place, term in enumerate(larger.terms.values()) if _product(larger, term) not in shared]
+    if len(shared) + len(added) != len(larger.terms):
+        raise NoValidTest("these errors need the same reference levels and dropped terms in both")
+    chi_squared = estimates.rows(added).wald()
+    if not math.isfinite(chi_squared):
+        raise NoValidTest("the covariance of the added terms is singular")
+    distribution = estimates.covariance.distribution
+    df = len(added)
+    p_value = distribution.joint_p_value(chi_squared, df)
+    if not isinstance(distribution, StudentT):
+        return NestedTest(Method.WALD, df, p_value, chi_squared=chi_squared)
+    if df > distribution.df:
+        raise NoValidTest("there are too few clusters for so many terms")
+    return NestedTest(Method.WALD, df, p_value, chi_squared / df, distribution.df)
+
+
+def _problem(fit: SavedFit) -> object:
+    """All that two models must share, apart from their rows."""
+    design = fit.design
+    model = fit.result.model
+    target = design.response.expression, design.classes, design.weights, design.offset
+    return target, model.loss, model.quantile, set(fit.result.first_stage or ())
+
+
+def _absorbed(fit: SavedFit) -> set[frozenset[str]]:
+    return {frozenset(factor) for factor in fit.design.absorbed}
+
+
+def _product(fit: SavedFit, term: Term) -> Product:
+    return frozenset((_variable(fit, place), part) for place, part in term)
+
+
+def _variable(fit: SavedFit, place: int) -> object:
+    """A power is the same term in a polynomial of any degree. A spline's part depends on all its knots."""
+    variable = fit.design.variables[place]
+    return variable.expression, Polynomial if isinstance(variable.encoding, Polynomial) else variable.encoding
+
+
+def _levels(fit: SavedFit) -> dict[object, set[str]]:
+    """Those of each factor that occur in the rows."""
+    found: dict[object, set[str]] = {}
+    for place, level in fit.predictor.levels:
+        found.setdefault(_variable(fit, place), set()).add(level)
+    return found
+
+
+def _spanned(product: Product, terms: set[Product], levels: dict[object, set[str]]) -> bool:
+    """A factor's indicators sum to 1, so any one of them, or their sum, can be made from the others."""
+    if product in terms:
+        return True
+    return any(product in related and related - {product} <= terms for related in _sums(product, levels))
+
+
+def _sums(product: Product, levels: dict[object, set[str]]) -> Iterator[set[Product]]:
+    """For each factor: the product without it, and with each of its levels."""
+    for factor, names in levels.items():
+        rest = frozenset(part for part in product if part[0] != factor)
+        yield {rest, *(rest | {(factor, name)} for name in names)}
