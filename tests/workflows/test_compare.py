@@ -1,11 +1,13 @@
-"""Races, and their pictures."""
+"""Races: who runs, what each is charged, and who wins."""
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 
+import linfit
 from linfit.solvers import _registry as registry
 
 
@@ -57,6 +59,7 @@ def test_each_ranks_solvers_and_survives_a_bad_file(cli):
     line = "compare humidity.csv bad.csv few.csv -t H --each -s gd:learning_rate=9 -s qr"
     record = cli(f"{line} --format json").json
     assert [(row["solver"], row["converged"]) for row in record["ranking"]] == [("qr", 2), ("gd:learning_rate=9", 0)]
+    assert [row["files"] for row in record["ranking"]] == [2, 2]
     assert "bad.csv line 3" in record["runs"][2]["reason"]
     assert "Ranking" in cli(line).out
     assert cli(f"{line} --format csv").csv.file.tolist() == sorted(
@@ -64,31 +67,75 @@ def test_each_ranks_solvers_and_survives_a_bad_file(cli):
     )
 
 
-@pytest.mark.parametrize(("suffix", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
-def test_pictures_take_the_format_of_their_name(cli, suffix, magic):
-    cli(f"compare humidity.csv -t H -s gd:learning_rate=50 -s cd -s sgd --plot race.{suffix}")
-    assert Path(f"race.{suffix}").read_bytes().startswith(magic)
+def test_runs_are_ranked_at_one_finish_line_by_their_whole_cost(cli):
+    record = cli(
+        "compare penguins.csv -t body_mass_g -s qr,momentum,sgd --finish 1e-4 --format json --trace t.csv"
+    ).json
+    qr, momentum, sgd = record["runs"]
+    trace = pd.read_csv("t.csv")
+    for run in record["runs"]:
+        crossed = trace[(trace.solver == run["solver"]) & (trace.gap <= 1e-4)].iloc[0]
+        assert (run["finish"]["iterations"], run["finish"]["passes"]) == (crossed.iteration, crossed.passes)
+        assert run["finish"]["seconds"] == approx(sum(run["set_up"].values()) + crossed.seconds)
+        assert run["total_seconds"] == approx(sum(run["set_up"].values()) + run["seconds"])
+        assert run["timing"]["min"] <= run["finish"]["seconds"] <= run["timing"]["max"]
+    assert qr["set_up"]["summary"] == sgd["set_up"]["summary"] > 0
+    assert ["spectrum" in run["set_up"] for run in (qr, momentum)] == [False, True]
+    assert ["rows" in run["set_up"] for run in (qr, momentum, sgd)] == [False, False, True]
+    assert record["problems"][0]["winner"] == min(record["runs"], key=lambda run: run["finish"]["seconds"])["solver"]
 
 
-@pytest.mark.parametrize(
-    ("line", "titles"),
-    [
-        ("compare humidity.csv -t H", ["Gap by iteration", "Gap by time", "Paths over the loss"]),
-        ("fit humidity.csv -t H -s sgd", ["Data and fit", "Gap by iteration"]),
-        ("fit t.csv -t y -x a,b --diagnostics", ["Observed against fitted", "Normal Q-Q", "against leverage"]),
-        ("fit t.csv -t y -x a,b --lasso cv", ["Path of the slopes", "Held-out error"]),
-        ("fit t.csv -t y --poly a=2 -x a --by g", ["north: Data and fit", "west: Data and fit"]),
-    ],
-)
-def test_the_terminal_and_files_show_the_same_panels(cli, table, line, titles):
-    out = cli(f"{line} --plot -").out
-    cli(f"{line} --plot p.svg")
-    assert any("\u2800" < mark <= "\u28ff" for mark in out)
-    assert max(map(len, out.splitlines())) <= 80
-    assert all(title in out and title in Path("p.svg").read_text(encoding="utf-8") for title in titles)
+@pytest.mark.parametrize(("flags", "gap"), [("", 1e-6), ("--tol 1e-3", 1e-3), ("--stop step --tol 1e-9", 1e-6)])
+def test_the_finish_line_follows_a_tolerance_only_if_that_is_a_gap(cli, flags, gap):
+    assert cli(f"compare humidity.csv -t H -s gd {flags} --format json").json["problems"][0]["finish_gap"] == gap
 
 
-def test_a_terminal_plot_stays_out_of_json(cli):
-    result = cli("fit humidity.csv -t H --plot - --format json")
-    assert result.json["target"] == "H"
-    assert "Data and fit" in result.err
+def test_on_rows_each_gradient_costs_a_pass(cli):
+    (on_summary,) = runs(cli, "penguins.csv -t body_mass_g -s nesterov")
+    (on_rows,) = runs(cli, "penguins.csv -t body_mass_g -s nesterov --on rows")
+    assert on_rows["iterations"] == approx(on_summary["iterations"], abs=1)
+    assert on_summary["passes"] == 1
+    assert on_rows["passes"] - on_rows["iterations"] in (1, 2)
+
+
+def test_the_record_is_enough_to_repeat_a_run(cli):
+    record = cli("compare penguins.csv -t body_mass_g -x sex,year -s minibatch --repeat 2 --seed 4 --format json").json
+    (run,) = record["runs"]
+    (problem,) = record["problems"]
+    options = ",".join(f"{key}={value}" for key, value in run["options"].items())
+    for seed in run["repeats"]["seeds"]:
+        settings = problem["settings"] | {"seed": seed["seed"], "repeat": 1, "tol": run["tolerance"]}
+        (again,) = linfit.compare(problem["file"], solver=f"minibatch:{options}", **settings).runs
+        assert (again["iterations"], again["gap"]) == (seed["iterations"], seed["gap"])
+
+
+def test_the_objective_is_the_mean_loss_plus_the_penalties(cli):
+    frame = pd.read_csv("penguins.csv").dropna(subset=["sex", "body_mass_g"])
+    x = frame.body_mass_g
+    line = "penguins.csv -t sex -x body_mass_g --loss logistic --ridge 3 --lasso 0.01 -s newton"
+    (run,) = runs(cli, line)
+    intercept, slope = run["coefficients"].values()
+    predictor = intercept + slope * x
+    loss = (np.logaddexp(0, predictor) - (frame.sex == "male") * predictor).sum()
+    u = slope * x.std(ddof=0)
+    assert run["objective"] == approx((loss + 3 * u**2 / 2) / len(x) + 0.01 * abs(u))
+    assert "Objective" in cli(f"compare {line}").out
+
+
+def test_separated_data_has_no_race(cli):
+    Path("s.csv").write_text("x,y\n1,0\n2,0\n3,1\n4,1\n")
+    assert "separation" in cli.error("compare s.csv -t y --loss logistic")
+
+
+def test_the_report_names_a_winner_and_folds_equal_reasons(cli):
+    line = "compare humidity.csv -t H --lasso 1 -s qr,svd,cg,cd,gd:learning_rate=50"
+    text = " ".join(cli(line).out.split())
+    assert "cd won" in text
+    assert "Skipped qr, svd and cg: cannot take a lasso" in text
+    assert "Whole runs" not in text
+    assert "Whole runs" in cli(f"{line} --details").out
+
+
+def test_new_csv_columns_follow_the_released_ones(cli):
+    columns = list(cli("compare humidity.csv -t H -s qr,gd --format csv").csv)
+    assert columns[11:16] == ["reason", "coefficient[Intercept]", "coefficient[T]", "problem", "total_seconds"]

@@ -8,6 +8,7 @@ from linfit.api.results import Model, Race
 from linfit.options.fitting import FitOptions
 from linfit.options.racing import CompareOptions
 from linfit.results import model_file
+from linfit.results.record import to_record
 from linfit.workflows import fit as fitting
 
 Keywords = ParamSpec("Keywords")
@@ -46,9 +47,9 @@ def compare(data: Data, options: CompareOptions) -> Race:
     """Race solvers: `compare("data.csv", target="H", solver=["gd", "sgd:learning_rate=0.1"])`."""
     from linfit.workflows import compare as comparing
 
-    record = comparing.compare(inputs_of(data), options).record
-    warn(record["notes"])
-    return Race(record)
+    result = comparing.compare([] if options.suite and data == () else inputs_of(data), options).result
+    warn(result.notes)
+    return Race(to_record(result))
 
 
 def load(path: Path) -> Model:

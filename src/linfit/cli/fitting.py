@@ -4,7 +4,7 @@ from functools import partial
 
 from linfit.cli.flags import FitOutput
 from linfit.cli.messages import progress_bar
-from linfit.cli.output import checked, deliver, emit, write
+from linfit.cli.output import checked, deliver, emit, write, write_report
 from linfit.errors import listed
 from linfit.notes import warning
 from linfit.options.fitting import FitOptions
@@ -13,6 +13,7 @@ from linfit.report.groups_report import report
 from linfit.results.fit import FitSet
 from linfit.results.record import to_record
 from linfit.workflows.fit import Outcome, fit, fit_each
+from linfit.workflows.plot_data import Pictures
 
 NOT_CONVERGED = 3
 
@@ -29,29 +30,30 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
     elif output.save is not None:
         notes.append(warning("no model was saved, because the fit diverged."))
     if output.trace is not None:
-        write(output.trace, tidy.as_csv(tidy.trace(outcome.traces, "group" if isinstance(result, FitSet) else None)))
-    chart = None
-    if output.plot is not None:
-        from linfit.report.charts import of_fit
+        from linfit.report import race_csv
 
-        chart = of_fit(to_record(result), outcome.scenes)
+        write(
+            output.trace, tidy.as_csv(race_csv.trace(outcome.traces, "group" if isinstance(result, FitSet) else None))
+        )
+    chart = None
+    if output.draws:
+        from linfit.report.plots.fit_panels import chart_of
+
+        chart, remarks = chart_of(result, outcome.scenes, output.panels)
+        notes += remarks
+    document = partial(report, result, certified=output.digits is None)
+    write_report(output, "A linear model", document, chart, notes)
     if output.format == "csv" and (hidden := _not_in_csv(options)):
         notes.append(warning(f"CSV holds only the terms. For {listed(hidden)}, use another --format."))
-    taken = "-" in (output.save, output.trace, output.residuals)
-    deliver(
-        output,
-        taken,
-        notes,
-        chart,
-        lambda: emit(output, result, tidy.terms, partial(report, result, certified=output.digits is None)),
-    )
+    taken = "-" in (output.save, output.trace, output.residuals, output.report)
+    deliver(output, taken, notes, chart, lambda: emit(output, result, tidy.terms, document))
     if outcome.unread:
         return 1
     return 0 if result.converged else NOT_CONVERGED
 
 
 def _fit(inputs: list[str], options: FitOptions, output: FitOutput) -> Outcome:
-    plotted = output.plot is not None
+    pictures = Pictures(effects="effects" in output.panels) if output.draws else None
     sink = None
     if output.residuals:
         from linfit.report.rows import write_residuals
@@ -59,11 +61,17 @@ def _fit(inputs: list[str], options: FitOptions, output: FitOutput) -> Outcome:
         sink = partial(write_residuals, output.residuals)
     with progress_bar(not output.quiet and output.residuals != "-") as progress:
         if output.each:
-            return fit_each(inputs, options, progress, plotted)
-        return fit(inputs, options, progress, plotted, sink, traced=output.trace is not None)
+            return fit_each(inputs, options, progress, pictures)
+        return fit(inputs, options, progress, pictures, sink, traced=output.trace is not None)
 
 
 def _not_in_csv(options: FitOptions) -> list[str]:
     return options.given(
-        "anova", "diagnostics", "test", "means", "holdout", *(() if options.tuned else ("folds", "fold_column"))
+        "anova",
+        "diagnostics",
+        "show_steps",
+        "test",
+        "means",
+        "holdout",
+        *(() if options.tuned else ("folds", "fold_column")),
     )

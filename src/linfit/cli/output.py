@@ -1,53 +1,70 @@
 """Send results where the flags say."""
 
+import platform
+import re
+import shlex
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from linfit.cli.flags import FitOutput, Output, RaceOutput
+from linfit import __version__
+from linfit.cli.flags import Output, PlotOutput, RunOutput
 from linfit.cli.messages import tell
-from linfit.errors import listed
+from linfit.errors import LinfitError, listed
 from linfit.files import check_outputs, replacing
-from linfit.notes import Note, note
+from linfit.notes import Note, note, warning
 from linfit.reading.streams import expand
 from linfit.report import tidy, typeset
-from linfit.report.document import Document, Figures
-from linfit.results.record import as_json, to_record
+from linfit.report.document import Document, Figures, Paragraph
+from linfit.results.fit import FitSet
+from linfit.results.record import as_json
 
 if TYPE_CHECKING:
-    from linfit.report.charts import Chart
+    from linfit.report.plots.chart import Chart
 
 Shown = TypeVar("Shown")
 
+_DIGITS = 6
+_MANY_GROUPS = 100  # whose JSON is not indented
+_URL_SECRETS = re.compile(r"(://)(?:[^/\s@]*@)?([^\s?]*)(?:\?[^\s:,]*)?")
 
-def checked(data: list[str], output: RaceOutput, more: dict[str, str | None]) -> list[str]:
+
+def checked(data: list[str], output: RunOutput, more: dict[str, str | None]) -> list[str]:
     """The inputs, once it is known that the outputs can be written."""
-    inputs, picture = expand(data), None if output.plot == "-" else output.plot
-    check_outputs({"--trace": output.trace, "--plot": picture, **more}, inputs)
-    if picture is not None:
-        from linfit.report import image_plot
-
-        image_plot.check(picture)
+    inputs = expand(data)
+    check_writable(inputs, output, more)
     return inputs
 
 
+def check_writable(inputs: list[str], output: RunOutput, more: dict[str, str | None]) -> None:
+    picture = None if output.plot == "-" else output.plot
+    check_outputs({"--trace": output.trace, "--plot": picture, "--report": output.report, **more}, inputs)
+    check_picture(picture)
+
+
+def check_picture(path: str | None) -> None:
+    """Refuse, before any work, a --plot that could not be drawn."""
+    if path not in (None, "-"):
+        from linfit.report.plots import image
+
+        image.check(str(path))
+
+
 def deliver(
-    output: RaceOutput, taken: bool, notes: list[Note], chart: "Chart | None", emit: Callable[[], None]
+    output: PlotOutput, taken: bool, notes: list[Note], chart: "Chart | None", emit: Callable[[], None]
 ) -> None:
     """Files come first, so that a closed pipe loses none. `taken` says that a file has had standard output."""
     if chart and output.plot is not None and output.plot != "-":
-        from linfit.report import image_plot
+        from linfit.report.plots import image
 
-        image_plot.save(chart, output.plot, shared_legend=not isinstance(output, FitOutput))
-    if idle := output.given("format", "digits") if taken else output.given("digits") * (output.format == "json"):
-        notes.append(
-            note(f"{listed(idle)} had no effect: {'no report is printed' if taken else 'JSON keeps every digit'}.")
-        )
+        image.save(chart, output.plot)
+    notes += _idle_flags(output, taken)
     if not taken:
         emit()
     if chart and output.plot == "-":
-        from linfit.report import terminal_plot
+        from linfit.report.plots import terminal
 
-        terminal_plot.show(chart, stderr=taken or output.format not in (None, "table"))
+        terminal.show(chart, stderr=taken or output.format not in (None, "table"))
     tell(notes, output.quiet)
 
 
@@ -57,10 +74,10 @@ def emit(
     rows: Callable[[Shown], Iterable[Sequence[Any]]],
     document: Callable[[Figures], Document],
 ) -> None:
-    figure = Figures(output.digits or 6)
+    figure = figures(output)
     if output.format == "json":
-        record = to_record(result)
-        write("-", as_json(record, indent=None if len(record.get("groups", ())) > 100 else 2))
+        many = isinstance(result, FitSet) and len(result.groups) > _MANY_GROUPS
+        write("-", as_json(result, indent=None if many else 2))
     elif output.format == "csv":
         write("-", tidy.as_csv(rows(result), output.digits))
     elif output.format in ("markdown", "latex"):
@@ -71,6 +88,48 @@ def emit(
         print(terminal.render(document(figure)), end="")
 
 
+def figures(output: Output) -> Figures:
+    return Figures(output.digits or _DIGITS)
+
+
+def write_report(
+    output: RunOutput, title: str, document: Callable[[Figures], Document], chart: "Chart | None", notes: list[Note]
+) -> None:
+    """The page of --report, if it was asked for. Without matplotlib it has no plots, and the notes gain a warning."""
+    if output.report is None:
+        return
+    from linfit.report import html
+    from linfit.report.plots import image
+
+    picture = None
+    if chart:
+        try:
+            image.load("drawing the plots of --report")
+        except LinfitError as error:
+            notes.append(warning(str(error)))
+        else:
+            picture = image.rendered(chart, "svg")
+    said = [Paragraph(f"{each.severity.value}: {each.text}", "yellow" if each.is_warning else "dim") for each in notes]
+    command = shlex.join(["linfit", *(_URL_SECRETS.sub(r"\1\2", word) for word in sys.argv[1:])])
+    write(output.report, html.page(title, [*document(figures(output)), *said], picture, command, _versions()))
+
+
 def write(path: str, text: str) -> None:
     with replacing(path) as stream:
         stream.write(text.encode(errors="backslashreplace"))
+
+
+def _idle_flags(output: PlotOutput, taken: bool) -> list[Note]:
+    digits = [] if isinstance(output, RunOutput) and output.report else ["digits"]
+    if taken and (idle := output.given("format", *digits)):
+        return [note(f"{listed(idle)} had no effect: no report is printed.")]
+    if output.format == "json" and output.given(*digits):
+        return [note("--digits had no effect: JSON keeps every digit.")]
+    return []
+
+
+def _versions() -> str:
+    names = ("numpy", "scipy", "pyarrow", "numba", "matplotlib")
+    used = [f"{name} {module.__version__}" for name in names if (module := sys.modules.get(name))]
+    machine = f"{platform.system()} {platform.machine()}"
+    return f"Made by linfit {__version__} with {listed([f'Python {platform.python_version()}', *used])}, on {machine}."

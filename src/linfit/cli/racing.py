@@ -1,46 +1,50 @@
 """Run `compare` and `solvers`."""
 
+import os
 from functools import partial
 
 from linfit.cli.flags import Output, RaceOutput
 from linfit.cli.messages import progress_bar
-from linfit.cli.output import checked, deliver, emit, write
-from linfit.notes import note, warning
+from linfit.cli.output import check_writable, deliver, emit, write, write_report
+from linfit.notes import warning
 from linfit.options.racing import CompareOptions
+from linfit.reading.streams import expand
 from linfit.report import tidy
 
 
 def run_compare(data: list[str], options: CompareOptions, output: RaceOutput) -> int:
+    from linfit.estimation.solver_requests import files_of
+    from linfit.report import race_csv
     from linfit.report.race_report import report
-    from linfit.workflows.compare import compare
-    from linfit.workflows.plot_data import MOST_SCENES
+    from linfit.workflows.compare import race
+    from linfit.workflows.suite import tasks_of
 
-    inputs = checked(data, output, {})
+    tasks = tasks_of(expand(data), options)
+    suite = [] if options.suite is None else [os.fspath(options.suite)]
+    check_writable([*suite, *files_of(options), *(path for task in tasks for path in task.inputs)], output, {})
     with progress_bar(not output.quiet) as progress:
-        contest = compare(inputs, options, progress, output.plot is not None)
-    record, notes, chart = contest.record, list(contest.record["notes"]), None
+        outcome = race(tasks, options, progress, output.draws)
+    result = outcome.result
+    notes = list(result.notes)
     if output.trace is not None:
-        write(output.trace, tidy.as_csv(tidy.trace(contest.traces, "file" if options.each else None)))
-    if output.plot is not None:
-        from linfit.report.charts import of_race
+        write(output.trace, tidy.as_csv(race_csv.trace(outcome.histories, "file" if result.ranking else None)))
+    chart = None
+    if output.draws:
+        from linfit.report.plots.race_panels import chart_of
 
-        whole = of_race(contest.traces, contest.landscapes)
-        chart = whole[:MOST_SCENES]
-        notes += [note(f"--plot draws only the first {MOST_SCENES} files.")] * (len(whole) > MOST_SCENES)
-        notes += [warning("no solver ran, so nothing was drawn.")] * (not whole)
-    document = partial(report, record, contest.traces)
-    deliver(output, output.trace == "-", notes, chart, lambda: emit(output, record, tidy.runs, document))
+        chart, remarks = chart_of(outcome, output.panels)
+        notes += remarks if chart else [warning("no solver ran, so nothing was drawn.")]
+    document = partial(report, result, outcome.histories)
+    write_report(output, "A race of solvers", partial(document, details=True), chart, notes)
+    printed = partial(emit, output, result, race_csv.runs, partial(document, details=output.details))
+    deliver(output, "-" in (output.trace, output.report), notes, chart, printed)
     return 0
 
 
 def run_solvers(output: Output) -> int:
-    from linfit.report import race_report
+    from linfit.report import catalogue_report
     from linfit.workflows.catalogue import catalogue
 
-    found, keys = catalogue(), ("aliases", "options", "accepts")
-    rows = [
-        ["name", "rule", *keys],
-        *([each["name"], each["rule"], *(" ".join(each[key]) for key in keys)] for each in found),
-    ]
-    emit(output, {"solvers": found}, lambda _: rows, lambda _: race_report.catalogue(found))
+    found = catalogue()
+    emit(output, found, catalogue_report.rows, partial(catalogue_report.report, found))
     return 0

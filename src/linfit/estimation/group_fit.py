@@ -45,11 +45,13 @@ class GroupFit(Posed):
         return iterated and self.problem.sse(self.solution.w) > (1 + _SLOPPY) * self.scaled.least_sse
 
 
-def solve(posed: Posed, choice: SolverChoice, options: SolverOptions, progress: Progress) -> GroupFit:
+def solve(
+    posed: Posed, choice: SolverChoice, options: SolverOptions, progress: Progress, kept_steps: int = 0
+) -> GroupFit:
     problem = posed.problem
     choice.check(problem.needs)
     start = solving.starting_point(posed.terms, problem, options.init, options.seed)
-    solution = solving.run(problem, choice, solving.stopping_of(options), start, options.seed, progress)
+    solution = solving.run(problem, choice, solving.stopping_of(options), start, options.seed, progress, kept_steps)
     coordinates = problem.coordinates
     w = solution.w
     estimate = Estimate(coordinates.centred(w), coordinates.centre, problem.sse(w), problem.summary.count)

@@ -34,11 +34,6 @@ class Posed:
     absorption: Absorption | None
     instrumentation: Instrumentation | None
 
-    @classmethod
-    def of(cls, tuning: Tuning, textbook: bool) -> "Posed":
-        scaled = tuning.problem.for_solver()
-        return cls(tuning, scaled, tuning.problem.for_solver(textbook=True) if textbook else scaled, None, None)
-
     @property
     def group(self) -> GroupProblem:
         return self.tuning.problem

@@ -1,6 +1,7 @@
 """A bounded, repeatable sample of a fit's rows, for pictures."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,19 @@ from linfit.estimation.estimate import Estimate, slack
 from linfit.numerics.linalg import Floats
 
 SAMPLE_ROWS = 3000
-COLUMNS = ("priority", "feature", "observed", "fitted", "standardized", "leverage")
+
+
+class Sample(NamedTuple):
+    """A value for each row. The `feature` and the `target` are what any absorbed effects leave of them."""
+
+    priority: Floats  # the lowest are kept
+    feature: Floats  # the model's only one, if it has only one
+    target: Floats
+    observed: Floats
+    fitted: Floats
+    weights: Floats
+    standardized: Floats  # residuals
+    leverage: Floats
 
 
 @dataclass(frozen=True)
@@ -19,16 +32,18 @@ class Sampling:
     estimate: Estimate
     feature: int | None
 
-    def map(self, block: Block) -> Floats:
-        _, residual, leverage, _ = self.estimate.influence(block)
+    def map(self, block: Block) -> Sample:
+        fitted, residual, leverage, _ = self.estimate.influence(block)
         priority = np.random.default_rng([*block.chunk, int(block.lines[0])]).random(len(residual))
         standardized = self.estimate.pearson_residuals(block, residual) / np.sqrt(slack(leverage))
         feature = block.y if self.feature is None else block.x[:, self.feature]
-        return _lowest(np.column_stack([priority, feature, block.y, block.y - residual, standardized, leverage]))
+        observed = block.y if block.absorbed_y is None else block.y + block.absorbed_y
+        return _lowest(Sample(priority, feature, block.y, observed, fitted, block.weights, standardized, leverage))
 
-    def merge(self, first: Floats, second: Floats) -> Floats:
-        return _lowest(np.vstack([first, second]))
+    def merge(self, first: Sample, second: Sample) -> Sample:
+        return _lowest(Sample(*map(np.append, first, second)))
 
 
-def _lowest(rows: Floats) -> Floats:
-    return rows[rows[:, 0].argsort()[:SAMPLE_ROWS]]
+def _lowest(sample: Sample) -> Sample:
+    kept = sample.priority.argsort()[:SAMPLE_ROWS]
+    return Sample(*(values[kept] for values in sample))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from linfit.errors import UsageError
-from linfit.options.flag import Flag
+from linfit.options.flag import Flag, between
 from linfit.options.inference import InferenceOptions
 from linfit.options.model import ModelOptions
 from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
@@ -31,6 +31,9 @@ class Settings(SolverOptions, ObjectiveOptions, ModelOptions, Reading):
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(InferenceOptions, Settings):
     by: Annotated[str | None, Flag("Model", "One fit for each value of this column.", metavar="COL")] = None
+    show_steps: Annotated[
+        int | None, Flag("Solver", "Show the matrices and the first N iterations.", int, "N", valid=between(0, 10_000))
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

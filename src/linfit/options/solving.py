@@ -3,11 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, Union
 
 from linfit.errors import UsageError
 from linfit.options.flag import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Checked, Flag, between
-from linfit.options.reading import Texts
+
+if TYPE_CHECKING:
+    from linfit.solvers import Solver
+
+Solvers: TypeAlias = Union[str, "Solver", Sequence[Union[str, "Solver"]], None]
 
 # Solvers declare these as their own fields, so that `-s gd:learning_rate=0.1` is checked like the flag.
 LearningRate = Annotated[
@@ -34,7 +38,8 @@ Schedule = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class SolverOptions(Checked):
     solver: Annotated[
-        Texts, Flag("Solver", "NAME or NAME:key=value,... See linfit solvers.", str, "NAME", "-s", many=True)
+        Solvers,
+        Flag("Solver", "NAME[:key=value,...] or ./file.py:Class. See linfit solvers.", str, "NAME", "-s", many=True),
     ] = None
     learning_rate: LearningRate = None
     schedule: Schedule = None

@@ -5,16 +5,25 @@ import math
 from linfit.errors import counted
 from linfit.inference.curvature import Curvature
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
+from linfit.report.working_report import working
 from linfit.results.fit import FitResult, SolverResult
-from linfit.results.run import Iterations
+from linfit.results.run import Decline, Iterations
+from linfit.solvers._solver import Convergence
+from linfit.solvers._trace import Point
 
 
 def of_fit(result: FitResult, figure: Figures) -> Document:
-    run = result.solver.run
-    warm = result.cross_validation and result.cross_validation.path and run.iterations == 1  # the path did the work
-    if run.iterative is None or warm:
-        return curvature(result.curvature, figure, detailed=False)
-    return curvature(result.curvature, figure, detailed=True) + _convergence(result.solver, run.iterative, figure)
+    """A default solver that converged is of no further interest, and gets at most a line."""
+    solver = result.solver
+    iterative = solver.run.iterative
+    steps = working(result, figure)
+    if iterative is None:
+        return curvature(result.curvature, figure, detailed=False) + steps
+    if result.converged and not solver.chosen:
+        ending = Paragraph(_ending(solver, iterative, figure), "dim")
+        return [*curvature(result.curvature, figure, detailed=False), *steps, ending]
+    summary = Paragraph(f"{_ending(solver, iterative, figure)} {_factor(solver, iterative)}".strip())
+    return [*curvature(result.curvature, figure, detailed=True), *steps, _table(result, iterative, figure), summary]
 
 
 def rate(value: float | None) -> str:
@@ -22,6 +31,18 @@ def rate(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return ABSENT
     return f"{value:.{min(max(3, 2 - math.floor(math.log10(abs(1 - value) or 1))), 15)}g}"
+
+
+def observed(iterative: Iterations, decline: Decline | None) -> str:
+    """The factor on the gap in each iteration. Only linear convergence has a steady one."""
+    if decline is None or decline.convergence_order is Convergence.LINEAR:
+        return rate(iterative.observed_rate)
+    return "falls" if decline.convergence_order is Convergence.SUPERLINEAR else "varies"
+
+
+def predicted(iterative: Iterations, decline: Decline | None) -> str:
+    factor = rate(iterative.predicted_rate)
+    return f"<{factor}" if decline and decline.rate_is_bound and factor != ABSENT else factor
 
 
 def curvature(shape: Curvature, figure: Figures, detailed: bool) -> Document:
@@ -48,21 +69,41 @@ def curvature(shape: Curvature, figure: Figures, detailed: bool) -> Document:
     return [Table(f"Curvature: {verdict}", header, rows)]
 
 
-def _convergence(solver: SolverResult, iterative: Iterations, figure: Figures) -> Document:
-    run = solver.run
+def _table(result: FitResult, iterative: Iterations, figure: Figures) -> Table:
+    deviance = result.statistics.deviance
+
+    def misfit(point: Point) -> float:
+        """The deviance differs from −2 times the log-likelihood by a constant."""
+        return (
+            point.sse if deviance is None else deviance + 2 * (result.statistics.log_likelihood - point.log_likelihood)
+        )
+
     rows = [
         [
-            *map(figure, (point.iteration, point.sse, point.log_likelihood)),
+            *map(figure, (point.iteration, misfit(point), point.log_likelihood)),
             *map(figure.rough, (point.gap, point.gradient_norm, point.step_norm, point.learning_rate)),
         ]
         for point in iterative.convergence
     ]
-    unit = "Epoch" if iterative.stochastic else "Iteration"
-    header = [unit, "SSE", "Log-likelihood", "Gap", "Gradient", "Step", "Rate"]
-    summary = (
-        f"{solver.name}: {run.status} after {counted(run.iterations, unit.lower())} in {figure.rough(run.seconds)} s."
-    )
-    if iterative.observed_rate is not None and run.iterations > 2:
-        theory = "" if iterative.predicted_rate is None else f"; theory predicts {rate(iterative.predicted_rate)}"
-        summary += f" Each multiplied the gap by {rate(iterative.observed_rate)}{theory}."
-    return [Table("Convergence", header, rows, labels=0), Paragraph(summary)]
+    first = [_unit(iterative).capitalize(), "SSE" if deviance is None else "Deviance"]
+    return Table("Convergence", [*first, "Log-likelihood", "Gap", "Gradient", "Step", "Learn. rate"], rows, labels=0)
+
+
+def _ending(solver: SolverResult, iterative: Iterations, figure: Figures) -> str:
+    run = solver.run
+    count = counted(run.iterations, _unit(iterative))
+    return f"{solver.name}: {run.status} after {count} in {figure.rough(run.seconds)} s."
+
+
+def _factor(solver: SolverResult, iterative: Iterations) -> str:
+    if iterative.observed_rate is None or solver.run.iterations <= 2:
+        return ""
+    seen = f"In the later half, each multiplied the gap by {rate(iterative.observed_rate)} on average"
+    if iterative.predicted_rate is None:
+        return f"{seen}."
+    theory = "theory's worst case is" if solver.decline and solver.decline.rate_is_bound else "theory predicts"
+    return f"{seen}; {theory} {rate(iterative.predicted_rate)}."
+
+
+def _unit(iterative: Iterations) -> str:
+    return "epoch" if iterative.stochastic else "iteration"

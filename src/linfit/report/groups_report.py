@@ -9,6 +9,7 @@ from linfit.report import fit_report, questions, sections
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
 from linfit.report.estimates import Digits, marked
 from linfit.report.fit_report import headline, r_squared_label
+from linfit.report.working_report import working
 from linfit.results.fit import FitResult, FitSet, Result
 from linfit.solvers._driver import Status
 
@@ -39,6 +40,7 @@ def report(results: Result, figure: Figures, certified: bool = True) -> Document
             *(sections.objective(result, figure) if few else ()),
             *sections.checks(result, figure),
             *questions.answers(result, figure),
+            *working(result, figure),
         ]:
             document += [Paragraph(f"{results.by}: {label}", "bold"), *more]
     return document

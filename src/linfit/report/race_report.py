@@ -1,143 +1,224 @@
-"""The report of a race, and the list of solvers."""
+"""The report of a race. It is about a screen, unless its details are asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from linfit.errors import counted
-from linfit.report import convergence
-from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
-from linfit.results.record import Record
-from linfit.solvers._trace import MILESTONES, Point
+from linfit.design.ordering import terms_in_reading_order
+from linfit.errors import counted, listed
+from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.report import convergence, race_details
+from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph, Table
+from linfit.report.verdict import verdict
+from linfit.results.history import History
+from linfit.results.race import RaceProblem, RaceResult, RaceRun, SkippedRun, Standing
+from linfit.results.ranking import SweepGrid, sweep_grids
+from linfit.solvers._solution import Status
 
-_MOST_MARKS = 7
+_LADDERS = ([1, 2, 3, 5, 10], [1, 3, 10, 30], [1, 10, 30, 100], [1, 10, 100, 1000], [10, 100, 1000, 10_000])
+_FEW_ITERATIONS = 2  # say nothing of how a solver converges
+_MOST_COEFFICIENTS = 20
+_MOST_STORIES = 6
+_PROFILE_FACTORS = (2, 10)
 
-Traces = Mapping[tuple[str, str], Sequence[Point]]
+Histories = Mapping[tuple[str, str], History]
 
 
-def report(record: Record, traces: Traces, figure: Figures) -> Document:
+def report(result: RaceResult, histories: Histories, figure: Figures, details: bool = False) -> Document:
     document: Document = []
-    for problem in record["problems"]:
-        runs = [run for run in record["runs"] if run["file"] == problem["file"]]
-        ran = [run for run in runs if run["status"] != "skipped"]
-        penalty = "".join(f", {name} {figure(value)}" for name, value in problem["penalty"].items() if value)
-        size = f"{counted(problem['rows'].used, 'row')}, {'raw' if problem['textbook'] else 'scaled'} columns"
-        document += [Paragraph(f"Race on {problem['file']}: {problem['target']}, {size}{penalty}", "bold cyan")]
-        document += [_results(runs, problem["loss"], figure), *_repeats(ran, figure)]
-        if "ranking" not in record and ran:
-            document += [_coefficients(ran, figure), *_convergence(ran, traces, figure)]
-            document += convergence.curvature(problem["curvature"], figure, detailed=True)
-        document += _explanations(runs)
-    if "ranking" in record:
-        rows = [
-            [row["solver"], f"{row['converged']} of {row['files']}", figure(row["wins"])]
-            + [figure.rough(row[key]) if row["converged"] else ABSENT for key in ("relative_time", "seconds")]
-            for row in record["ranking"]
-        ]
-        document += [
-            _timing(record, figure),
-            Table("Ranking", ["Solver", "Converged", "Wins", "Time / fastest", "Seconds"], rows),
-        ]
-        return document
-    return [*document, _timing(record, figure)]
+    for problem in result.problems:
+        document += _race(result, problem, histories, figure, details)
+    if result.ranking is not None:
+        document += _ranking(result.ranking, figure)
+    if details:
+        return [*document, race_details.timing(result, figure)]
+    return [*document, Paragraph("Costs are up to the finish, set-up included. --details shows more.", "dim")]
 
 
-def catalogue(solvers: list[Record]) -> Document:
-    document: Document = []
-    for each in solvers:
-        title = each["name"] + "".join(f" (also {alias})" for alias in each["aliases"])
-        pairs = [("rule", each["rule"]), *((key, ", ".join(each[key])) for key in ("options", "accepts"))]
-        document.append(
-            Figures(6).facts(title, *((key, text or None) for key, text in pairs), ("broken", each.get("error")))
-        )
-    return [
-        *document,
-        Paragraph("Set options as in --solver sgd:learning_rate=0.1,schedule=decay. g is the gradient."),
+def _race(result: RaceResult, problem: RaceProblem, histories: Histories, figure: Figures, details: bool) -> Document:
+    """Of a sweep, only each solver's best setting is listed."""
+    order = result.finishing_order(problem)
+    grids = sweep_grids([run for run in result.runs if run.problem == problem.name])
+    best = {grid.best.solver for grid in grids}
+    shown = [run for run in order if details or run.sweep is None or run.solver in best]
+    document: Document = [Paragraph(_title(problem, figure), "bold cyan")]
+    if shown:
+        document.append(_standings(problem, shown, figure, short_names=not details))
+    for grid in grids:
+        document += _sweep(grid, figure)
+    if shown and (details or result.ranking is None):
+        document += _best_coefficients(order, figure)
+        document += _convergence(shown, histories, figure, short_names=not details)
+    if shown and result.repeat > 1:
+        document.append(race_details.seeds(shown, figure))
+    if shown and details:
+        document += race_details.of_runs(problem, shown, figure)
+    document += _stories(shown, details)
+    document += _skips(result.skipped(problem))
+    return [*document, Paragraph(verdict(problem, shown if len(shown) > 1 else order, figure), "bold")]
+
+
+def _title(problem: RaceProblem, figure: Figures) -> str:
+    facts = [problem.target, counted(problem.rows.used, "row")]
+    if problem.loss_function.rowwise:
+        facts.append(f"{problem.loss} loss")
+    elif problem.on == "rows":
+        facts.append("gradients on rows")
+    facts += [f"{name} {figure(value)}" for name, value in vars(problem.penalty).items() if value]
+    if problem.textbook:
+        facts.append("raw columns")
+    return f"Race on {problem.name}: {', '.join(facts)}"
+
+
+def _standings(problem: RaceProblem, order: Sequence[RaceRun], figure: Figures, short_names: bool) -> Table:
+    """A run that did not finish shows all that it spent."""
+    columns = {
+        "Solver": [_name(run, short_names) for run in order],
+        "Status": ["finished" if run.finish else run.run.status for run in order],
+        "Seconds": [figure(run.finish.seconds if run.finish else run.total_seconds, 2) for run in order],
+        "±": [_spread(run) for run in order],
+        "Passes": [figure((run.finish or run.run).passes) for run in order],
+        "Iter.": [figure((run.finish or run.run).iterations) for run in order],
+        "Objective": [figure(run.objective) for run in order],
+        _loss_name(problem): [figure(run.loss) for run in order],
+        "Log-lik.": [figure(run.log_likelihood) for run in order],
+    }
+    if all(run.finish for run in order):
+        del columns["Status"]
+    if not (problem.penalty.ridge or problem.penalty.lasso):
+        del columns["Objective"]
+    columns = {title: cells for title, cells in columns.items() if set(cells) != {ABSENT}}
+    rows = list(zip(*columns.values(), strict=True))
+    return Table(None, list(columns), rows, labels=2 if "Status" in columns else 1)
+
+
+def _name(run: RaceRun, short: bool) -> str:
+    return run.sweep.solver if short and run.sweep else run.solver
+
+
+def _loss_name(problem: RaceProblem) -> str:
+    loss = problem.loss_function
+    if isinstance(loss, LikelihoodLoss):
+        return "Deviance"
+    return "Loss" if loss.rowwise else "SSE"
+
+
+def _spread(run: RaceRun) -> str:
+    """Half the interquartile range of its timings, as a share of their median."""
+    timing = run.timing
+    if timing is None or timing.count < 2:
+        return ABSENT
+    return f"{(timing.upper_quartile - timing.lower_quartile) / 2 / timing.seconds.median:.0%}"
+
+
+def _gap(gap: float, figure: Figures) -> str:
+    return f"{gap:.0f}" if 1 <= gap < 1e4 else figure(gap, 1)
+
+
+def _sweep(grid: SweepGrid, figure: Figures) -> Document:
+    assert grid.best.sweep is not None
+    (down, row_values), *across = grid.values.items()
+    header = [f"{key}={value}" for key, values in across for value in values] or ["Seconds"]
+    rows = [
+        [str(value), *(sweep_cell(run, figure) for run in cells)]
+        for value, cells in zip(row_values, grid.cells, strict=True)
     ]
+    setting = ", ".join(f"{key}={value}" for key, value in grid.best.sweep.values.items())
+    if grid.best.finish is not None:
+        best = f"The best setting of {grid.solver} is {setting}."
+    elif grid.best.run.status is Status.DIVERGED:
+        best = f"{grid.solver} diverged at every setting."
+    else:
+        best = f"No setting of {grid.solver} finished. The best, by its gap, is {setting}."
+    if others := list(grid.best.sweep.values)[2:]:
+        best += f" Each cell is the best over {listed(others)}."
+    return [Table(f"Sweep of {grid.solver}: seconds to the finish", [down, *header], rows), Paragraph(best)]
 
 
-def _results(runs: list[Record], loss: str, figure: Figures) -> Table:
-    digits = {"iterations": None, "passes": None, "seconds": 2, "loss": None, "log_likelihood": None}
-    digits |= {"gap": 1, "coefficient_error": 1}
-    rows = [[run["solver"], run["status"], *(figure(run[key], own) for key, own in digits.items())] for run in runs]
-    measures = ["Iter.", "Passes", "Seconds", "SSE" if loss == "squared" else "Loss", "Log-lik.", "Gap", "Error"]
-    return Table(None, ["Solver", "Status", *measures], rows, labels=2)
+def sweep_cell(run: RaceRun | None, figure: Figures) -> str:
+    if run is None:
+        return Status.SKIPPED
+    if run.finish is not None:
+        return figure(run.finish.seconds, 2)
+    return Status.DIVERGED if run.run.status is Status.DIVERGED else f"gap {_gap(run.run.gap, figure)}"
 
 
-def _repeats(runs: list[Record], figure: Figures) -> Document:
-    def spread(found: Record, form: Callable[[float], str]) -> str:
-        return f"{form(found['median'])} ({form(found['min'])} to {form(found['max'])})"
+def _best_coefficients(order: Sequence[RaceRun], figure: Figures) -> list[Facts | Paragraph]:
+    """Those of the run that ended nearest to the minimum."""
+    candidates = [run for run in order if run.run.status is not Status.DIVERGED and run.run.gap >= 0]
+    if not candidates:
+        return []
+    best = min(candidates, key=lambda run: run.run.gap)
+    pairs = [(name, best.coefficients[name]) for name in terms_in_reading_order(best.coefficients)]
+    caveat = "" if best.run.converged else ", which did not converge"
+    shown = figure.facts(f"Best coefficients, from {best.solver}{caveat}", *pairs[:_MOST_COEFFICIENTS])
+    if len(pairs) <= _MOST_COEFFICIENTS:
+        return [shown]
+    return [shown, Paragraph(f"--format csv lists the other {len(pairs) - _MOST_COEFFICIENTS:,}.", "dim")]
 
+
+def _convergence(order: Sequence[RaceRun], histories: Histories, figure: Figures, short_names: bool) -> Document:
+    runs = [run for run in order if run.run.iterative and run.run.iterations > _FEW_ITERATIONS]
+    if not runs:
+        return []
+    longest = max(run.run.iterations for run in runs)
+    ladder = next((each for each in _LADDERS if 5 * each[-1] > longest), _LADDERS[-1])
+    marks = [mark for mark in ladder if mark <= longest]
+    rows = []
+    for run in runs:
+        assert run.run.iterative is not None
+        points = histories[run.problem, run.solver].trace.points
+        gaps = [next((_gap(each.gap, figure) for each in points if each.iteration >= mark), "") for mark in marks]
+        observed = convergence.observed(run.run.iterative, run.decline)
+        predicted = convergence.predicted(run.run.iterative, run.decline)
+        rows.append([_name(run, short_names), *gaps, _gap(run.run.gap, figure), observed, predicted])
+    header = ["Solver", *map(figure, marks), "Last", "Factor", "Theory"]
+    return [Table("Convergence: the gap at iteration k, and its factor in each iteration", header, rows)]
+
+
+def _stories(order: Sequence[RaceRun], details: bool) -> Iterator[Paragraph]:
+    """Of the runs that did not finish; in detail, of slow ones too. Runs with the same story share a paragraph."""
+    stories: dict[str, list[str]] = {}
+    for run in order:
+        if run.finish and not (details and run.explanation):
+            continue
+        if not run.run.converged:
+            ending = f"{run.run.status}: {(run.run.reason or '').rstrip('.')}"
+        else:
+            ending = "slow" if run.finish else "it met its stop rule before the finish"
+        stories.setdefault(f"({ending}). {run.explanation or ''}".strip(), []).append(run.solver)
+    told = list(stories.items())
+    most = len(told) if details else _MOST_STORIES
+    yield from (Paragraph(f"{listed(labels)} {story}", "yellow") for story, labels in told[:most])
+    if untold := [label for _, labels in told[most:] for label in labels]:
+        yield Paragraph(f"--details explains {listed(untold)} too.", "yellow")
+
+
+def _skips(runs: Sequence[SkippedRun]) -> Iterator[Paragraph]:
+    """A reason that begins with the solver's own name is the same reason for each."""
+    reasons: dict[str, list[str]] = {}
+    for run in runs:
+        reason = run.reason.removeprefix(f"{run.solver.partition(':')[0]} ").rstrip(".")
+        reasons.setdefault(reason, []).append(run.solver)
+    yield from (Paragraph(f"Skipped {listed(labels, 20)}: {reason}.", "yellow") for reason, labels in reasons.items())
+
+
+def _ranking(standings: Sequence[Standing], figure: Figures) -> Document:
     rows = [
         [
-            run["solver"],
-            f"{found['converged']} of {found['count']}",
-            spread(found["iterations"], lambda count: figure(round(count))),
-            spread(found["seconds"], lambda seconds: figure(seconds, 2)),
+            each.solver,
+            f"{each.finished} of {each.files}",
+            figure(each.wins),
+            *(f"{each.share_within(factor):.0%}" for factor in _PROFILE_FACTORS),
+            figure.rough(each.relative_time) if each.finished else ABSENT,
         ]
-        for run in runs
-        if (found := run.get("repeats"))
+        for each in standings
     ]
-    return [Table("Over seeds: median (range)", ["Solver", "Converged", "Iterations", "Seconds"], rows)] if rows else []
-
-
-def _coefficients(runs: list[Record], figure: Figures) -> Table:
-    """The longer of the two lists runs down the page."""
-    names = list(runs[0]["coefficients"])
-    table = [[run["solver"], *(figure(run["coefficients"][name]) for name in names)] for run in runs]
-    header, *rows = (
-        [["Solver", *names], *table] if len(names) <= len(runs) else zip(["Term", *names], *table, strict=True)
+    header = ["Solver", "Finished", "Wins", *(f"Within {factor}×" for factor in _PROFILE_FACTORS), "Time / winner's"]
+    table = Table("Ranking and performance profile", header, rows)
+    first = standings[0]
+    if not first.finished:
+        return [table]
+    summary = (
+        f"{first.solver} ranks first: it finished {first.finished} of {counted(first.files, 'problem')}, "
+        f"in {figure.rough(first.relative_time)} times the winner's time as a geometric mean."
     )
-    return Table("Coefficients", header, rows)
-
-
-def _convergence(runs: list[Record], traces: Traces, figure: Figures) -> Document:
-    iterative = [run for run in runs if "convergence" in run]
-    if not iterative:
-        return []
-    gaps = {run["solver"]: traces[run["file"], run["solver"]] for run in iterative}
-    longest = max(points[-1].iteration for points in gaps.values())
-    ladders = (
-        [1, 2, 3, 5, 10, 20, 50],
-        [1, 3, 10, 30, 100, 300, 1000],
-        [10**power for power in range(_MOST_MARKS)],
-    )
-    marks = [
-        mark for mark in next((each for each in ladders if each[-1] * 2 > longest), ladders[-1]) if mark <= longest
-    ]
-
-    def gap(points: Sequence[Point], mark: int) -> str:
-        return next((figure(point.gap, 2) for point in points if point.iteration >= mark), "")
-
-    by_iteration = [[label, *(gap(points, mark) for mark in marks)] for label, points in gaps.items()]
-    by_time = [
-        [run["solver"], *(figure(run["seconds_to_gap"][name], 2) for name in MILESTONES)]
-        + [convergence.rate(run[key]) for key in ("predicted_rate", "observed_rate")]
-        for run in iterative
-    ]
-    header = ["Solver", *(f"To {name}" for name in MILESTONES), "Predicted rate", "Observed rate"]
-    return [
-        Table("Gap by iteration", ["Solver", *map(figure, marks)], by_iteration),
-        Table("Seconds to reach a gap, and its factor in each iteration", header, by_time),
-    ]
-
-
-def _explanations(runs: list[Record]) -> Document:
-    """Runs with the same story share a paragraph."""
-    stories: dict[str, list[str]] = {}
-    for run in runs:
-        if run["status"] != "converged" or run.get("explanation"):
-            opening = "slow" if run["status"] == "converged" else f"{run['status']}: {run['reason'].rstrip('.')}"
-            stories.setdefault(f"({opening}). {run.get('explanation') or ''}", []).append(run["solver"])
-    return [Paragraph(f"{', '.join(labels)} {story}", "yellow") for story, labels in stories.items()]
-
-
-def _timing(record: Record, figure: Figures) -> Paragraph:
-    reading = sum(problem["reading_seconds"] for problem in record["problems"])
-    setup, referee = (sum(run.get(key, 0.0) for run in record["runs"]) for key in ("setup_seconds", "referee_seconds"))
-    return Paragraph(
-        f"Seconds are each solver's own work. Left out: reading {figure(reading, 2)} s, "
-        f"compiling {figure(setup, 2)} s, "
-        f"refereeing {figure(referee, 2)} s. Full-batch solvers iterate on a summary made in one pass; stochastic ones "
-        "read the rows in every epoch. Gap is the loss above the least, as a share of it. Error is the largest in any "
-        "coefficient.",
-        "dim",
-    )
+    return [table, Paragraph(summary, "bold")]

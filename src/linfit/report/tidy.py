@@ -14,9 +14,7 @@ import pyarrow as pa
 from linfit.inference.coefficients import Coefficient
 from linfit.reading import arrays
 from linfit.results.fit import FitResult, Result
-from linfit.results.record import Record
 from linfit.solvers._driver import Status
-from linfit.solvers._trace import Point
 
 FORMULA_START = r"^(\s*[-+=@]|[\t\r])"
 SIGNED_NUMBER = r"^\s*[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*$"
@@ -24,10 +22,6 @@ _FIGURES = ("estimate", "std_error", "t", "p_value", "lower", "upper")
 _figures = attrgetter(*_FIGURES)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _BATCH = 4096  # rows
-_RUN_FIELDS = (
-    *("file", "solver", "status", "iterations", "passes", "seconds", "sse", "log_likelihood", "loss", "gap"),
-    *("coefficient_error", "reason"),
-)
 
 
 def guarded(text: str) -> str:
@@ -84,20 +78,3 @@ def _term_rows(first: list[str], coefficients: Mapping[str, Coefficient], status
     if not coefficients:
         return [[*first, "", *(None for _ in _FIGURES), status, None]]
     return [[*first, name, *_figures(row), status, row.estimable] for name, row in coefficients.items()]
-
-
-def runs(record: Record) -> Iterable[Sequence[Any]]:
-    """One row for each run, ending in its coefficients."""
-    names = list(dict.fromkeys(name for run in record["runs"] for name in run["coefficients"]))
-    spreads = [(name, end) for name in ("iterations", "seconds") for end in ("min", "max") if record["repeat"] > 1]
-    yield [*_RUN_FIELDS, *map("_".join, spreads), *(f"coefficient[{name}]" for name in names)]
-    for run in record["runs"]:
-        ranges = [run["repeats"][name][end] if "repeats" in run else None for name, end in spreads]
-        yield [*map(run.get, _RUN_FIELDS), *ranges, *map(run["coefficients"].get, names)]
-
-
-def trace(traces: Mapping[tuple[str, str], Sequence[Point]], extra: str | None) -> Iterable[Sequence[Any]]:
-    """Traces are keyed by file or group, and solver. `extra` names a last column for the former."""
-    yield ["solver", *Point._fields, *[extra] * bool(extra)]
-    for (label, solver), points in traces.items():
-        yield from ([solver, *point, *[label] * bool(extra)] for point in points)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 from linfit.report.document import ABSENT, Document, Facts, Paragraph, Table, printable
 
@@ -19,6 +20,8 @@ _LATEX = str.maketrans(
         '"': r"\textquotedbl{}",
         "`": r"\textasciigrave{}",
         "²": r"\textsuperscript{2}",
+        "†": r"$\dagger$",
+        "χ": r"$\chi$",
         "·": r"$\cdot$",
         "−": "$-$",
         "←": r"$\leftarrow$",
@@ -53,7 +56,8 @@ def latex(document: Document) -> str:
             continue
         table = _as_table(block)
         title = f"\\noindent\\textbf{{{_latex(table.title)}}}\\par\\nopagebreak\n" if table.title else ""
-        blocks.append(title + latex_head(table) + latex_rows(table.rows) + LATEX_FOOT)
+        parts = [table.rows[start:end] for start, end in pairwise([0, *table.rules, len(table.rows)])]
+        blocks.append(title + latex_head(table) + "\\hline\n".join(map(latex_rows, parts)) + LATEX_FOOT)
     return "\n\\medskip\n".join(blocks)
 
 
@@ -88,7 +92,8 @@ def _markdown(text: str) -> str:
 
 def _latex(text: str) -> str:
     escaped = re.sub(r"-(?=-)", "-\0", printable(text)).translate(_LATEX).replace("\0", "{}")
-    if number := re.fullmatch(r"(\(?)(-?[\d.]+)(?:e([-+]\d+))?(\)?)", text):
+    if number := re.fullmatch(r"(\(?)(-?[\d.]+)(?:e([-+]\d+))?(\)?)(\*{0,3}†?)", text):
         power = f" \\times 10^{{{int(number[3])}}}" if number[3] else ""
-        return f"{number[1]}${number[2]}{power}${number[4]}"
+        marks = "$^{" + number[5].replace("†", r"\dagger") + "}$" if number[5] else ""
+        return f"{number[1]}${number[2]}{power}${number[4]}{marks}"
     return escaped

@@ -17,6 +17,7 @@ from linfit.inference import (
     instruments,
     restriction,
     shrinkage,
+    working,
 )
 from linfit.inference.accuracy import Accuracy
 from linfit.inference.coefficients import Coefficient
@@ -28,7 +29,7 @@ from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import as_list
 from linfit.results.fit import FitResult, ModelDescription, Ratio, SolverResult
-from linfit.results.run import RunSummary
+from linfit.results.run import Decline, RunSummary
 from linfit.solvers._driver import Status
 
 
@@ -84,7 +85,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         coefficients=table,
         statistics=statistics,
         curvature=curvature.describe(terms, fit.scaled),
-        solver=_solver(fit),
+        solver=_solver(fit, options),
         penalty=penalty,
         constraints=restriction.describe(fit.problem, w, fit.converged) if fit.group.constraints else None,
         anova=effects,
@@ -102,6 +103,8 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         tests=answers.tests,
         means=answers.means,
         holdout=findings.holdout,
+        steps=None if options.show_steps is None else working.shown_steps(fit, options.show_steps),
+        matrices=None if options.show_steps is None else working.matrices(fit),
     )
 
 
@@ -122,11 +125,18 @@ def _description(fit: GroupFit, uncertainty: Uncertainty, options: FitOptions) -
     )
 
 
-def _solver(fit: GroupFit) -> SolverResult:
+def _solver(fit: GroupFit, options: FitOptions) -> SolverResult:
     run = RunSummary.of(fit.problem, fit.choice.solver, fit.solution)
     if run.converged and not fit.converged:
         run = replace(run, status=Status.STALLED, reason="the absorbed effects did not converge")
-    return SolverResult(fit.choice.name, run, textbook=fit.problem.textbook, refined=fit.estimate.low is not None)
+    return SolverResult(
+        fit.choice.name,
+        run,
+        textbook=fit.problem.textbook,
+        refined=fit.estimate.low is not None,
+        decline=Decline.of(fit.choice.solver, fit.solution),
+        chosen=bool(options.given("solver")),
+    )
 
 
 def _ratios(table: Mapping[str, Coefficient]) -> dict[str, Ratio]:

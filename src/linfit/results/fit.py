@@ -1,7 +1,7 @@
 """The result of `fit`, from which every report and file is written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from linfit.errors import quoted
@@ -17,10 +17,11 @@ from linfit.inference.instruments import FirstStage, Sargan
 from linfit.inference.means import MarginalMeans
 from linfit.inference.restriction import ConstraintEffect
 from linfit.inference.shrinkage import Prior, Shrinkage
+from linfit.inference.working import Matrices, ShownStep
 from linfit.notes import Note, warning
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.base import Loss
-from linfit.results.run import RunSummary
+from linfit.results.run import Decline, RunSummary
 from linfit.solvers._driver import Status
 from linfit.summary.counts import RowCounts
 
@@ -57,6 +58,8 @@ class SolverResult:
     run: RunSummary
     textbook: bool
     refined: bool
+    decline: Decline | None = field(default=None, metadata={"inline": True})
+    chosen: bool = True  # by the user, and not as the default
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class FitResult:
     tests: list[Hypothesis] | None = None
     means: dict[str, MarginalMeans] | None = None
     holdout: Accuracy | None = None
+    steps: list[ShownStep] | None = None
+    matrices: Matrices | None = None
 
     @property
     def loss(self) -> Loss:

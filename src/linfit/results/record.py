@@ -119,7 +119,7 @@ def _fields(kind: Any) -> list[_Field]:
             _KEYS.get(field.name, field.name),
             hints[field.name],
             field.default is None,
-            (field.name, _without_none(hints[field.name])) in _INLINE,
+            (field.name, _without_none(hints[field.name])) in _INLINE or bool(field.metadata.get("inline")),
         )
         for field in fields(kind)
     ]

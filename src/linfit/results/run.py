@@ -5,13 +5,13 @@ from typing import Any
 
 from linfit.objectives.problem import Problem
 from linfit.solvers._driver import Solution, Status
-from linfit.solvers._solver import Solver
+from linfit.solvers._solver import Convergence, Solver
 from linfit.solvers._trace import Point
 
 
 @dataclass(frozen=True)
 class Iterations:
-    """How an iterative solver converged. A rate is the factor on the gap in each iteration."""
+    """How an iterative solver converged. The predicted and observed rates are factors on the gap in each iteration."""
 
     stochastic: bool
     learning_rate: float
@@ -22,7 +22,25 @@ class Iterations:
 
 
 @dataclass(frozen=True)
+class Decline:
+    """The way in which an iterative solver's gap falls."""
+
+    convergence_order: Convergence
+    observed_power: float | None  # of a sublinear run: p, where the gap fell like 1/iterationᵖ
+    rate_is_bound: bool  # whether the predicted rate is only the worst case
+
+    @classmethod
+    def of(cls, solver: Solver, solution: Solution) -> "Decline | None":
+        if solver.direct:
+            return None
+        sublinear = solution.convergence is Convergence.SUBLINEAR
+        return cls(solution.convergence, solution.trace.observed_power if sublinear else None, solver.rate_is_bound)
+
+
+@dataclass(frozen=True)
 class RunSummary:
+    """How a run ended, and what its steps cost."""
+
     status: Status
     reason: str | None
     iterations: int

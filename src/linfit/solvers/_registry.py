@@ -102,21 +102,27 @@ def build(specification: str, shared: Mapping[str, Any]) -> tuple[str, Solver]:
     """Make a solver from its own options, and from those `shared` flags that it has."""
     written, _, rest = specification.partition(":")
     name, kind = find(written.strip())
+    return name, configured(name, kind, rest, shared)
+
+
+def configured(name: str, kind: type[Solver], pairs: str, shared: Mapping[str, Any]) -> Solver:
+    """A solver of this class, with the options written as `key=value,...`."""
     known = options_of(kind)
     values = {key: value for key, value in shared.items() if key in known}
     for key, value in values.items():
         known[key].check(f"{spelled(key)} for {name}", value)
-    for pair in filter(None, rest.split(",")):
+    for pair in filter(None, pairs.split(",")):
         key, _, text = (word.strip() for word in pair.partition("="))
         key = key.replace("-", "_")
         if key not in known:
             valid = f"Its options are {listed(known)}." if known else "It has none."
             raise UsageError(f"the solver {name} has no option {quoted(key)}. {valid}")
-        values[key] = _parse(f"{key} for {name}", known[key], text)
-    return name, kind(**values)
+        values[key] = parsed(f"{key} for {name}", known[key], text)
+    return kind(**values)
 
 
-def _parse(name: str, flag: Flag, text: str) -> Any:
+def parsed(name: str, flag: Flag, text: str) -> Any:
+    """An option's value, from its text."""
     try:
         value = {"true": True, "false": False}[text.lower()] if flag.kind is bool else flag.kind(text)
     except (KeyError, ValueError):

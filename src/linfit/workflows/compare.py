@@ -1,231 +1,191 @@
-"""The `compare` workflow: race solvers on one reading of the data."""
+"""The `compare` workflow: race solvers on one reading of each problem's data."""
 
-import math
-from dataclasses import dataclass, field
-from statistics import median, median_low
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
-from linfit.design.design import ONLY_GROUP, distinct
+from linfit import __version__
+from linfit.design.design import ONLY_GROUP
 from linfit.errors import DataError, LinfitError, UsageError
-from linfit.estimation import solver_choice, solving
-from linfit.estimation.group_fit import Posed
-from linfit.estimation.group_problem import GroupProblem
-from linfit.estimation.solver_choice import SolverChoice
-from linfit.estimation.terms import KeptTerms
-from linfit.estimation.tuning import tune
-from linfit.inference import advice, curvature
-from linfit.notes import Note, warning
-from linfit.numerics.linalg import Floats
-from linfit.objectives.problem import Problem
-from linfit.objectives.robust import RobustProblem
-from linfit.options.flag import as_list
+from linfit.estimation import solver_choice, solving, timing
+from linfit.estimation.entrants import Absentee, Entrant, entrants_of
+from linfit.estimation.likelihood_fit import check_exists
+from linfit.estimation.minimum import minimum_of
+from linfit.estimation.posing import Posed
+from linfit.estimation.timing import SharedCosts, TimedRun
+from linfit.inference import curvature
+from linfit.inference.surface import Surface
+from linfit.notes import Note, note, warning
+from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.options.racing import CompareOptions
 from linfit.reading.source import Progress
-from linfit.results.record import Record, to_record
-from linfit.results.run import RunSummary
-from linfit.solvers import _registry as registry
-from linfit.solvers._driver import Solution, drive
-from linfit.solvers._stopping import Stopping
-from linfit.solvers._trace import MILESTONES, Point
-from linfit.workflows.loading import loaded, needs_of, roles_of
-from linfit.workflows.plot_data import Landscape, landscape
+from linfit.results.history import History
+from linfit.results.race import RaceProblem, RaceResult, Run, SkippedRun, Strengths, in_finishing_order
+from linfit.results.race_assembly import Course, race_run, settings_of, typical
+from linfit.results.ranking import ranking
+from linfit.workflows.loading import loaded, needs_of, pose, roles_of
+from linfit.workflows.suite import Task, tasks_of
 
-_UNMEASURED = ("iterations", "passes", "seconds", "sse", "log_likelihood", "loss", "gap", "coefficient_error")
+_TIMED_AGAIN = 40  # runs that get the full allowance for repeated timings; more runs share as much
 
-Field = list[tuple[str, SolverChoice | str]]  # each label with its solver, or the reason that it has none
+Entrants = Sequence[Entrant | Absentee]
 
 
-@dataclass
-class Contest:
-    record: Record
-    traces: dict[tuple[str, str], list[Point]] = field(default_factory=dict)  # by file and solver
-    landscapes: dict[str, Landscape] = field(default_factory=dict)
+@dataclass(frozen=True)
+class RaceOutcome:
+    result: RaceResult
+    histories: dict[tuple[str, str], History]  # by problem and solver
+    surfaces: dict[str, Surface]  # of the problems that can be drawn
 
 
-def compare(
-    inputs: list[Any], options: CompareOptions, progress: Progress | None = None, pictures: bool = False
-) -> Contest:
-    entrants = _field(options)
-    entries = [entry for _, entry in entrants if isinstance(entry, SolverChoice)]
-    notes = solver_choice.check_flags(options, entries)
-    contest = Contest({"runs": [], "problems": [], "notes": notes, "repeat": options.repeat})
-    names = [each if isinstance(each, str) else "DataFrame" for each in inputs]
-    heats = [(name, [each]) for name, each in zip(distinct(names), inputs, strict=True)]
+@dataclass(frozen=True)
+class _Raced:
+    """One problem's part of the outcome. It has no problem if its data is at fault."""
+
+    runs: list[Run]
+    notes: list[Note]
+    problem: RaceProblem | None = None
+    histories: dict[tuple[str, str], History] = field(default_factory=dict)
+    surface: Surface | None = None
+
+
+def compare(inputs: list[Any], options: CompareOptions) -> RaceOutcome:
+    return race(tasks_of(inputs, options), options)
+
+
+def race(
+    tasks: Sequence[Task], options: CompareOptions, progress: Progress | None = None, pictures: bool = False
+) -> RaceOutcome:
+    entrants = entrants_of(options, [task.options for task in tasks])
+    notes = _flag_notes(tasks, entrants)
+    several = options.each or options.suite is not None
+    allowance = timing.REPEAT_SECONDS * min(_TIMED_AGAIN / (len(tasks) * len(entrants)), 1) / options.repeat
+    raced = []
     errors = []
-    for file, parts in heats if options.each else [(", ".join(names), inputs)]:
+    for task in tasks:
         try:
-            said = _race(contest, file, parts, options, entrants, progress, pictures)
+            raced.append(_race(task, entrants, allowance, progress, pictures))
         except DataError as error:
             errors.append(error)
-            said = [warning(str(error))]
-            contest.record["runs"] += [_skipped(file, label, str(error)) for label, _ in entrants]
-        notes += [note.about(file) if options.each else note for note in said]
-    if not contest.record["problems"]:
+            raced.append(_Raced([_skipped(task, each, str(error)) for each in entrants], [warning(str(error))]))
+        except UsageError as error:
+            raise UsageError(f"{task.name}: {error}") if options.suite else error from None
+        notes += [each.about(task.name) if several else each for each in raced[-1].notes]
+    if len(errors) == len(tasks):
         raise errors[0]
-    if options.each:
-        contest.record["ranking"] = _ranking(contest.record["runs"])
-    return contest
+    runs = [run for each in raced for run in each.runs]
+    problems = [each.problem for each in raced if each.problem]
+    result = RaceResult(
+        runs=runs,
+        problems=problems,
+        notes=notes,
+        repeat=options.repeat,
+        ranking=ranking(runs, problems) if several else None,
+        version=__version__,
+    )
+    histories = {key: history for each in raced for key, history in each.histories.items()}
+    surfaces = {each.problem.name: each.surface for each in raced if each.problem and each.surface}
+    return RaceOutcome(result, histories, surfaces)
 
 
-def _field(options: CompareOptions) -> Field:
-    """The solvers asked for, or else all that take the objective. Only one that was asked for may fail."""
-    needs, asked = solver_choice.known_needs(options), as_list(options.solver)
-    if asked:
-        specifications = [part for each in asked for part in ([each] if ":" in each else each.split(","))]
-        entries = [SolverChoice.of(each, options) for each in specifications]
-        return list(zip(distinct(entry.label for entry in entries), entries, strict=True))
-    found: Field = []
-    for name in registry.names():
-        try:
-            if needs <= registry.find(name)[1].accepts:
-                found.append((name, SolverChoice.of(name, options)))
-        except LinfitError as error:
-            found.append((name, str(error)))
-    return found
+def _flag_notes(tasks: Sequence[Task], entrants: Entrants) -> list[Note]:
+    """Of the flags that have no effect on any problem."""
+    choices = [each.choice for each in entrants if isinstance(each, Entrant)]
+    first, *others = (solver_choice.check_flags(task.options, choices) for task in tasks)
+    notes = [each for each in first if all(each in other for other in others)]
+    options = tasks[0].options
+    if options.on == "rows" and all(each.solver.direct or each.solver.stochastic for each in choices):
+        notes.append(note("--on had no effect: no solver here takes whole gradients."))
+    if options.stop == "gap" and options.tol is not None and options.tol > options.finish_gap:
+        notes.append(warning("--tol may stop runs before they reach the --finish gap. Make it no larger than that."))
+    return notes
 
 
-def _race(
-    contest: Contest,
-    file: str,
-    inputs: list[Any],
-    options: CompareOptions,
-    entrants: Field,
-    progress: Progress | None,
-    pictures: bool,
-) -> list[Note]:
-    rowwise = [entry for _, entry in entrants if isinstance(entry, SolverChoice) and entry.needs_rows(options)]
+def _race(task: Task, entrants: Entrants, allowance: float, progress: Progress | None, pictures: bool) -> _Raced:
+    options = task.options
+    choices = [each.choice for each in entrants if isinstance(each, Entrant)]
+    keeps_rows = options.on == "rows" or any(each.needs_rows(options) for each in choices)
     began = perf_counter()
-    with loaded(inputs, options, roles_of(options), needs_of(options, bool(rowwise)), progress) as data:
+    with loaded(
+        task.inputs, options, roles_of(options), needs_of(options, keeps_rows, revisited=True), progress
+    ) as data:
         reading_seconds = perf_counter() - began
-        case = data.groups[ONLY_GROUP]
-        posed = Posed.of(tune(GroupProblem.of(case, options), options, data.dataset.source.threads), options.textbook)
-        scaled, problem = posed.scaled, posed.problem
-        referee = registry.find(solver_choice.able(problem.needs)[0])[1]()
-        if problem.loss.rowwise or any(not entry.objection(problem.needs) for entry in rowwise):
-            began = perf_counter()
-            solving.load_rows(data.dataset, {ONLY_GROUP: (case.blocks, problem)}, data.spill)
-            reading_seconds += perf_counter() - began
-        best = scaled.coordinates.centred(
-            drive(scaled, referee, Stopping(), scaled.proximal(np.zeros(scaled.size), 0)).w
-        )
-        runs, paths = [], {}
-        for label, entry in entrants:
-            reason = entry if isinstance(entry, str) else entry.objection(problem.needs)
-            try:
-                if reason is not None or isinstance(entry, str):
-                    raise LinfitError(reason)
-                solutions = [
-                    _run(case, problem, entry, options, options.seed + turn, data.dataset.source.progress)
-                    for turn in range(options.repeat)
-                ]
-            except LinfitError as error:
-                if isinstance(error, UsageError | DataError):
-                    raise
-                runs.append(_skipped(file, label, str(error)))
+        summary_seconds = timing.summary_seconds(data.dataset)
+        problems = pose(data, options, choices, on_rows=options.on == "rows")
+        posed = problems.posed[ONLY_GROUP]
+        shared = SharedCosts(summary_seconds, problems.rows_seconds)
+        course = Course(task.name, task.file, posed, minimum_of(posed))
+        if isinstance(posed.problem, LikelihoodProblem):
+            check_exists(posed.terms, posed.problem)
+        runs: list[Run] = []
+        histories = {}
+        for entrant in entrants:
+            found = _timed(posed, entrant, options, shared, allowance, data.dataset.source.progress)
+            if isinstance(entrant, Absentee) or isinstance(found, str):
+                runs.append(_skipped(task, entrant, str(found)))
                 continue
-            solution, run = _describe(case, problem, entry, solutions, best)
-            runs.append({"file": file, "solver": label} | run)
-            contest.traces[file, label] = solution.trace.points
-            if pictures and solution.trace.path and not entry.solver.direct:
-                paths[label] = _drawn(np.array(solution.trace.path), entry.solver.coordinatewise)
-    if drawn := landscape(problem, case.labels, problem.coordinates.point(best), paths):
-        contest.landscapes[file] = drawn
-    contest.record["runs"] += runs
-    contest.record["problems"].append(
-        {
-            "file": file,
-            "target": data.dataset.design.response.name,
-            "rows": case.data.rows,
-            "dropped": case.dropped,
-            "loss": options.loss,
-            "penalty": {"ridge": posed.group.penalty.ridge, "lasso": posed.group.penalty.lasso},
-            "textbook": options.textbook,
-            "curvature": curvature.describe(case, scaled),
-            "reading_seconds": reading_seconds,
-        }
+            runs.append(race_run(course, entrant, found))
+            trace = typical(found).solution.trace
+            histories[task.name, entrant.label] = History(trace, posed.terms, posed.problem.coordinates, entrant.choice)
+        surface = None
+        if pictures and course.minimum is not None and Surface.suits(posed.problem):
+            surface = Surface.of(posed.problem, posed.terms.labels, course.minimum)
+        problem = _described(task, posed, runs, reading_seconds + problems.rows_seconds)
+    notes = [*data.dataset.notes, *problems.notes, *posed.terms.notes(), *posed.tuning.notes]
+    if posed.instrumentation is not None:
+        notes.append(note("the solvers race on the second stage, so the SSE is that stage's and not the model's."))
+    return _Raced(runs, notes, problem, histories, surface)
+
+
+def _timed(
+    posed: Posed,
+    entrant: Entrant | Absentee,
+    options: CompareOptions,
+    shared: SharedCosts,
+    allowance: float,
+    progress: Progress,
+) -> list[TimedRun] | str:
+    """A run for each seed, or the reason that there are none."""
+    if isinstance(entrant, Absentee):
+        return entrant.reason
+    if objection := entrant.choice.objection(posed.problem.needs):
+        return objection
+    stopping = replace(solving.stopping_of(options, options.max_seconds), finish_gap=options.finish_gap)
+    runs = []
+    for seed in range(options.seed, options.seed + options.repeat):
+        start = solving.starting_point(posed.terms, posed.problem, options.init, seed)
+        run = partial(solving.run, choice=entrant.choice, stopping=stopping, start=start, seed=seed, progress=progress)
+        try:
+            runs.append(timing.timed_run(posed.problem, run, seed, shared, allowance))
+        except UsageError:
+            raise
+        except LinfitError as error:
+            return str(error)
+    return runs
+
+
+def _skipped(task: Task, entrant: Entrant | Absentee, reason: str) -> SkippedRun:
+    return SkippedRun(file=task.file, solver=entrant.label, reason=reason, problem=task.name, sweep=entrant.setting)
+
+
+def _described(task: Task, posed: Posed, runs: Sequence[Run], reading_seconds: float) -> RaceProblem:
+    options = task.options
+    terms = posed.terms
+    return RaceProblem(
+        file=task.file,
+        target=terms.data.design.response.name,
+        rows=terms.data.rows,
+        dropped=terms.dropped,
+        loss=options.loss,
+        penalty=Strengths(posed.group.penalty.ridge, posed.group.penalty.lasso),
+        textbook=options.textbook,
+        curvature=curvature.describe(terms, posed.scaled),
+        reading_seconds=reading_seconds,
+        name=task.name,
+        finish_gap=options.finish_gap,
+        winner=next((run.solver for run in in_finishing_order(runs) if run.finish), None),
+        on="rows" if posed.problem.on_rows else "summary",
+        settings=settings_of(options),
     )
-    return [*data.dataset.notes, *case.notes(), *posed.tuning.notes]
-
-
-def _run(
-    case: KeptTerms, problem: Problem, entry: SolverChoice, options: CompareOptions, seed: int, progress: Progress
-) -> Solution:
-    start = solving.starting_point(case, problem, options.init, seed)
-    return solving.run(problem, entry, solving.stopping_of(options, options.max_seconds), start, seed, progress)
-
-
-def _describe(
-    case: KeptTerms, problem: Problem, entry: SolverChoice, solutions: list[Solution], best: Floats
-) -> tuple[Solution, Record]:
-    """Of the run with the median iterations; but if any repeat failed, of the median failure."""
-    failed = [each for each in solutions if each.status != "converged"]
-    ordered = sorted(failed or solutions, key=lambda each: each.iterations)
-    solution, first = ordered[(len(ordered) - 1) // 2], int(not problem.intercept)
-    values, optimum = (
-        case.basis.coefficients(line)[first:] for line in (problem.coordinates.centred(solution.w), best)
-    )
-    last, slow = solution.trace.points[-1], failed or solution.iterations > advice.SLOW_ITERATIONS
-    record = to_record(RunSummary.of(problem, entry.solver, solution)) | {
-        "iterations": median_low(each.iterations for each in solutions),
-        "seconds": median(each.seconds for each in solutions),
-        "sse": last.sse,
-        "log_likelihood": last.log_likelihood,
-        "loss": problem.total_loss(solution.w) if isinstance(problem, RobustProblem) else last.sse,
-        "coefficient_error": float(np.abs(values - optimum).max()),
-        "coefficients": dict(zip(case.labels, values.tolist(), strict=True)),
-        "seconds_to_gap": {name: solution.trace.reached.get(name) for name in MILESTONES},
-        "setup_seconds": sum(each.setup_seconds for each in solutions),
-        "referee_seconds": sum(each.referee_seconds for each in solutions),
-        "explanation": advice.explain(problem, case.labels, entry, solution) if slow else None,
-    }
-    if len(solutions) > 1:
-        measures = {name: [getattr(each, name) for each in solutions] for name in ("iterations", "seconds", "gap")}
-        record["repeats"] = {"count": len(solutions), "converged": len(solutions) - len(failed)} | {
-            name: {"min": min(found), "median": median(found), "max": max(found)} for name, found in measures.items()
-        }
-    return solution, record
-
-
-def _drawn(path: Floats, coordinatewise: bool) -> Floats:
-    """A sweep is drawn as its single moves."""
-    if not coordinatewise:
-        return path
-    moved = np.tri(path.shape[1], dtype=bool)
-    return np.vstack([path[:1], np.where(moved, path[1:, None], path[:-1, None]).reshape(-1, path.shape[1])])
-
-
-def _skipped(file: str, label: str, reason: str) -> Record:
-    return {
-        "file": file,
-        "solver": label,
-        "status": "skipped",
-        "reason": reason,
-        **dict.fromkeys(_UNMEASURED),
-        "coefficients": {},
-    }
-
-
-def _ranking(runs: list[Record]) -> list[Record]:
-    """By files solved, then by the geometric mean of the time as a multiple of each file's fastest."""
-    solved = [run for run in runs if run["status"] == "converged"]
-    fastest: dict[str, float] = {}
-    for run in solved:
-        fastest[run["file"]] = min(fastest.get(run["file"], math.inf), run["seconds"])
-    rows = []
-    for label in dict.fromkeys(run["solver"] for run in runs):
-        mine = [run for run in solved if run["solver"] == label]
-        ratios = [max(run["seconds"], 1e-9) / max(fastest[run["file"]], 1e-9) for run in mine]
-        rows.append(
-            {
-                "solver": label,
-                "converged": len(mine),
-                "files": sum(run["solver"] == label for run in runs),
-                "wins": ratios.count(1.0),
-                "relative_time": math.exp(sum(map(math.log, ratios)) / len(ratios)) if ratios else math.inf,
-                "seconds": sum(run["seconds"] for run in mine),
-            }
-        )
-    return sorted(rows, key=lambda row: (-row["converged"], row["relative_time"]))

@@ -11,6 +11,7 @@ from linfit.estimation import solver_choice
 from linfit.estimation.group_fit import GroupFit, solve
 from linfit.estimation.refinement import refine
 from linfit.estimation.solver_choice import SolverChoice
+from linfit.estimation.solver_requests import chosen, requested
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.diagnostics import diagnose
 from linfit.inference.model_errors import model_uncertainty
@@ -23,12 +24,12 @@ from linfit.options.flag import as_list
 from linfit.reading.source import Progress
 from linfit.results.assembly import Findings, fit_result
 from linfit.results.fit import FitResult, FitSet, Result, SkippedFit
+from linfit.results.history import History
 from linfit.results.holdout import score_holdout
 from linfit.results.model import FittedModel, Predictor
 from linfit.solvers._driver import Status
-from linfit.solvers._trace import Point
 from linfit.workflows.loading import Loaded, for_each, loaded, needs_of, pose, roles_of
-from linfit.workflows.plot_data import MOST_SCENES, Scene, scenes
+from linfit.workflows.plot_data import MOST_SCENES, Pictures, Scene, scenes
 from linfit.workflows.stacking import fit_in_stacks
 
 ResidualSink = Callable[[Iterator[ResidualChunk]], None]
@@ -38,7 +39,7 @@ ResidualSink = Callable[[Iterator[ResidualChunk]], None]
 class Outcome:
     result: Result
     model: FittedModel | None  # None if nothing in it can be trusted to predict
-    traces: dict[tuple[str, str], list[Point]] = field(default_factory=dict)  # by group and solver
+    traces: dict[tuple[str, str], History] = field(default_factory=dict)  # by group and solver
     scenes: dict[str, Scene] = field(default_factory=dict)
     unread: bool = False  # whether some file was at fault
 
@@ -47,7 +48,7 @@ def fit(
     inputs: list[Any],
     options: FitOptions,
     progress: Progress | None = None,
-    pictures: bool = False,
+    pictures: Pictures | None = None,
     sink: ResidualSink | None = None,
     traced: bool = False,
 ) -> Outcome:
@@ -67,7 +68,7 @@ def fit(
             dataset,
             problems.posed,
             problems.failures,
-            lambda each: solve(each, choice, options, dataset.source.progress),
+            lambda each: solve(each, choice, options, dataset.source.progress, options.show_steps or 0),
         )
         fits, refinement_notes = refine(dataset, fits, len(data.stacked.members))
         notes += refinement_notes
@@ -86,26 +87,26 @@ def fit(
             )
             for label, each in fits.items()
         }
-        drawn = scenes(dataset, fits, uncertainties, options.level) if pictures else {}
+        drawn = scenes(dataset, fits, uncertainties, options.level, pictures) if pictures else {}
         if len(drawn) < len(fits) and pictures:
             notes.append(note(f"--plot draws only the first {MOST_SCENES} of {len(fits):,} groups."))
         if sink is not None:
             sink(residuals(dataset, fits))
-    traces = {(label, choice.name): each.solution.trace.points for label, each in fits.items()}
+    traces = {(label, choice.name): History.of(each) for label, each in fits.items()}
     return Outcome(_gather(data, results, failures, notes), model, traces, drawn)
 
 
-def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, pictures: bool) -> Outcome:
+def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, pictures: Pictures | None) -> Outcome:
     """One fit for each file. A file at fault does not stop the others."""
     if options.by is not None:
         raise UsageError("--each does not go with --by. Run --by on one file at a time.")
     results: dict[str, FitResult | SkippedFit] = {}
-    traces: dict[tuple[str, str], list[Point]] = {}
+    traces: dict[tuple[str, str], History] = {}
     drawn: dict[str, Scene] = {}
     errors = []
     for label, path in zip(distinct(inputs), inputs, strict=True):
         try:
-            outcome = fit([path], options, progress, pictures and len(drawn) < MOST_SCENES)
+            outcome = fit([path], options, progress, pictures if len(drawn) < MOST_SCENES else None)
         except DataError as error:
             errors.append(error)
             results[label] = SkippedFit(options.target or "", None, str(error))
@@ -124,10 +125,10 @@ def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, 
 
 def _choose(options: FitOptions) -> SolverChoice:
     needs = solver_choice.known_needs(options)
-    asked = as_list(options.solver)
+    asked = requested(options)
     if len(asked) > 1:
         raise UsageError("fit takes one --solver. To race several, use linfit compare.")
-    choice = SolverChoice.of(asked[0] if asked else solver_choice.default_for(needs), options)
+    choice = chosen(asked[0] if asked else solver_choice.default_for(needs), options)
     choice.check(needs)
     return choice
 

@@ -14,7 +14,6 @@ from linfit.estimation import posing
 from linfit.estimation.groups import Group, groups_of, refuse_pairings
 from linfit.estimation.posing import Posed
 from linfit.estimation.solver_choice import SolverChoice
-from linfit.estimation.terms import KeptTerms
 from linfit.notes import Note, note
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.base import LikelihoodLoss
@@ -40,10 +39,6 @@ class Loaded:
     failures: dict[str, DataError]
     spill: SpillStore
     stacked: StackedGroups  # already fitted, and among neither
-
-    @property
-    def groups(self) -> dict[str, KeptTerms]:
-        return {label: group.terms for label, group in self.prepared.items()}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,126 @@
+"""Fitted curves with their bands: of a model's only feature, or of each column with the others held typical."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linfit.design.encodings import Polynomial
+from linfit.design.ordering import in_reading_order
+from linfit.estimation.group_fit import GroupFit
+from linfit.inference.covariance import Covariance
+from linfit.inference.grids import Grid, Values, typical_rows
+from linfit.numerics.linalg import Floats, lengths
+
+MOST_EFFECTS = 12
+_POINTS = 120
+_MOST_LEVELS = 40
+
+
+@dataclass(frozen=True)
+class Interval:
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class FittedCurve:
+    """The fit at some values of one column, in the target's units."""
+
+    name: str
+    x: Floats
+    fitted: Floats
+    confidence: Interval | None
+    prediction: Interval | None = None
+    levels: Sequence[str] = ()  # that x numbers, if the column is text
+    is_change: bool = False  # whether it is measured from the first value, as when absorbed effects leave no level
+
+
+def only_feature(fit: GroupFit) -> int | None:
+    """The column of X that holds the model's only feature, if all terms are powers of it and the fit is its curve."""
+    design = fit.terms.data.design
+    terms = fit.terms.terms
+    variables = design.without_instruments().variables
+    powers = all(isinstance(each.encoding, Polynomial) for each in variables)
+    if not powers or len({each.expression for each in variables}) != 1 or any(len(term) > 1 for term in terms):
+        return None
+    if design.offset is not None or (design.absorbed and len(terms) > 1):
+        return None
+    return next((column for column, term in enumerate(terms) if term[0][1] == 1), None)
+
+
+def feature_curve(
+    fit: GroupFit, covariance: Covariance | None, feature: int, values: Floats, level: float
+) -> FittedCurve:
+    """Over the range of these values of the feature's column of X."""
+    design = fit.terms.data.design
+    variable = design.variables[fit.terms.terms[feature][0][0]]
+    grid = np.linspace(values.min(), values.max(), _POINTS)
+    x = np.column_stack([grid ** int(term[0][1]) for term in fit.terms.terms])
+    name = _dated(fit, variable.name) if variable.expression[0] == "column" else variable.name
+    curve = _curve(fit, covariance, name, grid + feature_shift(fit, feature), x, np.zeros(_POINTS), level)
+    if covariance is None or curve.confidence is None or not covariance.sigma > 0:
+        return curve
+    if design.weights or design.absorbed or design.instruments or fit.problem.loss.rowwise:
+        return curve
+    noise = covariance.distribution.critical_value(level) * covariance.sigma
+    reach = np.hypot(curve.confidence.upper - curve.fitted, noise)
+    return replace(curve, prediction=Interval(curve.fitted - reach, curve.fitted + reach))
+
+
+def feature_shift(fit: GroupFit, feature: int) -> float:
+    """What turns the feature's column of X into its own values. Absorbed effects have taken its level away."""
+    design = fit.terms.data.design
+    return 0.0 if design.absorbed else design.variables[fit.terms.terms[feature][0][0]].shift
+
+
+def effect_curves(fit: GroupFit, covariance: Covariance | None, grid: Grid, level: float) -> list[FittedCurve]:
+    """Of the first few columns that the fitted terms use."""
+    design = fit.terms.data.design
+    variables = [design.variables[place] for term in fit.terms.terms for place, _ in term]
+    columns = list(dict.fromkeys(name for each in variables for name in (*each.numbers, *each.texts)))
+    return [_effect(fit, covariance, grid, column, level) for column in columns[: MOST_EFFECTS + 1]]
+
+
+def _effect(fit: GroupFit, covariance: Covariance | None, grid: Grid, column: str, level: float) -> FittedCurve:
+    data = fit.terms.data
+    values: Values = grid[column]
+    if not isinstance(values, np.ndarray):
+        values = in_reading_order(values)[:_MOST_LEVELS]
+    elif len(values) == 1:
+        assert data.extent.extremes is not None
+        negated_least, greatest = data.extent.extremes[:, data.design.numeric_features.index(column)]
+        values = np.linspace(-negated_least, greatest, _POINTS)
+    x, offsets = typical_rows(data.design, fit.terms.terms, grid, column, values)
+    places = values if isinstance(values, np.ndarray) else np.arange(len(values), dtype=float)
+    curve = _curve(fit, covariance, _dated(fit, column), places, x, offsets, level, change=bool(data.design.absorbed))
+    return curve if isinstance(values, np.ndarray) else replace(curve, levels=values)
+
+
+def _curve(
+    fit: GroupFit,
+    covariance: Covariance | None,
+    name: str,
+    places: Floats,
+    x: Floats,
+    offsets: Floats,
+    level: float,
+    change: bool = False,
+) -> FittedCurve:
+    """The band is made for the linear predictor, and then turned into the target's units."""
+    estimate = fit.estimate
+    mean = fit.problem.loss.inverse_link
+    weights = np.column_stack([np.ones(len(x)), x - estimate.centre])
+    if change:
+        weights = weights - weights[0]
+    predictor = weights @ estimate.centred + offsets
+    confidence = None
+    if covariance is not None:
+        reach = covariance.distribution.critical_value(level) * lengths(weights @ covariance.root, axis=1)
+        confidence = Interval(mean(predictor - reach), mean(predictor + reach)) if np.isfinite(reach).any() else None
+    return FittedCurve(name, places, mean(predictor), confidence, is_change=change)
+
+
+def _dated(fit: GroupFit, column: str) -> str:
+    found = fit.terms.data.design.columns.get(column)
+    return f"{column} (days since 1970-01-01)" if found and found.kind == "date" else column

@@ -1,0 +1,1 @@
+"""Pictures: what each panel shows, and the two ways of drawing them."""

@@ -1,0 +1,139 @@
+"""What to draw, whatever draws it: rows of panels that hold marks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from linfit.numerics.linalg import Floats
+
+PALETTE = (
+    *("#1f77b4", "#d62728", "#2ca02c", "#ff7f0e", "#9467bd", "#17becf", "#8c564b", "#e377c2", "#9a9a00", "#000080"),
+    *("#00806a", "#c2185b", "#5e35b1", "#6d9eeb", "#b8860b", "#7cb342", "#ff8a80", "#455a64", "#7f0000", "#111111"),
+)
+BLUE, RED, GREEN = PALETTE[:3]
+GREY = "#666666"
+
+Limits: TypeAlias = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Style:
+    """Markers and dashes are numbered, and each drawer has its own list of them."""
+
+    colour: str = BLUE
+    marker: int | None = None
+    dashes: int = 0
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Points, or a line through them. A `minor` one is left out where there is little room, as in a terminal."""
+
+    kind: Literal["points", "line", "path", "trail", "steps", "theory", "guide", "star"]
+    x: Floats
+    y: Floats
+    label: str | None = None
+    style: Style = Style()
+    minor: bool = False
+
+
+@dataclass(frozen=True)
+class Band:
+    x: Floats
+    lower: Floats
+    upper: Floats
+    label: str | None = None
+    style: Style = Style()
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Estimates with their intervals, which are NaN where there are none. They lie along x, unless `upright`."""
+
+    places: Floats
+    estimates: Floats
+    lower: Floats
+    upper: Floats
+    label: str | None = None
+    style: Style = Style()
+    upright: bool = False
+
+
+@dataclass(frozen=True)
+class Contours:
+    """Level curves of z, which has a row for each y. If `shaded`, the part below the first level is filled."""
+
+    x: Floats
+    y: Floats
+    z: Floats
+    levels: Sequence[float]
+    label: str | None = None
+    style: Style | None = None  # None for faint ones in the background
+    shaded: bool = False
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A heat map on a log scale, with a text in each cell. NaN is drawn grey."""
+
+    values: Floats
+    texts: Sequence[Sequence[str]]
+    label: str
+    best: tuple[int, int]  # row and column
+
+
+Mark: TypeAlias = Curve | Band | Intervals | Contours | Cells
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    log: bool = False
+    limits: Limits | None = None  # by default, those of the marks
+    names: Sequence[str] = ()  # of the places 0, 1, 2…, which on a y axis run downwards
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x: Axis
+    y: Axis
+    marks: list[Mark] = field(default_factory=list)
+    equal: bool = False  # whether a unit is as long on both axes
+
+
+@dataclass(frozen=True)
+class Chart:
+    rows: list[list[Panel]]
+    shared_legend: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    @classmethod
+    def of(cls, groups: Sequence[Sequence[Panel]], shared_legend: bool = False) -> "Chart":
+        """Each group begins a row, unless all are single panels."""
+        if all(len(group) <= 1 for group in groups):
+            groups = [[panel for group in groups for panel in group]]
+        rows = []
+        for group in groups:
+            across = 2 if len(group) == 4 else 3
+            rows += [list(group[first : first + across]) for first in range(0, len(group), across)]
+        return cls(rows, shared_legend)
+
+
+def guide(x: Sequence[float] | Floats, y: Sequence[float] | Floats, label: str | None = None) -> Curve:
+    return Curve("guide", np.asarray(x, float), np.asarray(y, float), label, Style(GREY))
+
+
+def limits_of(values: Floats, margin: float = 0.05) -> Limits:
+    """Of the finite values, and never empty."""
+    finite = values[np.abs(values) < 1e300]
+    if not len(finite):
+        return (-1.0, 1.0)
+    low = float(finite.min())
+    high = float(finite.max())
+    room = margin * (high - low) if high > low else (abs(low) or 1.0) / 2
+    return (low - room, high + room)

@@ -1,0 +1,270 @@
+"""Draw a chart in the terminal, in Braille dots from plotille. Only what is legible there is drawn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import plotille
+from rich.color import Color, ColorSystem
+from rich.console import Console
+from rich.text import Text
+
+from linfit.errors import listed
+from linfit.numerics.linalg import Floats
+from linfit.report.document import printable
+from linfit.report.plots.chart import (
+    Axis,
+    Band,
+    Cells,
+    Chart,
+    Contours,
+    Curve,
+    Intervals,
+    Limits,
+    Mark,
+    Panel,
+    Style,
+    limits_of,
+)
+
+_HEIGHT = 15
+_SQUARE_HEIGHT = 21  # a character is two dots wide and four high, so a square is twice as many wide
+_MARGIN = 11
+_FAINT = 244
+_TAGS = "abcdefghijklmnopqrstuvwxyz"
+
+
+def show(chart: Chart, stderr: bool) -> None:
+    """A heat map is not drawn, since the report has it as a table."""
+    console = Console(stderr=stderr)
+    width = max(min(console.width, 110), 32)
+    with console.capture() as captured:
+        for panel in (panel for row in chart.rows for panel in row):
+            if any(isinstance(mark, Cells) for mark in panel.marks):
+                continue
+            console.print(Text(f"\n{printable(panel.title)}", "bold cyan"))
+            for line in _intervals(panel, width) if panel.y.names else _plot(panel, width - _MARGIN - 1):
+                console.print(line, soft_wrap=line.no_wrap)
+    console.file.write(captured.get())
+
+
+@dataclass(frozen=True)
+class _Canvas:
+    """Its own coordinates run from 0 to 1."""
+
+    dots: Any
+    panel: Panel
+    x_limits: Limits
+    y_limits: Limits
+
+    def placed(self, x: Floats, y: Floats) -> Floats:
+        x_share = _share(_scaled(x, self.panel.x), self.x_limits)
+        return np.column_stack([x_share, _share(_scaled(y, self.panel.y), self.y_limits)])
+
+    def points(self, x: Floats, y: Floats, colour: int) -> list[list[float]]:
+        """Returns those that are inside the frame."""
+        placed = self.placed(x, y)
+        inside: list[list[float]] = placed[(np.abs(placed - 0.5) <= 0.5 + 1e-9).all(axis=1)].clip(0, 1).tolist()
+        for point in inside:
+            self.dots.point(*point, color=colour)
+        return inside
+
+    def line(self, x: Floats, y: Floats, colour: int) -> list[list[float]]:
+        """Returns its corners, and the places where it leaves the frame."""
+        corners = self.points(x[:1], y[:1], colour)
+        for start, end in pairwise(self.placed(x, y)):
+            if (piece := _clipped(start, end)) is not None:
+                self.dots.line(*piece[0], *piece[1], color=colour)
+                corners.append(piece[1])
+        return corners
+
+
+def _plot(panel: Panel, width: int) -> Iterator[Text]:
+    """Each named curve carries a letter, so that it can be told without colour."""
+    marks = [mark for mark in panel.marks if not (isinstance(mark, Curve) and mark.minor)]
+    height = min(_SQUARE_HEIGHT, width // 2) if panel.equal else _HEIGHT
+    width = 2 * height if panel.equal else width
+    dots = plotille.Canvas(width, height, xmin=0, ymin=0, xmax=1 + 0.5 / width, ymax=1 + 0.25 / height, mode="byte")
+    x_values, y_values = (np.concatenate(each) for each in zip(*map(_extent, marks), strict=True))
+    canvas = _Canvas(dots, panel, _limits(panel.x, x_values), _limits(panel.y, y_values))
+    ends = [(mark, _draw(canvas, mark)) for mark in marks]
+    legend = Text()
+    named = [(mark, end) for mark, end in ends if mark.label and end and not isinstance(mark, Band | Cells)]
+    taken: set[tuple[int, int]] = set()
+    for tag, (mark, places) in zip(_TAGS, named, strict=False):
+        cells = [(min(int(x * width), width - 1), min(int(y * height), height - 1)) for x, y in places]
+        column, row = next((cell for cell in cells if cell not in taken), cells[0])
+        taken.add((column, row))
+        colour = _colour(mark.style)
+        dots.text(dots.xmax * (column + 0.25) / width, dots.ymax * (row + 0.25) / height, tag, color=colour)
+        legend.append(f"{tag}\u00a0{printable(mark.label or '')}  ", f"color({colour})")
+    if dotted := [mark.label for mark, end in ends if mark.label and isinstance(mark, Band | Curve) and not end]:
+        legend.append(f"dotted: {printable(', '.join(dotted))}", "dim")
+    yield from _framed(canvas, width, height)
+    if legend:
+        yield legend
+    hidden = (mark for mark in panel.marks if isinstance(mark, Curve) and mark.minor)
+    if left_out := [mark.label for mark in hidden if mark.label and mark.kind not in ("theory", "trail")]:
+        yield Text(f"An image file also shows {printable(listed(left_out, 4))}.", "dim")
+
+
+def _framed(canvas: _Canvas, width: int, height: int) -> Iterator[Text]:
+    panel = canvas.panel
+    low, high = canvas.y_limits
+    yield Text(_axis_label(panel.y), "dim")
+    for row, dots in enumerate(canvas.dots.plot().splitlines()):
+        ticked = row in (0, height // 2, height - 1)
+        tick = _tick(high - (high - low) * row / (height - 1), panel.y) if ticked else ""
+        yield Text.from_ansi(f"{tick:>{_MARGIN - 2}} {'┤' if tick else '│'}{dots}", no_wrap=True)
+    yield Text(f"{'└':>{_MARGIN}}{'─' * width}", no_wrap=True)
+    yield from _x_axis(panel.x, canvas.x_limits, _MARGIN, width)
+
+
+def _x_axis(axis: Axis, limits: Limits, margin: int, width: int) -> Iterator[Text]:
+    if axis.names:
+        room = width / len(axis.names)
+        ticks = ""
+        for place, name in enumerate(axis.names):
+            own = round((place + 1) * room) - len(ticks)
+            ticks += printable(name)[: max(own - 1, 0)].center(own)
+    else:
+        first, middle, last = (_tick(value, axis) for value in (limits[0], sum(limits) / 2, limits[1]))
+        ticks = f"{first:<10}{middle:^{max(width - 20, 1)}}{last:>10}"
+    yield Text(" " * margin + ticks.rstrip(), no_wrap=True)
+    yield Text(f"{'':{margin}}{_axis_label(axis):^{width}}".rstrip(), "dim")
+
+
+def _draw(canvas: _Canvas, mark: Mark) -> list[list[float]]:
+    """Returns the places where its letter may stand, the best first."""
+    match mark:
+        case Band():
+            canvas.points(np.tile(mark.x[::4], 2), np.append(mark.lower[::4], mark.upper[::4]), _FAINT)
+        case Contours():
+            levels = mark.levels if mark.style else mark.levels[1::3]
+            rings = np.searchsorted(levels, mark.z)
+            rows, columns = np.nonzero((np.diff(rings, axis=0)[:, 1:] != 0) | (np.diff(rings, axis=1)[1:] != 0))
+            sparse = slice(None, None, 1 if mark.style else max(len(mark.x) // 30, 1))
+            edge = canvas.points(mark.x[columns[sparse]], mark.y[rows[sparse]], _colour(mark.style))
+            return edge[len(edge) // 5 :]
+        case Intervals():
+            for place, lower, upper in zip(mark.places, mark.lower, mark.upper, strict=True):
+                canvas.line(np.full(2, place), np.array([lower, upper]), _colour(mark.style))
+            for across, up in canvas.points(mark.places, mark.estimates, _colour(mark.style)):
+                canvas.dots.text(min(across, 0.99), min(up, 0.99), "o", color=_colour(mark.style))
+        case Curve(kind="theory"):
+            canvas.points(mark.x[::2], mark.y[::2], _FAINT)
+        case Curve(kind="points" | "star"):
+            return canvas.points(mark.x, mark.y, _colour(mark.style))
+        case Curve(kind="guide"):
+            shares = np.linspace(0, 1, 24)
+            x, y = (_between(ends, shares, axis) for ends, axis in ((mark.x, canvas.panel.x), (mark.y, canvas.panel.y)))
+            return canvas.points(x, y, _FAINT)
+        case Curve(kind="steps"):
+            return canvas.line(mark.x.repeat(2)[1:], mark.y.repeat(2)[:-1], _colour(mark.style))[1:]
+        case Curve(kind="path"):
+            corners = canvas.line(mark.x, mark.y, _colour(mark.style))
+            return corners[1:] or corners
+        case Curve():
+            return canvas.line(mark.x, mark.y, _colour(mark.style))[::-1]
+    return []
+
+
+def _intervals(panel: Panel, width: int) -> Iterator[Text]:
+    """A line of text for each estimate, with a rule at zero."""
+    marks = [mark for mark in panel.marks if isinstance(mark, Intervals)]
+    names = [printable(name)[: width // 3] for name in panel.y.names]
+    margin = max(map(len, names)) + 2
+    room = width - margin - 1
+    limits = limits_of(np.concatenate([[0], *(_extent(mark)[0] for mark in marks)]), margin=0)
+
+    def column(value: float) -> int:
+        return round(float(np.clip((value - limits[0]) / (limits[1] - limits[0]), 0, 1)) * (room - 1))
+
+    rows = sorted((place, number, at) for number, mark in enumerate(marks) for at, place in enumerate(mark.places))
+    last = None
+    for place, number, at in rows:
+        mark = marks[number]
+        cells = [" "] * room
+        cells[column(0)] = "┊"
+        if np.isfinite([mark.lower[at], mark.upper[at]]).all():
+            first, final = column(mark.lower[at]), column(mark.upper[at])
+            cells[first : final + 1] = "─" * (final + 1 - first)
+        if np.isfinite(mark.estimates[at]):
+            cells[column(mark.estimates[at])] = _TAGS[number % len(_TAGS)] if len(marks) > 1 else "●"
+        name = "" if round(place) == last else names[round(place)]
+        last = round(place)
+        yield Text.assemble(
+            f"{name:<{margin}}", ("".join(cells).rstrip(), f"color({_colour(mark.style)})"), no_wrap=True
+        )
+    yield from _x_axis(panel.x, limits, margin, room)
+    if labels := [f"{tag}\u00a0{printable(mark.label)}" for tag, mark in zip(_TAGS, marks, strict=False) if mark.label]:
+        yield Text("  ".join(labels))
+
+
+def _extent(mark: Mark) -> tuple[Floats, Floats]:
+    if isinstance(mark, Band):
+        return mark.x, np.append(mark.lower, mark.upper)
+    if isinstance(mark, Intervals):
+        values = np.concatenate([mark.estimates, mark.lower, mark.upper])
+        return (mark.places, values) if mark.upright else (values, mark.places)
+    assert not isinstance(mark, Cells)
+    return mark.x, mark.y
+
+
+def _clipped(start: Floats, end: Floats) -> list[list[float]] | None:
+    """The part of a segment that is inside the frame."""
+    move = end - start
+    if not np.isfinite(move).all():
+        return None
+    enters = 0.0
+    leaves = 1.0
+    for origin, change in zip(start.tolist(), move.tolist(), strict=True):
+        if change:
+            crossings = (-origin / change, (1 - origin) / change)
+            enters = max(enters, min(crossings))
+            leaves = min(leaves, max(crossings))
+        elif not 0 <= origin <= 1:
+            return None
+    return [(start + share * move).clip(0, 1).tolist() for share in (enters, leaves)] if enters <= leaves else None
+
+
+def _between(ends: Floats, shares: Floats, axis: Axis) -> Floats:
+    low, high = _scaled(ends[[0, -1]], axis)
+    values: Floats = low + shares * (high - low)
+    return 10**values if axis.log else values
+
+
+def _limits(axis: Axis, values: Floats) -> Limits:
+    if axis.names:
+        return (-0.5, len(axis.names) - 0.5)
+    return limits_of(_scaled(values if axis.limits is None else np.array(axis.limits), axis), margin=0)
+
+
+def _scaled(values: Floats, axis: Axis) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.log10(values) if axis.log else np.clip(values, -1e300, 1e300)
+
+
+def _share(values: Floats, limits: Limits) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.clip((values - limits[0]) / (limits[1] - limits[0]), -1e100, 1e100)
+
+
+def _colour(style: Style | None) -> int:
+    """The nearest of the terminal's 256. Near-black would vanish on a dark background."""
+    if style is None:
+        return _FAINT
+    colour = Color.parse(style.colour)
+    if max(colour.get_truecolor()) < 40:
+        return _FAINT
+    return colour.downgrade(ColorSystem.EIGHT_BIT).number or _FAINT
+
+
+def _axis_label(axis: Axis) -> str:
+    return printable(axis.label) + (", log scale" if axis.log else "")
+
+
+def _tick(value: float, axis: Axis) -> str:
+    return f"{10**value:.2g}" if axis.log else f"{value:.4g}"

@@ -1,0 +1,156 @@
+"""What pictures show, and the HTML page."""
+
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from pytest import approx
+
+from linfit.report.plots.chart import Band, Contours
+
+TWO = "penguins.csv -t body_mass_g -x bill_length_mm,flipper_length_mm"
+
+
+@pytest.fixture
+def panels(cli, monkeypatch):
+    """Runs a command, and gives the panels that it would draw."""
+    charts = []
+    monkeypatch.setattr("linfit.report.plots.terminal.show", lambda chart, stderr: charts.append(chart))
+
+    def drawn(line):
+        cli(f"{line} --plot -", status=None)
+        return [panel for row in charts.pop().rows for panel in row]
+
+    return drawn
+
+
+def marked(panel, label):
+    return next(mark for mark in panel.marks if mark.label == label)
+
+
+@pytest.mark.parametrize(("suffix", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_pictures_take_the_format_of_their_name(cli, suffix, magic):
+    cli(f"compare humidity.csv -t H -s gd:learning_rate=50 -s cd -s sgd --panel paths --plot race.{suffix}")
+    assert Path(f"race.{suffix}").read_bytes().startswith(magic)
+
+
+@pytest.mark.parametrize(
+    ("line", "titles"),
+    [
+        ("compare humidity.csv -t H -s qr,gd,sgd", ["Gap by iteration", "Gap by time", "Paths over the loss"]),
+        ("fit t.csv -t y -x a,b --diagnostics", ["Observed against fitted", "Normal Q-Q", "against leverage"]),
+        ("fit t.csv -t y -x a,b --lasso cv", ["Path of the slopes", "Held-out error", "The L1 ball"]),
+        ("fit t.csv -t y --poly a=2 -x a --by h", ["no: Data and fit", "yes: Data and fit"]),
+        ("fit t.csv -t y -x a,g --panel coefficients,effects", ["Coefficients", "Effect of a", "Effect of g"]),
+    ],
+)
+def test_the_terminal_and_files_show_the_same_panels(cli, table, line, titles):
+    out = cli(f"{line} --plot -").out
+    cli(f"{line} --plot p.svg")
+    assert any("\u2800" < mark <= "\u28ff" for mark in out)
+    assert max(map(len, out.splitlines())) <= 80
+    assert all(title in out and title in Path("p.svg").read_text(encoding="utf-8") for title in titles)
+
+
+def test_a_terminal_plot_stays_out_of_json(cli):
+    result = cli("fit humidity.csv -t H --plot - --format json")
+    assert result.json["target"] == "H"
+    assert "Data and fit" in result.err
+
+
+def test_a_panel_that_cannot_be_drawn_is_named(cli):
+    assert "Choose from fit, coefficients" in cli.error("fit humidity.csv -t H --plot - --panel pie", 2)
+    assert "needs --plot or --report" in cli.error("fit humidity.csv -t H --panel fit", 2)
+    assert "--panel paths needs" in cli.error("fit humidity.csv -t H --plot - --panel paths", 2)
+    assert "warning: --panel calibration needs" in cli("fit humidity.csv -t H --plot - --panel fit,calibration").err
+
+
+def test_theory_runs_beside_linear_convergence_and_a_diverged_run_leaves_the_frame(panels):
+    (panel,) = panels(f"compare {TWO} -s gd,gd:learning_rate=5 --panel iterations")
+    run = marked(panel, "gd")
+    theory = next(mark for mark in panel.marks if mark.kind == "theory" and len(mark.x))
+    assert not panel.x.log
+    assert np.polyfit(theory.x, np.log(theory.y), 1)[0] == approx(np.log(run.y[-1] / run.y[-2]), rel=1e-3)
+    assert panel.y.limits[1] < 1e5 < marked(panel, "gd:learning_rate=5 (diverged)").y[-1]
+
+
+def test_a_solver_keeps_its_colour(panels):
+    (race,) = panels(f"compare {TWO} -s gd,cd,cg --panel time")
+    (alone,) = panels(f"fit {TWO} -s cd --panel iterations")
+    assert marked(race, "cd").style.colour == marked(alone, "cd").style.colour != marked(race, "cg").style.colour
+
+
+@pytest.mark.parametrize("most_rows", [2000, 60])
+@pytest.mark.parametrize(
+    "model", [TWO, f"{TWO} --loss huber", "penguins.csv -t sex -x bill_depth_mm,body_mass_g --loss logistic"]
+)
+def test_contours_centre_on_the_minimum(panels, monkeypatch, model, most_rows):
+    monkeypatch.setattr("linfit.inference.surface._MOST_ROWS", most_rows)
+    (panel,) = panels(f"fit {model} -s lbfgs --panel paths")
+    contours = panel.marks[0]
+    row, column = np.unravel_index(contours.z.argmin(), contours.z.shape)
+    star = marked(panel, "minimum")
+    width = np.ptp(panel.x.limits)
+    assert panel.equal
+    assert np.ptp(panel.y.limits) == approx(width)
+    assert [contours.x[column], contours.y[row]] == approx([star.x[0], star.y[0]], abs=width / 25)
+
+
+@pytest.mark.parametrize(
+    ("flags", "region"),
+    [("--lasso 300", "L1 ball"), ("--ridge 300", "L2 ball"), ("--constraint 'flipper_length_mm <= 30'", "feasible")],
+)
+def test_the_loss_touches_the_region_at_the_solution(panels, flags, region):
+    (panel,) = panels(f"fit {TWO} {flags} --panel geometry")
+    shape = marked(panel, region)
+    touching = next(mark for mark in panel.marks if isinstance(mark, Contours) and "contour" in (mark.label or ""))
+    every = (len(shape.x) - 1) // (len(touching.x) - 1)
+    least_inside = touching.z[shape.z[::every, ::every] <= shape.levels[0]].min()
+    assert touching.levels[0] <= least_inside < 1.03 * touching.levels[0]
+
+
+def test_an_unconverged_line_is_not_called_a_fit(panels):
+    (panel,) = panels("fit humidity.csv -t H -s gd --textbook --max-iter 2 --panel fit")
+    assert [mark.label for mark in panel.marks if mark.label] == ["not converged (max_iter)"]
+
+
+def test_an_effect_is_the_prediction_with_the_other_columns_typical(panels, table):
+    curve, _ = panels("fit t.csv -f 'h ~ a + c' --loss logistic --panel effects")
+    line = marked(curve, "fit")
+    band = next(mark for mark in curve.marks if isinstance(mark, Band))
+    model = smf.logit("event ~ a + c", table.assign(event=(table.h == "yes") * 1)).fit(disp=0)
+    expected = model.get_prediction(pd.DataFrame({"a": line.x, "c": table.c.mean()})).summary_frame()
+    assert line.y == approx(expected.predicted)
+    assert band.lower == approx(expected.ci_lower)
+
+
+def test_absorbed_effects_leave_only_changes_to_draw(cli, panels, table):
+    slope = cli.fit("t.csv -f 'y ~ a | site'")["coefficients"]["a"]["estimate"]
+    data, effect = panels("fit t.csv -f 'y ~ a | site' --panel fit,effects")
+    points = next(mark for mark in data.marks if getattr(mark, "kind", "") == "points")
+    line = marked(effect, "fit")
+    assert "less its absorbed effects" in data.x.label
+    assert np.polyfit(points.x, points.y, 1)[0] == approx(slope)
+    assert line.y == approx(slope * (line.x - table.a.min()))
+
+
+@pytest.mark.parametrize("command", ["fit", "compare -s gd --sweep learning_rate=0.5,1 --panel sweep"])
+def test_a_report_is_one_page_in_which_text_stays_text(cli, monkeypatch, command):
+    name = "<script>alert(1)</script>"
+    Path("h.csv").write_text(f"{name},y\n1,2\n2,3\n3,5\n4,4\n")
+    monkeypatch.setattr(sys, "argv", ["linfit", "<b>", "https://me:secret@example.org/a.csv?token=secret"])
+    page = cli(f"{command} h.csv -t y --report -").out
+    tags = []
+    texts = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed(page)
+    assert name in texts
+    assert "linfit '<b>' https://example.org/a.csv" in texts
+    assert not {tag for tag, _ in tags} & {"script", "link", "b"}
+    assert [attributes["src"][:18] for _, attributes in tags if "src" in attributes] == ["data:image/svg+xml"]
