@@ -71,7 +71,7 @@ class _Iteration:
         self._residual = system.right / self.scale
         self._times: Callable[[Floats], Floats] = system.times
         self._diagonal = system.weights
-        self._precondition: Callable[[Floats], Floats] = lambda residual: residual / self._diagonal
+        self._inverse: Callable[[Floats], Floats] | None = None  # from the LU
         self._target = _TARGET
         self._restart()
 
@@ -92,7 +92,7 @@ class _Iteration:
     def use_factors(self) -> None:
         """Go on with the LU, and to the last digit, since a small residual hides much where S is ill-conditioned."""
         self._diagonal = self._system.weights
-        self._precondition = self._system.factored()
+        self._inverse = self._system.factored()
         self._target = _TARGET / 1000
         self._restart()
 
@@ -114,7 +114,8 @@ class _Iteration:
         self._image = np.zeros_like(self.effects)  # S times the direction
 
     def _step(self) -> None:
-        direction = self._precondition(self._residual * self._active)
+        residual = self._residual * self._active
+        direction = self._inverse(residual) if self._inverse else residual / self._diagonal
         image = self._times(direction)
         overlap = self._projection(image, self._image)
         self._direction = direction - overlap * self._direction

@@ -35,8 +35,8 @@ class CrossTable:
     def of(cls, parts: list[Entries], shape: tuple[int, int]) -> "CrossTable":
         from scipy.sparse import coo_array, csr_array
 
-        first = np.concatenate([part.first for part in parts], dtype=np.int32)
-        second = np.concatenate([part.second for part in parts], dtype=np.int32)
+        first = np.concatenate([part.first for part in parts], dtype=np.int32, casting="unsafe")
+        second = np.concatenate([part.second for part in parts], dtype=np.int32, casting="unsafe")
 
         def summed(values: list[Floats]) -> Sparse:
             if 2 * prod(shape) < len(first):  # few enough cells to count without sorting
@@ -80,6 +80,8 @@ class PairTotals:
 
     def add(self, other: "PairTotals", first_codes: Integers, second_codes: Integers, shape: tuple[int, int]) -> None:
         """Add the other's rows, given the code here of each of its levels."""
+        first_codes = first_codes.astype(np.min_scalar_type(shape[0]))
+        second_codes = second_codes.astype(np.min_scalar_type(shape[1]))
         for part in other._parts:
             first = first_codes.take(part.first)
             second = second_codes.take(part.second)
