@@ -9,6 +9,7 @@ from pytest import approx
 from records import by_term
 
 import linfit
+from linfit.solvers._registry import built_in
 
 
 def test_paths_frames_and_the_command_agree(cli):
@@ -45,6 +46,20 @@ def test_options_may_be_numpy_values(cli):
 def test_a_race(cli):
     race = linfit.compare("humidity.csv", "H", solver=["qr", "gd:learning_rate=50"])
     assert [run["status"] for run in race.runs] == ["converged", "diverged"]
+    assert "diverged" in str(race)
+    assert "<table>" in race._repr_html_()
+    assert str(linfit.Race(race.record)) == repr(race)
+
+
+def test_a_race_takes_a_suite_solver_objects_and_a_sweep_of_numpy_numbers(cli):
+    Path("suite.toml").write_text('[[problem]]\nname = "wet"\ndata = "humidity.csv"\ntarget = "H"\n')
+    assert [run["status"] for run in linfit.compare(suite=Path("suite.toml"), solver=built_in()["qr"]()).runs] == [
+        "converged"
+    ]
+    with pytest.raises(linfit.UsageError, match="--suite"):
+        linfit.compare(pd.read_csv("humidity.csv"), suite="suite.toml")
+    race = linfit.compare("humidity.csv", "H", solver="gd", sweep={"learning_rate": np.array([0.25, 0.5])})
+    assert [run["options"]["learning_rate"] for run in race.runs] == [0.25, 0.5]
 
 
 def test_faults_are_exceptions_and_doubts_are_warnings(cli):

@@ -169,6 +169,9 @@ def test_every_format_shows_the_estimates(cli, table):
     assert re.search(r"Absorbed: g +no +yes\n", shown)
     assert re.search(r"Std. errors +classical +by site\n", shown)
     assert max(map(len, shown.splitlines())) <= 80
+    latex = cli("table s.json l.json --stars --digits 3 --format latex").out
+    assert f"${row.estimate:.3g}$$^{{***}}$" in latex
+    assert "\\hline\nRows" in latex
     assert "| x\\_1 |" in cli("table s.json l.json --format markdown").out
     cells = cli("table s.json l.json --format csv").csv.set_index(["term", "statistic"])
     assert float(cells.loc[("a", "std_error"), "l"]) == row.std_error
@@ -199,6 +202,13 @@ def test_all_released_models_share_one_table(cli):
     shutil.copytree(RELEASED, "released")
     shown = cli("table 'released/*.json' --stars").out
     assert all(path.stem in shown for path in RELEASED.glob("*.json"))
+
+
+def test_a_plot(cli, table):
+    save("first", table, "y ~ a")
+    save("second", table, "y ~ a + g")
+    drawn = cli("table first.json second.json --plot - --format csv").err
+    assert all(word in drawn for word in ("first", "second", "g[west]"))
 
 
 def test_a_damaged_record_gets_a_message(cli, table):

@@ -11,6 +11,8 @@ from linfit.results import model_file
 from linfit.results.record import to_record
 from linfit.workflows import fit as fitting
 
+_NO_DATA = ()  # as with `suite=`, which names its own
+
 Keywords = ParamSpec("Keywords")
 Options = TypeVar("Options")
 Result = TypeVar("Result")
@@ -22,7 +24,7 @@ def _taking(
     """Give a function the parameters of an options class, so that they are declared and typed once."""
 
     def decorate(function: Callable[[Data, Options], Result]) -> Callable[Concatenate[Data, Keywords], Result]:
-        def call(data: Data = (), /, *args: Keywords.args, **keywords: Keywords.kwargs) -> Result:
+        def call(data: Data = _NO_DATA, /, *args: Keywords.args, **keywords: Keywords.kwargs) -> Result:
             check_keywords(kind, keywords)
             return function(data, kind(*args, **keywords))
 
@@ -47,9 +49,10 @@ def compare(data: Data, options: CompareOptions) -> Race:
     """Race solvers: `compare("data.csv", target="H", solver=["gd", "sgd:learning_rate=0.1"])`."""
     from linfit.workflows import compare as comparing
 
-    result = comparing.compare([] if options.suite and data == () else inputs_of(data), options).result
-    warn(result.notes)
-    return Race(to_record(result))
+    from_suite = options.suite is not None and data is _NO_DATA
+    outcome = comparing.compare([] if from_suite else inputs_of(data), options)
+    warn(outcome.result.notes)
+    return Race(to_record(outcome.result), outcome)
 
 
 def load(path: Path) -> Model:

@@ -1,5 +1,7 @@
 """What `fit`, `load` and `compare` return."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from linfit.api.arguments import Data, Path, check_keywords, file_name, inputs_of, warn
 from linfit.design.design import ONLY_GROUP
 from linfit.errors import DataError, UsageError
+from linfit.notes import Note
 from linfit.numerics.linalg import Integers
 from linfit.options.predicting import PredictOptions
 from linfit.report.document import Document, Figures, Paragraph
@@ -21,10 +24,33 @@ from linfit.workflows.predict import predicting
 if TYPE_CHECKING:
     import pandas as pd
 
+    from linfit.workflows.compare import RaceOutcome
+
 _FIGURES = Figures(6)
 
 
-class Model:
+class _Reporting(ABC):
+    """Shows the command's report, followed by what the command says on standard error."""
+
+    def __str__(self) -> str:
+        from linfit.report import terminal
+
+        return terminal.render(self._document(), plain=True).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        from linfit.report import html
+
+        return html.fragment(self._document())
+
+    @abstractmethod
+    def _document(self) -> Document: ...
+
+
+def _said(notes: Iterable[Note]) -> Document:
+    return [Paragraph(f"Note: {each.text}", "yellow" if each.is_warning else "dim") for each in notes]
+
+
+class Model(_Reporting):
     """A fitted model, from `fit` or `load`. Print it for its report."""
 
     def __init__(self, record: Record | Result, fitted: FittedModel | None) -> None:
@@ -36,16 +62,6 @@ class Model:
     def __repr__(self) -> str:
         shown = f"{len(self.record['groups'])} groups" if "groups" in self.record else self.coefficients
         return f"<linfit.Model {shown}>"
-
-    def __str__(self) -> str:
-        from linfit.report import terminal
-
-        return terminal.render(self._document(), plain=True).rstrip("\n")
-
-    def _repr_html_(self) -> str:
-        from linfit.report import html
-
-        return html.fragment(self._document())
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -113,10 +129,9 @@ class Model:
         return self._typed
 
     def _document(self) -> Document:
-        """The command's report, followed by what the command says on standard error."""
         from linfit.report.groups_report import report
 
-        return [*report(self._result, _FIGURES), *(Paragraph(f"Note: {each.text}") for each in self._result.notes)]
+        return [*report(self._result, _FIGURES), *_said(self._result.notes)]
 
     def _usable(self) -> FittedModel:
         if self._fitted is None:
@@ -136,12 +151,13 @@ def _covariance(fit: SavedFit) -> "pd.DataFrame | None":
     return pd.DataFrame(root @ root.T, pd.Index(terms, name="term"), terms)
 
 
-class Race:
-    """The result of `compare`."""
+class Race(_Reporting):
+    """The result of `compare`. Print it for its report."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, outcome: "RaceOutcome | None" = None) -> None:
         self.record: Record = to_record(record)
         """What `linfit compare --format json` prints."""
+        self._outcome = outcome
 
     def __repr__(self) -> str:
         return f"<linfit.Race of {len(self.runs)} runs>"
@@ -149,3 +165,12 @@ class Race:
     @property
     def runs(self) -> list[Record]:
         return list(self.record["runs"])
+
+    def _document(self) -> Document:
+        """The report needs each run's history, which a record alone lacks."""
+        from linfit.report.race_report import report
+
+        if self._outcome is None:
+            return [Paragraph(repr(self))]
+        result = self._outcome.result
+        return [*report(result, self._outcome.histories, _FIGURES), *_said(result.notes)]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from linfit import __version__
-from linfit.cli.flags import FitOutput, Output, PredictOutput, RaceOutput
+from linfit.cli.flags import FitOutput, Output, PlotOutput, PredictOutput, RaceOutput
 from linfit.cli.parameters import Command, Group, expanded
 from linfit.errors import UsageError
 from linfit.options.fitting import FitOptions
@@ -39,7 +39,7 @@ def compare(data: OptionalData = None, *, options: CompareOptions, output: RaceO
     """
     from linfit.cli.racing import run_compare
 
-    if not (data or getattr(options, "suite", None)):
+    if not (data or options.suite):
         raise UsageError("name a DATA file to race on. See: linfit compare --help")
     return run_compare(data or [], options, output)
 
@@ -54,7 +54,7 @@ def predict(model: Model, data: OptionalData = None, *, options: PredictOptions,
     return run_predict(model, data or [], options, output)
 
 
-def table(models: Models, options: TableOptions, output: Output) -> int:
+def table(models: Models, options: TableOptions, output: PlotOutput) -> int:
     """Put saved models side by side, and test those that are nested.
 
     Each MODEL is a file from fit --save, or - for standard input.

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from linfit.cli.flags import Output
-from linfit.cli.messages import tell
-from linfit.cli.output import emit
+from linfit.cli.flags import PlotOutput
+from linfit.cli.output import check_picture, deliver, emit
 from linfit.errors import listed
+from linfit.files import check_outputs
 from linfit.notes import note
 from linfit.options.tabling import TableOptions
 from linfit.reading.streams import expand
@@ -13,12 +13,23 @@ from linfit.report import table_report
 from linfit.workflows.table import table
 
 
-def run_table(models: list[str], options: TableOptions, output: Output) -> int:
-    result = table(expand(models), options)
+def run_table(models: list[str], options: TableOptions, output: PlotOutput) -> int:
+    paths = expand(models)
+    check_outputs({"--plot": output.plot}, paths)
+    check_picture(output.plot)
+    result = table(paths, options)
     notes = list(result.notes)
-    if output.format == "json" and (idle := options.given("stars", "keep")):
+    chart = None
+    if output.plot is not None:
+        from linfit.report.plots.coefficients import chart_of
+
+        chart = chart_of(result.columns, keep=result.terms if options.keep else None)
+    if output.format == "json" and (idle := options.given("stars", *(() if chart else ("keep",)))):
         notes.append(note(f"{listed(idle)} had no effect: JSON holds each model whole."))
     document = partial(table_report.report, result, options.stars, output.digits is None)
-    emit(output, result.record, lambda _: table_report.rows(result, options.stars), document)
-    tell(notes, output.quiet)
+
+    def show() -> None:
+        emit(output, result.record, lambda _: table_report.rows(result, options.stars), document)
+
+    deliver(output, False, notes, chart, show)
     return 0
