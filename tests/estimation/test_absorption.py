@@ -197,16 +197,6 @@ def test_only_identified_combinations_are_predicted():
     assert fixed.unidentified(codes).tolist() == [False, True, False]
 
 
-def test_columns_may_first_appear_in_a_later_chunk():
-    random = np.random.default_rng(0)
-    labels = random.integers([[6], [4]], size=(2, 80))
-    matrix = random.normal(5, size=(80, 2))
-    matrix[:40, 0] = 0
-    early = FactorTotals.of(factors_of(labels[:, :40]), matrix[:40, 1:], None).on_columns(np.array([-1, 0]))
-    effects = ColumnEffects.of(early.merge(FactorTotals.of(factors_of(labels[:, 40:]), matrix[40:], None)), again=None)
-    assert demeaned(effects, labels, matrix) == pytest.approx(residuals(labels, matrix))
-
-
 @pytest.mark.parametrize("mover", [None, 1, 59])
 def test_nesting_is_judged_within_and_across_chunks(mover):
     level = np.arange(60) // 2 % 10

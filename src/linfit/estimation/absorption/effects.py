@@ -78,11 +78,6 @@ class ColumnEffects:
             return sum(self.sizes) - self.disconnected[0].count
         return sum(self.sizes) - (len(self.indexes) - 1)
 
-    def clustered_parameters(self, nested: Sequence[bool]) -> int:
-        """The same for clustered errors, in which a factor that is nested in the clusters counts as one level."""
-        spared = sum(size - 1 for size, inside in zip(self.sizes, nested, strict=True) if inside)
-        return max(self.parameters - spared, 1)
-
     def locate(self, factors: Sequence[Factor]) -> tuple[Mask, Integers]:
         """Which rows are kept, not being singletons, and a line for each factor with the codes of those rows."""
         return locate(self.indexes, factors)

@@ -1,6 +1,5 @@
 """Tell whether a factor is nested in the clusters: whether each of its levels lies within one cluster."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +37,3 @@ class Nesting:
             self.clusters = with_room(self.clusters, len(self.index))
             self.clusters[codes] = theirs
         return self
-
-
-def nested_by_name(factor: Sequence[str], clusters: Sequence[Sequence[str]]) -> bool:
-    """Whether the columns of a factor include all those of some cluster, so that no rows need be looked at."""
-    return any(set(cluster) <= set(factor) for cluster in clusters)

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from linfit.estimation.absorption.pairs import CrossTable, Entries, PairTotals
-from linfit.numerics.linalg import Floats, Integers
+from linfit.numerics.linalg import Floats
 from linfit.summary.level_index import Factor, LevelIndex
 from linfit.summary.level_sums import LevelSums, sums_by_code
 
@@ -82,18 +82,6 @@ class FactorTotals:
         for (first, second), pairs in self.pairs.items():
             pairs.add(other.pairs[first, second], codes[first], codes[second], (sizes[first], sizes[second]))
         return self
-
-    def on_columns(self, places: Integers) -> "FactorTotals":
-        """The totals of the columns at these places, where −1 stands for a column of zeros. Uses these up."""
-
-        def chosen(values: Floats) -> Floats:
-            return np.where(places < 0, 0.0, values[..., places])
-
-        levels = [
-            LevelSums(each.index, np.hstack([each.sums[:, : SUMS.start], chosen(each.sums[:, SUMS])]))
-            for each in self.levels
-        ]
-        return FactorTotals(chosen(self.origin), chosen(self.squares), levels, self.pairs)
 
     def finish(self) -> Tabulation:
         """Uses these totals up."""
