@@ -67,10 +67,10 @@ def test_stacks_give_the_results_and_predictions_of_the_general_steps(cli, table
     monkeypatch.setattr(fit, "fit_in_stacks", watched)
     command = f"d.csv {model} --by g"
     found = cli.fit(f"{command} --save stacked.json")
-    expected = cli.fit(f"{command} --save general.json --solver qr")
+    expected = cli.fit(f"{command} --save general.json --se classical")
     assert len(stacked[0].members) >= 11 and not stacked[1].members
     assert_alike(found, expected)
-    pd.testing.assert_frame_equal(*(cli(f"fit {command} --format csv {more}").csv for more in ("", "--solver qr")))
+    pd.testing.assert_frame_equal(*(cli(f"fit {command} --format csv {more}").csv for more in ("", "--se classical")))
     table[table.g.str.isdigit()].assign(x=lambda rows: rows.x + 1).to_csv("new.csv", index=False)
     first, second = (cli(f"predict {name}.json new.csv --interval prediction") for name in ("stacked", "general"))
     pd.testing.assert_frame_equal(first.csv, second.csv, rtol=1e-9)
