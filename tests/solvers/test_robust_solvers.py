@@ -137,7 +137,9 @@ def test_folding_rows_changes_nothing(monkeypatch, kind, quantile, standard_erro
 def test_only_a_small_share_of_many_rows_is_held_at_once(monkeypatch, kind):
     heights = []
     optimum = folding.optimum
-    monkeypatch.setattr(folding, "optimum", lambda program, v: heights.append(len(program.y)) or optimum(program, v))
+    monkeypatch.setattr(
+        folding, "optimum", lambda program, v: heights.append(program.rows.count) or optimum(program, v)
+    )
     assert solve(make("absolute", *long_table(kind, 400_000)), "interior").converged
     assert max(heights) < 25_000
 

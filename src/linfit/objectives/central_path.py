@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.numerics.linalg import EPSILON, Floats, Mask, triangle
-from linfit.objectives.meter import count_passes
+from linfit.numerics.linalg import EPSILON, Floats, Mask
 from linfit.objectives.quantile_program import Program
-from linfit.objectives.robust_rows import weighted_gram
 
 _TO_BOUNDARY = 0.99995
 _NEAR = 1e-5  # a mean duality gap of this share of the typical residual shows which rows lie on the line
 _EXHAUSTED = 1e-6  # of the rounding error in the loss
 _MOST_ITERATIONS = 500
-_PASSES = 5  # in an iteration
 
 
 class Iterate(NamedTuple):
@@ -71,28 +68,18 @@ class _Direction(NamedTuple):
 
 
 class _CentralPath:
-    """a + s = 1, where a = d + 1 − q, and y − Xv = above − below. At the optimum a·below = s·above = 0.
-
-    It works on orthonormal columns, and on the move from its start.
-    """
+    """a + s = 1, where a = d + 1 − q, and y − Xv = above − below. At the optimum a·below = s·above = 0."""
 
     def __init__(self, program: Program, start: Floats) -> None:
         self._program = program
-        self._start = start
-        self._basis = _orthonormalising(program.x)
-        self._x = program.x @ self._basis
-        self._y = program.residuals(start)
-        self._move = np.zeros(self._basis.shape[1])
-        self._a: Floats = np.full(len(self._y), 1 - program.loss.quantile)
-        self._s: Floats = np.full(len(self._y), program.loss.quantile)
-        margin = float(np.abs(self._y).mean()) / 4 or 1.0
-        self._above = np.maximum(self._y, 0) + margin
-        self._below = np.maximum(-self._y, 0) + margin
-        self.on_line: Mask = np.ones(len(self._y), bool)
-
-    @property
-    def v(self) -> Floats:
-        return self._start + self._basis @ self._move
+        self.v = start
+        residuals = program.residuals(start)
+        self._a: Floats = np.full(program.rows.count, 1 - program.loss.quantile)
+        self._s: Floats = np.full(program.rows.count, program.loss.quantile)
+        margin = float(np.abs(residuals).mean()) / 4 or 1.0
+        self._above = np.maximum(residuals, 0) + margin
+        self._below = np.maximum(-residuals, 0) + margin
+        self.on_line: Mask = np.ones(program.rows.count, bool)
 
     @property
     def dual(self) -> Floats:
@@ -105,7 +92,7 @@ class _CentralPath:
     @property
     def is_near(self) -> bool:
         typical = float(np.minimum(self._above + self._below, 1).mean())
-        return self._complementarity <= _NEAR * max(typical, _NEAR) * len(self._y)
+        return self._complementarity <= _NEAR * max(typical, _NEAR) * len(self._a)
 
     @property
     def is_exhausted(self) -> bool:
@@ -117,22 +104,21 @@ class _CentralPath:
 
     def advance(self) -> float:
         """Take one of Mehrotra's predictor–corrector steps, and return the share of it that was taken."""
-        count_passes(_PASSES * self._program.share)
-        x = self._x
+        program = self._program
         a = self._a
         s = self._s
         above = self._above
         below = self._below
         weights = 1 / (below / a + above / s)
-        gram = weighted_gram(x, weights)
-        residuals = self._y - x @ self._move  # afresh, like the dual, so that no error lasts
+        gram = program.gram(weights)
+        residuals = program.residuals(self.v)  # afresh, like the dual, so that no error lasts
         dual = self.dual
 
         def direction(low: Floats | float, high: Floats | float) -> _Direction:
             """Towards a·below = low·a and s·above = high·s."""
             pull = residuals + low - high
-            move = _solve(gram, (weights * pull + dual) @ x)
-            d_a = weights * (pull - x @ move)
+            move = _solve(gram, program.transposed_times(weights * pull + dual))
+            d_a = weights * (pull - program.times(move))
             d_below = low - below * (1 + d_a / a)
             d_above = high - above * (1 - d_a / s)
             dual_rate = _longest_rate(d_a / a, -d_a / s)
@@ -144,7 +130,7 @@ class _CentralPath:
         left += (s - guess.dual_rate * guess.a) @ (above + guess.rate * guess.above)
         goal = now * (left / now) ** 3 / (2 * len(a))
         step = direction((goal - guess.a * guess.below) / a, (goal + guess.a * guess.above) / s)
-        self._move = self._move + step.rate * step.move
+        self.v = self.v + step.rate * step.move
         self._a = a + step.dual_rate * step.a
         self._s = s - step.dual_rate * step.a
         self._below = below + step.rate * step.below
@@ -152,14 +138,6 @@ class _CentralPath:
         # Tapia's indicator: a row is on the line if its residual shrinks faster than its dual nears a bound.
         self.on_line = (self._above + self._below) / (above + below) < self._a * self._s / (a * s)
         return step.rate
-
-
-def _orthonormalising(x: Floats) -> Floats:
-    """B such that XB has orthonormal columns, one for each direction in which the rows vary."""
-    _, singular, directions = np.linalg.svd(triangle(x), full_matrices=False)
-    kept = singular > EPSILON * len(singular) * singular.max(initial=0)
-    basis: Floats = directions[kept].T / singular[kept]
-    return basis
 
 
 def _longest_rate(first: Floats, second: Floats) -> float:

@@ -8,6 +8,7 @@ its answer is exact.
 
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,12 +19,14 @@ from linfit.objectives.central_path import optimum
 from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.quantile_program import Program, Proof
 from linfit.objectives.robust_rows import SAMPLED, WeightedRows
+from linfit.objectives.row_store import RowStore, SpillStore
 
 LEAST_ROWS = 20_000  # fewer are solved whole
 _STANDARD_ERRORS = 5  # of the sample's fit, that the band reaches on each side
 _WIDEST_BAND = 0.5  # as a share of the rows; beyond it, folding saves too little
 _FEW_CROSSED = 0.1  # of the rows in the band
 _MOST_REPAIRS = 3
+_BAND_BYTES = 128 << 20  # the rest of a band goes to disk
 _ON_LINE = 1e-12  # of the size of the fit
 
 
@@ -52,7 +55,7 @@ def folded_fits(rows: WeightedRows, loss: Quantile, start: Floats) -> Iterator[P
             if not crossed:
                 return
             share *= 2
-    program = Program.of(rows, loss)
+    program = Program(rows, loss)
     found = optimum(program, start)
     yield Proof(found.v, program.excess(found.v, found.dual))
 
@@ -70,24 +73,28 @@ class _Band:
         margin = self.half_width * lengths(x, axis=1)
         return residuals.min(axis=0) > margin, residuals.max(axis=0) < -margin
 
-    def fold(self, rows: WeightedRows, loss: Quantile) -> Program:
+    def fold(self, rows: WeightedRows, spill: SpillStore) -> WeightedRows:
         """The rows in the band, then the sum of those above it, then the sum of those below."""
-        tables = []
-        sums = np.zeros((2, rows.size + 1))
+        store = RowStore(spill, mixed=False)
+        sums = np.zeros((2, rows.size + 2))
+        sums[:, -1] = 1
         for x, y in rows:
             folded = np.array(self.sides(x, y))
             inside = ~folded.any(axis=0)
-            tables.append(_without_repeats(np.column_stack([x[inside], y[inside]])))
-            sums[:, :-1] += folded.astype(float) @ x
-            sums[:, -1] += folded @ y
-        table = np.concatenate([*tables, sums])
-        return Program(table[:, :-1], table[:, -1].copy(), loss, rows.share * len(table) / rows.count)
+            kept = _without_repeats(np.column_stack([x[inside], y[inside]]))
+            store.append(np.column_stack([kept, np.ones(len(kept))]))
+            sums[:, :-2] += folded.astype(float) @ x
+            sums[:, -2] += folded @ y
+        store.append(sums)
+        store.seal()
+        return WeightedRows(store, spill, rows.size, 0.0, 1.0, rows.share * store.count / rows.count)
 
     def solve(self, rows: WeightedRows, loss: Quantile) -> tuple[Proof, int]:
         """The folded program's fit, proved on all the rows, and the number of folded rows that changed sides."""
-        program = self.fold(rows, loss)
-        v, dual, _ = optimum(program, self.fits[-1])
-        residuals = program.residuals(v)[:-2]
+        with closing(SpillStore(_BAND_BYTES)) as spill:
+            program = Program(self.fold(rows, spill), loss)
+            v, dual, _ = optimum(program, self.fits[-1])
+            residuals = program.residuals(v)[:-2]
         excess = loss.duality_gap(loss.score(residuals), dual[:-2], residuals)
         crossed = 0
         for x, y in rows:

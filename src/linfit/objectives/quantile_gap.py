@@ -26,13 +26,9 @@ class QuantileGap:
     def __init__(self, rows: WeightedRows, loss: Quantile) -> None:
         self._rows = rows
         self._loss = loss
+        self.program = Program(rows, loss)
         self._folded: Proof | None = None  # of the last fit that `folded_fits` gave this run
         self._at_start = False
-
-    @cached_property
-    def program(self) -> Program:
-        """Of all the rows."""
-        return Program.of(self._rows, self._loss)
 
     @cached_property
     def minimum(self) -> Proof:

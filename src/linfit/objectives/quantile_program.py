@@ -1,15 +1,17 @@
-"""Quantile regression on rows in memory, as a linear program, and the proof that its dual gives."""
+"""Quantile regression as a linear program, and the proof that its dual gives."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, Mask, lengths
+from linfit.numerics.linalg import Floats, Mask, lengths, triangle
 from linfit.objectives.certificate import ROUNDING
 from linfit.objectives.losses.quantile import Quantile
-from linfit.objectives.meter import count_passes
 from linfit.objectives.robust_rows import WeightedRows, weighted_gram
+
+_FLAT = 1e-13
 
 
 @dataclass(frozen=True)
@@ -22,20 +24,29 @@ class Proof:
 
 @dataclass(frozen=True)
 class Program:
-    """Minimise Σρ(y − Xv). Its dual is to maximise yᵀd, subject to Xᵀd = 0 and q − 1 ≤ d ≤ q."""
+    """Minimise Σρ(y − Xv). Its dual is to maximise yᵀd, subject to Xᵀd = 0 and q − 1 ≤ d ≤ q.
 
-    x: Floats
-    y: Floats
+    X stays in its store, but solving the program takes memory for a few dozen numbers a row.
+    """
+
+    rows: WeightedRows
     loss: Quantile
-    share: float  # of all of the problem's rows
 
-    @classmethod
-    def of(cls, rows: WeightedRows, loss: Quantile) -> "Program":
-        features, targets = zip(*rows, strict=True)
-        return cls(np.concatenate(features), np.concatenate(targets), loss, rows.share)
+    def times(self, v: Floats) -> Floats:
+        """Xv."""
+        return np.concatenate([x @ v for x, _ in self._segments()])
+
+    def transposed_times(self, values: Floats) -> Floats:
+        """Xᵀ·values."""
+        return sum((values[span] @ x for x, span in self._segments()), np.zeros(self.rows.size))
+
+    def gram(self, weights: Floats) -> Floats:
+        """Xᵀ·diag(weights)·X."""
+        parts = (weighted_gram(x, weights[span]) for x, span in self._segments())
+        return sum(parts, np.zeros((self.rows.size, self.rows.size)))
 
     def residuals(self, v: Floats) -> Floats:
-        return self.y - self.x @ v
+        return self._y - self.times(v)
 
     def rounding(self, v: Floats) -> float:
         """The error that rounding alone leaves in the summed loss."""
@@ -64,22 +75,36 @@ class Program:
 
     def through(self, on_line: Mask, v: Floats, dual: Floats) -> tuple[Floats, Floats]:
         """The nearest v that fits these rows exactly, and the dual point that is optimal if they are the right rows."""
-        count_passes(3 * self.share)
-        v = v + np.linalg.lstsq(self.x[on_line], self.residuals(v)[on_line])[0]
+        residuals = self.residuals(v)
+        reduced: Floats = np.zeros((0, self.rows.size + 1))
+        for x, span in self._segments():
+            chosen = on_line[span]
+            reduced = triangle(np.vstack([reduced, np.column_stack([x[chosen], residuals[span][chosen]])]))
+        v = v + np.linalg.lstsq(reduced[:, :-1], reduced[:, -1], rcond=_FLAT)[0]
         dual = np.where(on_line, dual, self.loss.score(self.residuals(v)))
         return v, self.feasible(dual)
 
     @cached_property
     def _row_lengths(self) -> Floats:
-        return lengths(self.x, axis=1)
+        return np.concatenate([lengths(x, axis=1) for x, _ in self._segments()])
+
+    @cached_property
+    def _y(self) -> Floats:
+        return np.concatenate([y for _, y in self.rows])
+
+    def _segments(self) -> Iterator[tuple[Floats, slice]]:
+        first = 0
+        for table in self.rows.tables():
+            yield table[:, :-2], slice(first, first + len(table))
+            first += len(table)
 
     def _is_balanced(self, dual: Floats) -> bool:
         """Whether Xᵀd = 0, to rounding."""
-        return bool(np.linalg.norm(dual @ self.x) <= 2 * ROUNDING * (np.abs(dual) @ self._row_lengths))
+        return bool(np.linalg.norm(self.transposed_times(dual)) <= 2 * ROUNDING * (np.abs(dual) @ self._row_lengths))
 
     def _balanced(self, dual: Floats, freedom: Floats) -> Floats:
         """The nearest d with Xᵀd = 0, where each row moves in proportion to its freedom. The second turn refines."""
-        gram = weighted_gram(self.x, freedom)
+        gram = self.gram(freedom)
         for _ in range(2):
-            dual = dual - freedom * (self.x @ np.linalg.lstsq(gram, dual @ self.x)[0])
+            dual = dual - freedom * self.times(np.linalg.lstsq(gram, self.transposed_times(dual))[0])
         return dual
