@@ -59,6 +59,7 @@ def test_a_format_holds_for_rows_past_the_sample(read, monkeypatch):
         ("5|6|7%", "a percentage among plain numbers"),
         ("5%|6%|7", "a plain number among percentages"),
         ("€1.250|€980", "--thousands '.' if"),
+        ("5|6|7.5-", "a minus after its digits"),
         ("5|6|#DIV/0!", "a spreadsheet's error"),
         ("5|6|1;2;3", "--delimiter ';'"),
     ],

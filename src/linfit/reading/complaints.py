@@ -29,6 +29,8 @@ def complaint(column: Column, text: str, decimal: str, thousands: str | None) ->
         return f"{found}, not a date{form}. Fix it{_or_missing(text)}. If it is a date, pass --date-format."
     if _SPREADSHEET_ERROR.fullmatch(text):
         return f"{found}, a spreadsheet's error. Fix its formula{_or_missing(text)}."
+    if re.fullmatch(r"[\d.,]*\d-", text):
+        return f"{found}, with a minus after its digits. Export the file with the sign in front."
     if not column.loose and (mixture := _mixture(column, text)):
         return f"{found}, {mixture}."
     loose = loose_number(text)

@@ -22,7 +22,7 @@ _OLD_FEATHER = re.compile(rb"FEA1\0")
 _WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
 _STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\0-\x02]\x01\0")
 _SAS = re.compile(rb"\0{12}\xc2\xea\x81\x60\xb3\x14\x11\xcf")
-_SAS_TRANSPORT = re.compile(rb"HEADER RECORD\*{7}LIB")
+_SAS_TRANSPORT = re.compile(rb"HEADER RECORD\*{7}LIBRARY")
 _SKIPPING = ("skip_rows", "skip_after_header", "skip_footer", "no_header")
 
 Opened = tuple[Part, Collection[str]]  # a part, and the options of `Reading.LAYOUT` that it heeds

@@ -10,7 +10,7 @@ from linfit.reading.text.cells import Record
 
 NOTE_LABEL = re.compile(
     r"\W{0,3}(data )?(sources?|(foot)?notes?|notas?|quellen?|fuentes?|fonte|bron|legend|anmerkung(en)?)\s?:"
-    r"|©|copyright\b|\(\d+ rows?( affected)?\)$|(#+|\*+) ?[^\W\d]+ |#+ |[-_=]{5,}$",
+    r"|©|copyright\b|\(\d+ rows?( affected)?\)$|(#+|\*+) ?[^\W\d]+ |#+ |[-_=]{5,}$|```$",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[^\W\d_]{2,}")

@@ -57,4 +57,5 @@ def _read(origin: Origin, read: Callable[[BinaryIO], Any]) -> Any:
         except (LinfitError, OSError, ValueError):
             raise
         except Exception as error:  # on a damaged file, these readers fail in any way
-            raise ValueError(error) from None
+            unknown_encoding = type(error) is LookupError
+            raise (UnicodeError if unknown_encoding else ValueError)(error) from None
