@@ -8,7 +8,8 @@ from linfit.options.reading import Reading
 from linfit.reading.sample import sample_columns
 from linfit.reading.source import Source
 from linfit.reading.streams import Origin
-from linfit.reading.table import RowFault
+from linfit.reading.table import Request, RowFault
+from linfit.reading.values import Decoder
 
 
 class KindIs:
@@ -50,3 +51,18 @@ def test_a_filter_may_keep_nothing_but_a_file_needs_rows(sampled):
 def test_a_filters_fault_has_its_true_line(sampled):
     with pytest.raises(DataError, match="line 302: a bad kind"):
         sampled("a,1\n" * 300 + "bad,2\n", "b")
+
+
+def test_each_column_of_a_very_wide_table_gets_its_own_kind():
+    header = ",".join(f"c{place}" for place in range(1500))
+    rows = [["1.5"] * 1500 for _ in range(4)]
+    for row, cells in zip(rows, [("NA", "1", "007"), ("2", "b", "8"), ("null", "c", "9"), ("4", "b", "9")], strict=True):
+        row[700:703] = cells
+    text = "\n".join([header, *map(",".join, rows)])
+    source = Source([Origin("f.csv", text.encode())], Reading(), ["c0"])
+    found = sample_columns(source, source.columns, [])[0]
+    assert [name for name, each in found.items() if each.text] == ["c701"]
+    assert {name: each.padded for name, each in found.items() if each.padded} == {"c702": "007"}
+    decoder = Decoder()
+    request = Request({name: "number" for name in found if name != "c701"}, 1 << 20, decoder.markers)
+    assert next(source.peek(request)).columns["c700"].to_pylist() == [None, 2, None, 4]

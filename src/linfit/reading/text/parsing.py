@@ -16,6 +16,7 @@ from linfit.reading.text.chunk import ChunkText
 from linfit.reading.text.dialect import Dialect
 
 _TYPES = {"number": pa.float64(), "level": pa.dictionary(pa.int32(), pa.string()), "text": pa.string()}
+_MANY_COLUMNS = 1000
 _REMARKS = note("ignored the remarks that some rows have past the last named column.")
 
 
@@ -66,11 +67,17 @@ def _read(
             check_utf8=False,
             column_types=types,
             include_columns=list(types),
-            null_values=["", *markers],
+            null_values=["", *(_occurring(markers, data) if len(types) > _MANY_COLUMNS else markers)],
             decimal_point=decimal,
         ),
     )
     return {name: arrays.whole(column) for name, column in zip(kinds, table.columns, strict=False)}
+
+
+def _occurring(markers: Sequence[str], data: bytes) -> list[str]:
+    """Arrow builds a search tree of the markers for every column, and all the usual ones take over 10 kB."""
+    encoded = {marker: marker.encode(errors="replace") for marker in markers if marker}
+    return [marker for marker, text in encoded.items() if text[:1] in data and text in data]
 
 
 def _blank_rows(text: ChunkText, columns: list[arrays.Array], alone: bool) -> list[int]:
