@@ -17,6 +17,7 @@ from linfit.reading.text.dialect import Dialect
 
 _TYPES = {"number": pa.float64(), "level": pa.dictionary(pa.int32(), pa.string()), "text": pa.string()}
 _MANY_COLUMNS = 1000
+_COLUMNS_AT_ONCE = 10_000  # Arrow needs several kB for each column that it converts
 _REMARKS = note("ignored the remarks that some rows have past the last named column.")
 
 
@@ -59,19 +60,22 @@ def _read(
     types = {number_of[name]: _TYPES[kind] for name, kind in kinds.items()}
     types |= dict.fromkeys(numbers[len(names) :], pa.null())
     data = b" " + text.data if text.data.startswith(codecs.BOM_UTF8) else text.data  # Arrow would drop it
-    table = csv.read_csv(
-        pa.BufferReader(data),
-        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers),
-        csv.ParseOptions(delimiter=text.separator, newlines_in_values=True, ignore_empty_lines=False),
-        csv.ConvertOptions(
+    missing = ["", *(_occurring(markers, data) if len(types) > _MANY_COLUMNS else markers)]
+    reading = csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers)
+    parsing = csv.ParseOptions(delimiter=text.separator, newlines_in_values=True, ignore_empty_lines=False)
+    wanted = list(types)
+    columns = []
+    for first in range(0, len(wanted), _COLUMNS_AT_ONCE):
+        batch = wanted[first : first + _COLUMNS_AT_ONCE]
+        converting = csv.ConvertOptions(
             check_utf8=False,
-            column_types=types,
-            include_columns=list(types),
-            null_values=["", *(_occurring(markers, data) if len(types) > _MANY_COLUMNS else markers)],
+            column_types={number: types[number] for number in batch},
+            include_columns=batch,
+            null_values=missing,
             decimal_point=decimal,
-        ),
-    )
-    return {name: arrays.whole(column) for name, column in zip(kinds, table.columns, strict=False)}
+        )
+        columns += csv.read_csv(pa.BufferReader(data), reading, parsing, converting).columns
+    return {name: arrays.whole(column) for name, column in zip(kinds, columns, strict=False)}
 
 
 def _occurring(markers: Sequence[str], data: bytes) -> list[str]:
