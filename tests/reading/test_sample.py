@@ -57,7 +57,9 @@ def test_each_column_of_a_very_wide_table_gets_its_own_kind(monkeypatch):
     monkeypatch.setattr("linfit.reading.text.parsing._COLUMNS_AT_ONCE", 400)
     header = ",".join(f"c{place}" for place in range(1500))
     rows = [["1.5"] * 1500 for _ in range(4)]
-    for row, cells in zip(rows, [("NA", "1", "007"), ("2", "b", "8"), ("null", "c", "9"), ("4", "b", "9")], strict=True):
+    for row, cells in zip(
+        rows, [("NA", "1", "007"), ("2", "b", "8"), ("null", "c", "9"), ("4", "b", "9")], strict=True
+    ):
         row[700:703] = cells
     text = "\n".join([header, *map(",".join, rows)])
     source = Source([Origin("f.csv", text.encode())], Reading(), ["c0"])

@@ -66,7 +66,9 @@ def test_a_web_server_with_or_without_ranges_and_lengths(read, server, manner, n
     assert read([f"{server}/{manner}/{name}?key=a%2Fb*"], size=50_000)[0] == VALUES
 
 
-@pytest.mark.parametrize(("manner", "words"), [("403", "403 Forbidden"), ("404", "404 Not Found"), ("cut", "cannot read")])
+@pytest.mark.parametrize(
+    ("manner", "words"), [("403", "403 Forbidden"), ("404", "404 Not Found"), ("cut", "cannot read")]
+)
 def test_a_web_servers_faults(read, server, manner, words):
     with pytest.raises(DataError, match=words):
         read([f"{server}/{manner}/a.csv"])
