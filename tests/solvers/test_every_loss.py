@@ -114,6 +114,12 @@ def test_curvature_that_grows_a_hundredfold_is_followed(solver):
     assert solution.converged and solution.w == approx(solve(problem).w, abs=2e-3)
 
 
+@pytest.mark.parametrize("solver", sorted({solver for solver, loss, _ in PAIRINGS if loss == "poisson"}))
+def test_a_start_where_the_loss_overflows_ends_the_run_at_once(solver):
+    solution = solve(problem_of("poisson"), solver, start=np.array([900.0, 0, 0, 0]))
+    assert (solution.status, solution.reason) == ("stalled", "the loss overflows at its starting point")
+
+
 @dataclass(frozen=True)
 class PlugInSaga(Solver):
     """The manual's example, which uses only the documented interface."""

@@ -95,6 +95,8 @@ class _Run:
         self.best_value = self.certificate.value
         self.best_gap = self.certificate.gap
         self._record()
+        if self.problem.loss.rowwise and not math.isfinite(self.first_value):
+            raise Breakdown("the loss overflows at its starting point")
 
     def _steps(self, seed: int) -> Iterator[Step]:
         random = np.random.default_rng(seed)

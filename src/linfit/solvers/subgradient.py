@@ -34,7 +34,7 @@ class Subgradient(Solver):
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
         typical = float(np.linalg.norm(problem.matrix @ problem.gradient(start)))
-        rate = self.learning_rate or _FIRST_DISTANCE / (typical or 1.0)
+        rate = self.learning_rate or _FIRST_DISTANCE / (typical if 0 < typical < math.inf else 1.0)
         if self.learning_rate or self.schedule or problem.textbook:
             return self._as_printed(problem, start, rate)
         return _in_rounds(problem, start, rate)
@@ -63,7 +63,7 @@ def _in_rounds(problem: Problem, w: Floats, rate: float) -> Iterator[Step]:
         while len(values) < length:
             moved = problem.proximal(w - rate * problem.gradient(w), rate)
             value = problem.value(moved)
-            if value <= ceiling or not rate:
+            if value <= ceiling or not 0 < rate < math.inf:
                 values.append(value)
                 path += float(np.linalg.norm(moved - w))
                 w = moved
