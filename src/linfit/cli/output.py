@@ -1,7 +1,6 @@
 """Send results where the flags say."""
 
 import platform
-import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -26,7 +25,6 @@ Shown = TypeVar("Shown")
 
 _DIGITS = 6
 _MANY_GROUPS = 100  # whose JSON is not indented
-_URL_SECRETS = re.compile(r"(://)(?:[^/\s@]*@)?([^\s?]*)(?:\?[^\s:,]*)?")
 
 
 def checked(data: list[str], output: RunOutput, more: dict[str, str | None]) -> list[str]:
@@ -100,6 +98,7 @@ def write_report(
         return
     from linfit.report import html
     from linfit.report.plots import image
+    from linfit.workflows.suite import without_secrets
 
     picture = None
     if chart:
@@ -110,7 +109,7 @@ def write_report(
         else:
             picture = image.rendered(chart, "svg")
     said = [Paragraph(f"{each.severity.value}: {each.text}", "yellow" if each.is_warning else "dim") for each in notes]
-    command = shlex.join(["linfit", *(_URL_SECRETS.sub(r"\1\2", word) for word in sys.argv[1:])])
+    command = shlex.join(["linfit", *map(without_secrets, sys.argv[1:])])
     write(output.report, html.page(title, [*document(figures(output)), *said], picture, command, _versions()))
 
 

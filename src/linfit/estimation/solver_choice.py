@@ -45,7 +45,9 @@ class SolverChoice:
         if not lacking:
             return None
         words = listed(_WORDS.get(each, f"{each} loss") for each in sorted(lacking))
-        return f"{self.name} cannot take {words}; use {' or '.join(able(needs))}"
+        *others, last = able(needs)
+        choices = f"{', '.join(others)} or {last}" if others else last
+        return f"{self.name} cannot take {words}; use {choices}"
 
     def check(self, needs: frozenset[str]) -> None:
         if objection := self.objection(needs):

@@ -39,21 +39,25 @@ def _race(result: RaceResult, problem: RaceProblem, histories: Histories, figure
     grids = sweep_grids([run for run in result.runs if run.problem == problem.name])
     best = {grid.best.solver for grid in grids}
     shown = [run for run in order if details or run.sweep is None or run.solver in best]
+    outcome = [
+        *_stories(shown, details),
+        *_skips(result.skipped(problem)),
+        Paragraph(verdict(problem, shown if len(shown) > 1 else order, figure), "bold"),
+    ]
     document: Document = [Paragraph(_title(problem, figure), "bold cyan")]
-    if shown:
-        document.append(_standings(problem, shown, figure, short_names=not details))
+    if not shown:
+        return [*document, *outcome]
+    document.append(_standings(problem, shown, figure, short_names=not details))
     for grid in grids:
         document += _sweep(grid, figure)
-    if shown and (details or result.ranking is None):
-        document += _best_coefficients(order, figure)
-        document += _convergence(shown, histories, figure, short_names=not details)
-    if shown and result.repeat > 1:
-        document.append(race_details.seeds(shown, figure))
-    if shown and details:
-        document += race_details.of_runs(problem, shown, figure)
-    document += _stories(shown, details)
-    document += _skips(result.skipped(problem))
-    return [*document, Paragraph(verdict(problem, shown if len(shown) > 1 else order, figure), "bold")]
+    tables: Document = []
+    if details or result.ranking is None:
+        tables += [*_best_coefficients(order, figure), *_convergence(shown, histories, figure, short_names=not details)]
+    if result.repeat > 1:
+        tables.append(race_details.seeds(shown, figure))
+    if details:  # so long a report would bury its outcome
+        return [*document, *outcome, *tables, *race_details.of_runs(problem, shown, figure)]
+    return [*document, *tables, *outcome]
 
 
 def _title(problem: RaceProblem, figure: Figures) -> str:
@@ -69,7 +73,11 @@ def _title(problem: RaceProblem, figure: Figures) -> str:
 
 
 def _standings(problem: RaceProblem, order: Sequence[RaceRun], figure: Figures, short_names: bool) -> Table:
-    """A run that did not finish shows all that it spent."""
+    """A run that did not finish shows all that it spent. The loss of one that diverged means nothing."""
+
+    def reached(run: RaceRun, value: float) -> str:
+        return ABSENT if run.run.status is Status.DIVERGED else figure(value)
+
     columns = {
         "Solver": [_name(run, short_names) for run in order],
         "Status": ["finished" if run.finish else run.run.status for run in order],
@@ -77,9 +85,9 @@ def _standings(problem: RaceProblem, order: Sequence[RaceRun], figure: Figures, 
         "±": [_spread(run) for run in order],
         "Passes": [figure((run.finish or run.run).passes) for run in order],
         "Iter.": [figure((run.finish or run.run).iterations) for run in order],
-        "Objective": [figure(run.objective) for run in order],
-        _loss_name(problem): [figure(run.loss) for run in order],
-        "Log-lik.": [figure(run.log_likelihood) for run in order],
+        "Objective": [reached(run, run.objective) for run in order],
+        _loss_name(problem): [reached(run, run.loss) for run in order],
+        "Log-lik.": [reached(run, run.log_likelihood) for run in order],
     }
     if all(run.finish for run in order):
         del columns["Status"]

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from linfit.options.solving import SolverOptions
 from linfit.reading import remote
 from linfit.reading.streams import expand
 
+_URL = re.compile(r"(://)(?:[^/\s@]*@)?([^\s?]*)(?:\?\S*)?")
 _OF_THE_MACHINE = ("scheduler", "jobs")
 _TERMS = ("target", "formula", "features", "poly")
 
@@ -35,10 +37,15 @@ def tasks_of(inputs: list[Any], options: CompareOptions) -> list[Task]:
         if inputs:
             raise UsageError("--suite names each problem's data. Drop the other data files.")
         return _suite(os.fspath(options.suite), options)
-    names = [each if isinstance(each, str) else "DataFrame" for each in inputs]
+    names = [without_secrets(each) if isinstance(each, str) else "DataFrame" for each in inputs]
     if options.each:
         return [Task(name, name, [each], options) for name, each in zip(distinct(names), inputs, strict=True)]
     return [Task(", ".join(names), ", ".join(names), inputs, options)]
+
+
+def without_secrets(text: str) -> str:
+    """A URL loses its password and its query, which may hold a token, before it is written into a result."""
+    return _URL.sub(r"\1\2", text)
 
 
 def _suite(path: str, options: CompareOptions) -> list[Task]:
@@ -74,11 +81,11 @@ def _task(table: Mapping[str, Any], folder: str, options: CompareOptions) -> Tas
     paths = written if isinstance(written, list) else [written]
     if not (paths and all(each and isinstance(each, str) for each in paths)):
         raise UsageError('it needs the key "data", with the path of a file in quotes, or a list of them.')
-    name = str(own.pop("name", "")) or ", ".join(paths)
+    name = str(own.pop("name", "")) or ", ".join(map(without_secrets, paths))
     if "formula" in own or "target" in own:
         own = dict.fromkeys(_TERMS if "formula" in own else ["formula"]) | own
     inputs = [found for each in paths for found in _files(each, folder)]
-    return Task(name, ", ".join(inputs), inputs, replace(options, suite=None, **own))
+    return Task(name, ", ".join(map(without_secrets, inputs)), inputs, replace(options, suite=None, **own))
 
 
 def _problem_keys() -> list[str]:

@@ -58,6 +58,8 @@ def _slope(grid: Floats, values: Floats, name: str, place: int) -> Curve:
 
 def residuals(sample: Sample) -> list[Panel]:
     """All but the first panel need leverages, which only a fit with classical errors has."""
+    if not np.isfinite(sample.fitted).all():
+        raise NotDrawable("a fit that did not diverge")
     fitted = Axis("fitted")
     first = Panel(
         "Residuals against fitted",

@@ -54,6 +54,8 @@ def calibration(result: FitResult, scene: Scene) -> list[Panel]:
     if not isinstance(loss, LikelihoodLoss):
         raise NotDrawable("--loss logistic or poisson")
     sample = scene.sample
+    if not np.isfinite(sample.fitted).all():
+        raise NotDrawable("a fit that did not diverge")
     count = int(np.clip(len(sample.fitted) // _LEAST_IN_BIN, 1, _BINS))
     edges = np.quantile(sample.fitted, np.linspace(0, 1, count + 1)[1:-1])
     bins = np.unique(np.searchsorted(edges, sample.fitted), return_inverse=True)[1]

@@ -15,24 +15,24 @@ from linfit.errors import listed
 from linfit.numerics.linalg import Floats
 from linfit.report.document import printable
 from linfit.report.plots.chart import (
-    Axis,
     Band,
     Cells,
     Chart,
     Contours,
     Curve,
     Intervals,
-    Limits,
     Mark,
     Panel,
     Style,
-    limits_of,
 )
+from linfit.report.plots.terminal_axes import Scale
 
 _HEIGHT = 15
 _SQUARE_HEIGHT = 21  # a character is two dots wide and four high, so a square is twice as many wide
 _MARGIN = 11
 _FAINT = 244
+_FEW_MARKS = 3
+_GUIDE_DOTS = 24
 _TAGS = "abcdefghijklmnopqrstuvwxyz"
 
 
@@ -55,13 +55,11 @@ class _Canvas:
     """Its own coordinates run from 0 to 1."""
 
     dots: Any
-    panel: Panel
-    x_limits: Limits
-    y_limits: Limits
+    x: Scale
+    y: Scale
 
     def placed(self, x: Floats, y: Floats) -> Floats:
-        x_share = _share(_scaled(x, self.panel.x), self.x_limits)
-        return np.column_stack([x_share, _share(_scaled(y, self.panel.y), self.y_limits)])
+        return np.column_stack([self.x.shares(x), self.y.shares(y)])
 
     def points(self, x: Floats, y: Floats, colour: int) -> list[list[float]]:
         """Returns those that are inside the frame."""
@@ -83,12 +81,12 @@ class _Canvas:
 
 def _plot(panel: Panel, width: int) -> Iterator[Text]:
     """Each named curve carries a letter, so that it can be told without colour."""
-    marks = [mark for mark in panel.marks if not (isinstance(mark, Curve) and mark.minor)]
+    marks = _legible(panel.marks)
     height = min(_SQUARE_HEIGHT, width // 2) if panel.equal else _HEIGHT
     width = 2 * height if panel.equal else width
     dots = plotille.Canvas(width, height, xmin=0, ymin=0, xmax=1 + 0.5 / width, ymax=1 + 0.25 / height, mode="byte")
     x_values, y_values = (np.concatenate(each) for each in zip(*map(_extent, marks), strict=True))
-    canvas = _Canvas(dots, panel, _limits(panel.x, x_values), _limits(panel.y, y_values))
+    canvas = _Canvas(dots, Scale.of(panel.x, x_values), Scale.of(panel.y, y_values))
     ends = [(mark, _draw(canvas, mark)) for mark in marks]
     legend = Text()
     named = [(mark, end) for mark, end in ends if mark.label and end and not isinstance(mark, Band | Cells)]
@@ -110,30 +108,20 @@ def _plot(panel: Panel, width: int) -> Iterator[Text]:
         yield Text(f"An image file also shows {printable(listed(left_out, 4))}.", "dim")
 
 
+def _legible(marks: list[Mark]) -> list[Mark]:
+    """Background contours are left out where they would bury other contours, or several paths."""
+    major = [mark for mark in marks if not (isinstance(mark, Curve) and mark.minor)]
+    front = [mark for mark in major if not (isinstance(mark, Contours) and mark.style is None)]
+    return front if len(front) > _FEW_MARKS else major
+
+
 def _framed(canvas: _Canvas, width: int, height: int) -> Iterator[Text]:
-    panel = canvas.panel
-    low, high = canvas.y_limits
-    yield Text(_axis_label(panel.y), "dim")
+    ticks = canvas.y.ticks(height, 4)
+    yield Text(canvas.y.label, "dim")
     for row, dots in enumerate(canvas.dots.plot().splitlines()):
-        ticked = row in (0, height // 2, height - 1)
-        tick = _tick(high - (high - low) * row / (height - 1), panel.y) if ticked else ""
+        tick = ticks.get(height - 1 - row, "")
         yield Text.from_ansi(f"{tick:>{_MARGIN - 2}} {'┤' if tick else '│'}{dots}", no_wrap=True)
-    yield Text(f"{'└':>{_MARGIN}}{'─' * width}", no_wrap=True)
-    yield from _x_axis(panel.x, canvas.x_limits, _MARGIN, width)
-
-
-def _x_axis(axis: Axis, limits: Limits, margin: int, width: int) -> Iterator[Text]:
-    if axis.names:
-        room = width / len(axis.names)
-        ticks = ""
-        for place, name in enumerate(axis.names):
-            own = round((place + 1) * room) - len(ticks)
-            ticks += printable(name)[: max(own - 1, 0)].center(own)
-    else:
-        first, middle, last = (_tick(value, axis) for value in (limits[0], sum(limits) / 2, limits[1]))
-        ticks = f"{first:<10}{middle:^{max(width - 20, 1)}}{last:>10}"
-    yield Text(" " * margin + ticks.rstrip(), no_wrap=True)
-    yield Text(f"{'':{margin}}{_axis_label(axis):^{width}}".rstrip(), "dim")
+    yield from canvas.x.under(_MARGIN, width)
 
 
 def _draw(canvas: _Canvas, mark: Mark) -> list[list[float]]:
@@ -158,8 +146,8 @@ def _draw(canvas: _Canvas, mark: Mark) -> list[list[float]]:
         case Curve(kind="points" | "star"):
             return canvas.points(mark.x, mark.y, _colour(mark.style))
         case Curve(kind="guide"):
-            shares = np.linspace(0, 1, 24)
-            x, y = (_between(ends, shares, axis) for ends, axis in ((mark.x, canvas.panel.x), (mark.y, canvas.panel.y)))
+            spaced = [np.geomspace if scale.axis.log else np.linspace for scale in (canvas.x, canvas.y)]
+            x, y = (space(ends[0], ends[-1], _GUIDE_DOTS) for space, ends in zip(spaced, (mark.x, mark.y), strict=True))
             return canvas.points(x, y, _FAINT)
         case Curve(kind="steps"):
             return canvas.line(mark.x.repeat(2)[1:], mark.y.repeat(2)[:-1], _colour(mark.style))[1:]
@@ -177,10 +165,10 @@ def _intervals(panel: Panel, width: int) -> Iterator[Text]:
     names = [printable(name)[: width // 3] for name in panel.y.names]
     margin = max(map(len, names)) + 2
     room = width - margin - 1
-    limits = limits_of(np.concatenate([[0], *(_extent(mark)[0] for mark in marks)]), margin=0)
+    scale = Scale.of(panel.x, np.concatenate([[0], *(_extent(mark)[0] for mark in marks)]))
 
     def column(value: float) -> int:
-        return round(float(np.clip((value - limits[0]) / (limits[1] - limits[0]), 0, 1)) * (room - 1))
+        return round(float(scale.shares(np.array(value)).clip(0, 1)) * (room - 1))
 
     rows = sorted((place, number, at) for number, mark in enumerate(marks) for at, place in enumerate(mark.places))
     last = None
@@ -198,7 +186,7 @@ def _intervals(panel: Panel, width: int) -> Iterator[Text]:
         yield Text.assemble(
             f"{name:<{margin}}", ("".join(cells).rstrip(), f"color({_colour(mark.style)})"), no_wrap=True
         )
-    yield from _x_axis(panel.x, limits, margin, room)
+    yield from scale.under(margin, room)
     if labels := [f"{tag}\u00a0{printable(mark.label)}" for tag, mark in zip(_TAGS, marks, strict=False) if mark.label]:
         yield Text("  ".join(labels))
 
@@ -230,28 +218,6 @@ def _clipped(start: Floats, end: Floats) -> list[list[float]] | None:
     return [(start + share * move).clip(0, 1).tolist() for share in (enters, leaves)] if enters <= leaves else None
 
 
-def _between(ends: Floats, shares: Floats, axis: Axis) -> Floats:
-    low, high = _scaled(ends[[0, -1]], axis)
-    values: Floats = low + shares * (high - low)
-    return 10**values if axis.log else values
-
-
-def _limits(axis: Axis, values: Floats) -> Limits:
-    if axis.names:
-        return (-0.5, len(axis.names) - 0.5)
-    return limits_of(_scaled(values if axis.limits is None else np.array(axis.limits), axis), margin=0)
-
-
-def _scaled(values: Floats, axis: Axis) -> Floats:
-    with np.errstate(all="ignore"):
-        return np.log10(values) if axis.log else np.clip(values, -1e300, 1e300)
-
-
-def _share(values: Floats, limits: Limits) -> Floats:
-    with np.errstate(all="ignore"):
-        return np.clip((values - limits[0]) / (limits[1] - limits[0]), -1e100, 1e100)
-
-
 def _colour(style: Style | None) -> int:
     """The nearest of the terminal's 256. Near-black would vanish on a dark background."""
     if style is None:
@@ -260,11 +226,3 @@ def _colour(style: Style | None) -> int:
     if max(colour.get_truecolor()) < 40:
         return _FAINT
     return colour.downgrade(ColorSystem.EIGHT_BIT).number or _FAINT
-
-
-def _axis_label(axis: Axis) -> str:
-    return printable(axis.label) + (", log scale" if axis.log else "")
-
-
-def _tick(value: float, axis: Axis) -> str:
-    return f"{10**value:.2g}" if axis.log else f"{value:.4g}"
