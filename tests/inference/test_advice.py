@@ -97,3 +97,7 @@ def test_only_linear_convergence_is_given_a_factor_and_a_bound_is_no_prediction(
     assert "multiplied" not in said("sgd")
     assert "theory's worst case" in said("cg")
     assert "theory predicts" in said("gd")
+
+
+def test_a_loose_stop_rule_is_not_taken_for_the_rounding_floor(cli):
+    assert "lower --tol" in cli("fit penguins.csv -t body_mass_g -s gd --stop step --tol 0.1").err

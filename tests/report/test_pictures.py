@@ -19,6 +19,7 @@ TWO = "penguins.csv -t body_mass_g -x bill_length_mm,flipper_length_mm"
 def panels(cli, monkeypatch):
     """Runs a command, and gives the panels that it would draw."""
     charts = []
+    monkeypatch.setattr("linfit.estimation.timing.REPEAT_SECONDS", 0)
     monkeypatch.setattr("linfit.report.plots.terminal.show", lambda chart, stderr: charts.append(chart))
 
     def drawn(line):

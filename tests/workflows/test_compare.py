@@ -15,7 +15,8 @@ def runs(cli, line):
     return cli(f"compare {line} --format json").json["runs"]
 
 
-def test_the_default_race_holds_every_solver_of_the_objective(cli):
+def test_the_default_race_holds_every_solver_of_the_objective(cli, monkeypatch):
+    monkeypatch.setattr("linfit.estimation.timing.REPEAT_SECONDS", 0)
     found = runs(cli, "penguins.csv -t body_mass_g")
     assert [run["solver"] for run in found] == registry.accepting(frozenset({"squared"}))
     assert [run["sse"] for run in found] == approx([26517018.12] * len(found), rel=1.1e-6)

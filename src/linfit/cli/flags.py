@@ -74,15 +74,18 @@ class FitOutput(RunOutput):
     residuals: Annotated[str | None, Flag("Inference", "Write each row's residual and influence.", metavar="FILE")] = (
         None
     )
+    effects: Annotated[str | None, Flag("Output", "Write the absorbed effects as CSV.", metavar="FILE")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.refuse_together(["each"], ["save", "residuals"], "fit the files one by one, or join them and use --by.")
+        self.refuse_together(
+            ["each"], ["save", "residuals", "effects"], "fit the files one by one, or join them and use --by."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOutput(Output):
-    at: Annotated[Texts, Flag("Prediction", "Score one point, not a file.", metavar="COL=VALUE", many=True)] = None
+    at: Annotated[Texts, Flag("Prediction", "Score points: x=1,2 or x=0..10:2.", metavar="COL=VALUE", many=True)] = None
     no_inputs: Annotated[bool, Flag("Output", "Write only the new columns.", bool)] = False
     output: Annotated[
         str | None, Flag("Output", "Write here; a folder with --scheduler.", metavar="FILE", short="-o")

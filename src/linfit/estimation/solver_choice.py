@@ -1,5 +1,6 @@
 """Choose solvers from the options, and refuse those that cannot take the objective."""
 
+import re
 from dataclasses import dataclass
 
 from linfit.errors import UsageError, listed
@@ -13,6 +14,7 @@ from linfit.solvers import _registry as registry
 from linfit.solvers._solver import Solver
 
 _SHARED = ("learning_rate", "schedule", "momentum", "batch_size", "decay")
+_SPLINE = re.compile(r"\b[nb]s *\(")
 _WORDS = {
     "lasso": "a lasso",
     "ridge": "a ridge",
@@ -97,7 +99,7 @@ def check_flags(settings: Settings, choices: list[SolverChoice]) -> list[Note]:
         idle["there is no penalty"] = settings.given("no_standardize", "unpenalized")
     if settings.given("seed") and not _random(settings, choices):
         idle["nothing here is random"] = settings.given("seed")
-    if not any(each.needs_rows(settings) for each in choices):
+    if not _may_keep_rows(settings, choices):
         idle["no solver here keeps rows"] = settings.given("memory")
     return [note(f"{listed(flags)} had no effect: {why}.") for why, flags in idle.items() if flags]
 
@@ -105,4 +107,11 @@ def check_flags(settings: Settings, choices: list[SolverChoice]) -> list[Note]:
 def _random(settings: Settings, choices: list[SolverChoice]) -> bool:
     drawn = isinstance(settings.init, str) and settings.init == "random"
     may_draw = any(each.solver.stochastic or each.name not in registry.built_in() for each in choices)
-    return bool(settings.fold_count) or drawn or may_draw
+    has_spline = bool(_SPLINE.search(settings.formula or ""))  # whose knots may come from a sample
+    return bool(settings.fold_count) or drawn or may_draw or has_spline
+
+
+def _may_keep_rows(settings: Settings, choices: list[SolverChoice]) -> bool:
+    """Decoded rows are also kept between the passes that effects, splines and folds need."""
+    passes_again = settings.fold_count or settings.given("absorb", "formula")
+    return bool(passes_again) or any(each.needs_rows(settings) for each in choices)

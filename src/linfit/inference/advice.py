@@ -47,6 +47,8 @@ def run_notes(problem: Problem, names: Sequence[str], choice: SolverChoice, solu
         yield warning(f"{name} diverged at {when}. {why}".strip())
     elif not solution.converged:
         yield warning(f"{name} did not converge: at {when} {solution.reason}, and {gap}. {why}".strip())
+    elif solution.gap > _LOOSE_GAP and not choice.solver.direct and _is_at_rounding_floor(solution):
+        yield warning(f"rounding errors limit this fit: {gap}. Look for extreme values in the target.")
     elif solution.gap > _LOOSE_GAP and not choice.solver.direct:
         yield warning(f"{name} met its stop rule, but {gap}. Use --stop gap with a lower --tol.")
     elif slow and why:
@@ -62,6 +64,15 @@ def explain(problem: Problem, names: Sequence[str], choice: SolverChoice, soluti
         return ""
     remedies = list(dict.fromkeys(each.remedy for each in findings if each.remedy))
     return " ".join([*causes, f"Try {', or '.join(remedies)}." if remedies else ""]).strip()
+
+
+def _is_at_rounding_floor(solution: Solution) -> bool:
+    """The driver counts a run with a loose gap as finished only if no solver could come nearer."""
+    return (
+        solution.gap > solution.tolerance
+        and solution.finish is not None
+        and solution.finish.iterations == solution.iterations
+    )
 
 
 @dataclass(frozen=True)

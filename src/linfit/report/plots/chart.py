@@ -14,6 +14,7 @@ PALETTE = (
 )
 BLUE, RED, GREEN = PALETTE[:3]
 GREY = "#666666"
+ACROSS = 3  # panels in a row
 
 Limits: TypeAlias = tuple[float, float]
 
@@ -119,7 +120,7 @@ class Chart:
             groups = [[panel for group in groups for panel in group]]
         rows = []
         for group in groups:
-            across = 2 if len(group) == 4 else 3
+            across = 2 if len(group) == 4 else ACROSS
             rows += [list(group[first : first + across]) for first in range(0, len(group), across)]
         return cls(rows, shared_legend)
 

@@ -118,7 +118,8 @@ def _panel(
         if run.summary.iterative is None:
             marks.append(Curve("points", x[-1:], run.gaps[-1:], run.label, run.style, run.minor))
         else:
-            shown = x > 0 if axis.log else x >= 0
+            above_floor = np.append(True, run.gaps[:-1] > _LEAST_GAP)  # so that it does not seem to level off there
+            shown = above_floor & (x > 0) if axis.log else above_floor
             marks.append(Curve("line", x[shown], run.gaps[shown], run.label, run.style, run.minor))
     if finish_gap is not None and axis.limits is not None:
         marks.append(guide(axis.limits, [finish_gap, finish_gap], "finish"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from linfit.errors import UsageError
 from linfit.notes import Note, warning
-from linfit.report.plots.chart import Chart, Panel
+from linfit.report.plots.chart import ACROSS, Chart, Panel
 
 
 class NotDrawable(Exception):
@@ -22,21 +22,22 @@ class Selection:
         self._asked = asked
         self._groups: list[list[Panel]] = []
         self._faults: dict[str, str] = {}
-        self._drawn: set[str] = set()
 
     def add(self, drawings: Mapping[str, Drawing], usual: Sequence[str], subject: str = "") -> None:
-        panels = []
+        """A drawing that fills a row, such as prior, likelihood and posterior, begins one."""
+        groups: list[list[Panel]] = [[]]
         for name in self._asked or usual:
             try:
-                if name in drawings:
-                    panels += drawings[name]()
-                    self._drawn.add(name)
+                panels = drawings[name]() if name in drawings else []
             except NotDrawable as fault:
                 self._faults.setdefault(name, f"--panel {name} needs {fault}.")
-        if subject:
-            titled = panels if self._asked else panels[:1]
-            panels[: len(titled)] = [replace(panel, title=f"{subject}: {panel.title}") for panel in titled]
-        self._groups.append(panels)
+                continue
+            if subject:
+                panels = [replace(panel, title=f"{subject}: {panel.title}") for panel in panels]
+            if len(panels) == ACROSS:
+                groups.append([])
+            groups[-1] += panels
+        self._groups += groups
 
     def chart(self, shared_legend: bool = False) -> tuple[Chart, list[Note]]:
         faults = [self._faults[name] for name in self._asked if name in self._faults]
