@@ -1,5 +1,24 @@
-# fread, lm and summary. The last line printed is the slope of x1.
-table <- data.table::fread(commandArgs(trailingOnly = TRUE)[1], nThread = parallel::detectCores())
-fit <- lm(y ~ ., table)
-print(summary(fit))
-cat(format(coef(fit)[["x1"]], digits = 17), "\n", sep = "")
+# The jobs as a user of R would write them: Rscript peer.R JOB DATA. The last line printed is the slope of x1.
+arguments <- commandArgs(trailingOnly = TRUE)
+cores <- parallel::detectCores()
+table <- data.table::fread(arguments[2], nThread = cores)
+
+reported <- function(fit) {
+  print(summary(fit))
+  coef(fit)[["x1"]]
+}
+
+slope <- switch(arguments[1],
+  lm = reported(lm(y ~ ., table)),
+  glm = reported(glm(y ~ ., binomial, table)),
+  quantreg = coef(quantreg::rq(y ~ ., tau = 0.9, data = table, method = "pfn"))[["x1"]],
+  fixest = reported(
+    fixest::feols(y ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year, table, cluster = ~worker, nthreads = cores)
+  ),
+  data.table = {
+    fits <- table[, as.list(.lm.fit(cbind(1, x0, x1), y)$coefficients), by = g]
+    data.table::fwrite(fits)
+    fits[g == 99999][[4]]
+  }
+)
+cat(format(slope, digits = 17), "\n", sep = "")

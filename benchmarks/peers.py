@@ -38,7 +38,7 @@ def sgd(path):
 
     x, y = table(path)
     scaler = StandardScaler()
-    print(SGDRegressor(random_state=0).fit(scaler.fit_transform(x), y).coef_[1] / scaler.scale_[1])
+    print(SGDRegressor(penalty=None, random_state=0).fit(scaler.fit_transform(x), y).coef_[1] / scaler.scale_[1])
 
 
 def lasso_cv(path):
@@ -49,6 +49,12 @@ def lasso_cv(path):
     scaler = StandardScaler()
     slopes = LassoCV(cv=10).fit(scaler.fit_transform(x), y).coef_
     print(abs(slopes / scaler.scale_).sum())
+
+
+def glum(path):
+    from glum import GeneralizedLinearRegressor
+
+    print(GeneralizedLinearRegressor(family="binomial", alpha=0).fit(*table(path)).coef_[1])
 
 
 def polars_predict(path, model):
@@ -62,5 +68,5 @@ def polars_predict(path, model):
 
 
 if __name__ == "__main__":
-    peers = (statsmodels, polars, sgd, lasso_cv, polars_predict)
+    peers = (statsmodels, polars, sgd, lasso_cv, glum, polars_predict)
     {peer.__name__: peer for peer in peers}[sys.argv[1]](*sys.argv[2:])

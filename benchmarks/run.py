@@ -19,13 +19,14 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SLOPE, NORM, LAST = r"(?m)^x1 +(\S+)", r'"l1_norm": ([^,]+)', r"([^,\s]+)\s*\Z"
-TALL, WIDE = ("plain", 2_000_000, 20, ".csv"), ("plain", 50_000, 500, ".csv")
+TALL = "tall.csv"
+R_JOBS = {"lm": "stats", "glm": "stats", "quantreg": "quantreg", "fixest": "fixest", "data.table": "data.table"}
 FIT = "linfit fit {data} -t y --digits 12"
 
 
 @dataclass
 class Job:
-    table: tuple
+    table: str
     command: str = FIT
     peers: dict = field(default_factory=dict)  # the most that linfit may take, as a share of each one's time
     megabytes: int | None = None
@@ -35,41 +36,50 @@ class Job:
     large: bool = False
 
 
+LASSO = "linfit fit {data} -t y --lasso cv --format json"
+PANEL = f"{FIT} --absorb worker,firm,year --cluster worker"
 JOBS = {
-    "tall": Job(TALL, peers={"statsmodels": 0.4, "R": 0.6, "polars": 1.25}, megabytes=300),
-    "wide": Job(WIDE, peers={"statsmodels": 0.35, "R": 0.5}, megabytes=400),
-    "small": Job(("plain", 200, 2, ".csv"), peers={"statsmodels": 0.4}, megabytes=200),
-    "sgd": Job(TALL, f"{FIT} -s sgd", {"sgd": 0.25}, 1000, agreement=0.1),
-    "lasso-cv": Job(WIDE, "linfit fit {data} -t y --lasso cv --format json", {"lasso_cv": 0.5}, 600, None, NORM, 0.1),
-    "predict": Job(TALL, "linfit predict {model} {data}", {"polars_predict": 1.5}, 300, answer=LAST),
-    "text-and-missing": Job(("mixed", 2_000_000, 20, ".csv")),
-    "gzip": Job((*TALL[:3], ".csv.gz")),
-    "stdin": Job(TALL, "cat {data} | linfit fit - -t y"),
-    "parquet": Job((*TALL[:3], ".parquet")),
-    "dask": Job(TALL, f"{FIT} --scheduler local"),
-    "groups": Job(("groups", 1_000_000, 2, ".csv"), "linfit fit {data} -t y --by group", seconds=10),
-    **{
-        loss.split()[0]: Job(("plain", 200_000, 20, ".csv"), f"{FIT} --loss {loss}", seconds=10)
-        for loss in ("absolute", "quantile --quantile 0.9", "huber")
-    },
-    "race": Job(
-        (), f"linfit compare {shlex.quote(str(HERE.parent))}/sample_data/penguins.csv -t body_mass_g", seconds=4
+    "tall": Job(TALL, peers={"statsmodels": 0.3, "lm": 0.5, "polars": 1.1}, megabytes=250),
+    "wide": Job("wide.csv", peers={"statsmodels": 0.35, "lm": 0.35}, megabytes=400),
+    "small": Job("small.csv", peers={"statsmodels": 0.27}, megabytes=200),
+    "where": Job(TALL, f"{FIT} --where 'x0 > 0'", {"unfiltered": 1.15}, agreement=0.1),
+    "sgd": Job(TALL, f"{FIT} -s sgd", {"sgd": 0.12}, 800, agreement=0.5),
+    "lasso-cv": Job("wide.csv", LASSO, {"lasso_cv": 0.4}, 600, answer=NORM, agreement=0.1),
+    "fat": Job("fat.csv", LASSO, {"lasso_cv": 1}, 400, answer=NORM, agreement=0.2),
+    "predict": Job(TALL, "linfit predict {model} {data}", {"polars_predict": 1}, 300, answer=LAST),
+    "logistic": Job("binary.csv", f"{FIT} --loss logistic", {"glum": 0.9, "glm": 0.3}, 700, agreement=1e-4),
+    "quantile": Job(TALL, f"{FIT} --loss quantile --quantile 0.9", {"quantreg": 1}, 800, agreement=1e-5),
+    "groups": Job(
+        "groups.csv",
+        "linfit fit {data} -t y --by g --format csv",
+        {"data.table": 4},
+        600,
+        answer=r"(?m)^99999,x1,([^,]+)",
     ),
-    "tenfold": Job(("plain", 20_000_000, 20, ".csv"), megabytes=1000, large=True),
-    "tenfold-sgd": Job(("plain", 20_000_000, 20, ".csv"), f"{FIT} -s sgd", megabytes=1000, large=True),
+    "panel": Job("panel.csv", PANEL, {"fixest": 1.5}, 500),
+    "panel-chain": Job("panel-chain.csv", PANEL, {"fixest": 0.15}, 500, agreement=1e-5),
+    "race": Job(
+        "", f"linfit compare {shlex.quote(str(HERE.parent))}/sample_data/penguins.csv -t body_mass_g", seconds=4
+    ),
+    "huber": Job(TALL, f"{FIT} --loss huber"),
+    "text-and-missing": Job("mixed.csv"),
+    "gzip": Job("tall.csv.gz"),
+    "stdin": Job(TALL, "cat {data} | linfit fit - -t y"),
+    "parquet": Job("tall.parquet"),
+    "dask": Job(TALL, f"{FIT} --scheduler local"),
+    "tenfold": Job("tenfold.csv", megabytes=1000, large=True),
+    "tenfold-sgd": Job("tenfold.csv", f"{FIT} -s sgd", megabytes=1000, large=True),
 }
 
 
 def prepared(table, folder):
     if not table:
         return ""
-    kind, rows, columns, suffix = table
-    path = folder / f"{kind}-{rows}x{columns}{suffix}"
-    if suffix == ".csv.gz":
-        prepared((kind, rows, columns, ".csv"), folder)
-    if not path.exists():
-        subprocess.run([sys.executable, HERE / "tables.py", kind, str(rows), str(columns), path], check=True)
-    return shlex.quote(str(path))
+    if table.endswith(".gz"):
+        prepared(table.removesuffix(".gz"), folder)
+    if not (folder / table).exists():
+        subprocess.run([sys.executable, HERE / "tables.py", folder / table], check=True)
+    return shlex.quote(str(folder / table))
 
 
 def measure(command, folder):
@@ -88,12 +98,14 @@ def measure(command, folder):
 
 
 def peer_command(name):
-    if name != "R":
+    if name == "unfiltered":
+        return FIT + " | awk '$1 == \"x1\" && !seen++ {{print $2}}'"
+    if name not in R_JOBS:
         return shlex.join([sys.executable, str(HERE / "peers.py"), name]) + " {data}" + " {model}" * ("predict" in name)
-    probe = ["Rscript", "-e", "library(data.table)"]
+    probe = ["Rscript", "-e", f"library(data.table); library({R_JOBS[name]})"]
     if shutil.which("Rscript") and not subprocess.run(probe, capture_output=True, check=False).returncode:
-        return shlex.join(["Rscript", str(HERE / "peer.R")]) + " {data}"
-    print("  skipped R: it needs Rscript and data.table (Debian's r-cran-data.table)")
+        return shlex.join(["Rscript", str(HERE / "peer.R"), name]) + " {data}"
+    print(f"  skipped {name}: it needs Rscript, with the packages data.table and {R_JOBS[name]}")
     return None
 
 

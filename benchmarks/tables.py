@@ -1,4 +1,4 @@
-"""Write one seeded benchmark table: python tables.py KIND ROWS COLUMNS PATH."""
+"""Write one seeded benchmark table: python tables.py PATH. The file's name says which."""
 
 import gzip
 import shutil
@@ -8,52 +8,101 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-BLOCK_CELLS = 4_000_000
+ROWS = 2_000_000
+SHAPES = {"small": (200, 2), "tall": (ROWS, 20), "wide": (50_000, 500)}
 
 
-def blocks(kind, rows, columns):
-    """Neighbouring columns correlate at 0.6, and scales run from 0.1 to 100. At most 25 slopes are not 0."""
-    random = np.random.default_rng([rows, columns])
-    scale, centre = 10 ** random.uniform(-1, 2, columns), random.normal(0, 2, columns)
-    slopes = random.normal(0, 1, columns) * (random.permutation(columns) < 25) / scale
-    effects = random.normal(0, 1, 500)
-    for first in range(0, rows, BLOCK_CELLS // columns):
-        count = min(BLOCK_CELLS // columns, rows - first)
-        x = random.standard_normal((columns, count))
-        for column in range(1, columns):
-            x[column] = 0.6 * x[column - 1] + 0.8 * x[column]
-        x = (x.T + centre) * scale
-        y = 3 + x @ slopes + 2 * random.standard_normal(count)
-        table = pl.DataFrame({f"x{column}": x[:, column] for column in range(columns)})
-        if kind == "mixed":
-            shop = random.integers(0, 500, count)
-            y += effects[shop]
-            table = table.with_columns(
-                x0=pl.Series(np.where(random.random(count) < 0.02, np.nan, x[:, 0])).fill_nan(None),
-                shop=pl.Series([f"shop {each:03}" for each in shop]),
-                size=pl.Series(random.choice(["small", "medium", "large", "NA"], count, p=[0.4, 0.3, 0.29, 0.01])),
-            )
-        if kind == "groups":
-            table = table.with_columns(
-                group=pl.Series([f"g{each % (rows // 100)}" for each in range(first, first + count)])
-            )
-        table = table.with_columns(y=pl.Series(y))
-        yield table
+def table(x, y, **keys):
+    return pl.DataFrame({**keys, **{f"x{place}": column for place, column in enumerate(x.T)}, "y": y})
 
 
-def write(kind, rows, columns, path):
-    draft = path.with_name(f"draft-{path.name}")
-    if path.suffix == ".parquet":
-        pl.concat(blocks(kind, rows, columns)).with_columns(pl.all().round(6)).write_parquet(draft)
-    elif path.suffix == ".gz":
-        with open(path.with_suffix(""), "rb") as plain, gzip.open(draft, "wb", compresslevel=4) as packed:
-            shutil.copyfileobj(plain, packed)
+def features(random, rows, columns):
+    """Each column takes half of its left neighbour."""
+    x = random.normal(size=(rows, columns))
+    x[:, 1:] += 0.5 * x[:, :-1]
+    return x
+
+
+def scales(random, columns):
+    return 10 ** random.uniform(-1, 2, columns)
+
+
+def plain(name):
+    rows, columns = SHAPES[name]
+    random = np.random.default_rng(0)
+    x = features(random, rows, columns) * scales(random, columns)
+    return table(x, x @ random.normal(size=columns) + 3 + random.normal(size=rows) * 50)
+
+
+def fat(_):
+    random = np.random.default_rng(3)
+    x = features(random, 200, 4000)
+    return table(x, x[:, ::400] @ random.normal(size=10) + random.normal(size=200))
+
+
+def groups(_):
+    random = np.random.default_rng(4)
+    x = features(random, ROWS, 2)
+    group = random.integers(0, 100_000, ROWS)
+    return table(x, x @ [1, 2] + group % 7 + random.normal(size=ROWS), g=group)
+
+
+def binary(_):
+    random = np.random.default_rng(1)
+    x = features(random, ROWS, 20)
+    chance = 1 / (1 + np.exp(1 - x @ random.normal(size=20) * 0.3))
+    return table(x * scales(random, 20), (random.random(ROWS) < chance).astype(int))
+
+
+def panel(name):
+    """Ten years of each worker: at any firm, or in the chain moving seldom, and only to a firm nearby."""
+    workers, firms, years = 200_000, 10_000, 10
+    random = np.random.default_rng(2)
+    worker, year = np.divmod(np.arange(ROWS), years)
+    if name == "panel":
+        firm = random.integers(0, firms, ROWS)
     else:
+        moves = (random.random((workers, years)) < 0.1) * random.integers(-3, 4, (workers, years))
+        firm = (worker * firms // workers + moves.cumsum(axis=1).ravel()) % firms
+    skill = random.normal(size=workers)[worker]
+    premium = random.normal(size=firms)[firm]
+    x = random.normal(size=(ROWS, 5)) + (0.5 * skill + 0.3 * premium + firm / firms)[:, None]
+    y = x @ np.arange(1, 6) + skill + premium + 0.1 * year + random.normal(size=ROWS)
+    return table(x, y, worker=worker, firm=firm, year=2010 + year)
+
+
+def mixed(_):
+    """The tall table with missing values and two columns of text."""
+    random = np.random.default_rng(5)
+    tall = plain("tall")
+    return tall.with_columns(
+        x0=pl.Series(np.where(random.random(ROWS) < 0.02, np.nan, tall["x0"])).fill_nan(None),
+        shop=pl.Series([f"shop {each:03}" for each in random.integers(0, 500, ROWS)]),
+        size=pl.Series(random.choice(["small", "medium", "large", "NA"], ROWS, p=[0.4, 0.3, 0.29, 0.01])),
+    )
+
+
+MAKERS = {**dict.fromkeys(SHAPES, plain), "panel-chain": panel}
+MAKERS |= {maker.__name__: maker for maker in (fat, groups, binary, panel, mixed)}
+
+
+def write(path):
+    name = path.name.partition(".")[0]
+    draft = path.with_name(f"draft-{path.name}")
+    if name == "tenfold":
+        tall = plain("tall")
         with open(draft, "wb") as stream:
-            for number, table in enumerate(blocks(kind, rows, columns)):
-                table.write_csv(stream, include_header=not number, float_precision=6)
+            for copy in range(10):
+                tall.write_csv(stream, include_header=not copy, float_precision=6)
+    elif path.suffix == ".parquet":
+        MAKERS[name](name).with_columns(pl.all().round(6)).write_parquet(draft)
+    elif path.suffix == ".gz":
+        with open(path.with_suffix(""), "rb") as text, gzip.open(draft, "wb", compresslevel=4) as packed:
+            shutil.copyfileobj(text, packed)
+    else:
+        MAKERS[name](name).write_csv(draft, float_precision=6)
     draft.replace(path)
 
 
 if __name__ == "__main__":
-    write(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))
+    write(Path(sys.argv[1]))

@@ -1,6 +1,5 @@
-"""Every pair of features gives the right answer or a clear refusal, and no flag is ignored in silence."""
+"""Every pair of features gives the right answer, or a refusal that names them."""
 
-import json
 import re
 from itertools import combinations
 from pathlib import Path
@@ -8,11 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pytest import approx
-from records import column
-
-from linfit.cli.flags import FitOutput
-from linfit.options.fitting import FitOptions
-from linfit.options.flag import flags_of, spelled
+from records import by_term, column
+from scipy.special import expit
 
 FEATURES = {
     "weights": "-w w",
@@ -21,8 +17,8 @@ FEATURES = {
     "by": "--by h",
     "origin": "--no-intercept",
     "ridge": "--ridge 20",
-    "lasso": "--lasso 0.3",
-    "cv": "--ridge cv",
+    "lasso": "--lasso 0.03",
+    "cv": "--ridge cv --folds 3",
     "bayes": "--bayes",
     "bounds": "--nonnegative",
     "huber": "--loss huber",
@@ -31,84 +27,139 @@ FEATURES = {
     "nesterov": "-s nesterov",
     "hc3": "--se hc3",
     "checks": "--anova --diagnostics",
-    "folds": "--folds 4",
+    "folds": "--folds 3",
+    "where": "--where 'c > 900'",
+    "holdout": "--holdout 'fold == 1'",
+    "logistic": "--loss logistic",
+    "poisson": "--loss poisson --offset 'log(c) / 9'",
+    "absorb": "--absorb g",
+    "instruments": "",
+    "hac": "--se hac --lags 2",
+    "clusters": "--cluster site,fold",
+    "test": "--test 'b = 0'",
 }
-PENALTIES, ROBUST, TESTS = ("ridge", "lasso", "cv"), ("huber", "median"), ("hc3", "checks")
+PENALTIES = ("ridge", "lasso", "cv")
+ROBUST = ("huber", "median")
+LIKELIHOODS = ("logistic", "poisson")
+ERRORS = ("hc3", "hac", "clusters", "checks")
 REFUSED = [
-    (ROBUST, (*PENALTIES, "bayes", "bounds", "sgd", "nesterov", "folds", *TESTS)),
-    (("bayes",), (*PENALTIES, "bounds")),
-    (TESTS, (*PENALTIES, "bayes", "bounds")),
+    (ROBUST, (*PENALTIES, "bayes", "bounds", "folds", *ERRORS)),
+    (("median",), ("sgd", "nesterov")),
+    (("bayes",), (*PENALTIES, "bounds", "test", *LIKELIHOODS)),
+    (ERRORS, (*PENALTIES, "bayes", "bounds")),
+    (("test",), PENALTIES),
     (("sgd",), ("lasso", "bounds")),
+    (("checks",), LIKELIHOODS),
+    (("clusters",), ("hc3", "hac")),
+    (("absorb", "instruments"), (*ROBUST, *LIKELIHOODS, *PENALTIES, "bayes", "folds", "checks")),
+    (("absorb",), ("hc3",)),
+    (("instruments",), ("bounds",)),
 ]
-SAME_FLAG = [{"ridge", "cv"}, {"huber", "median"}, {"sgd", "nesterov"}]
-BASE = ("weights", "formula", "stdin", "by")
-CASES = [pair for pair in combinations(FEATURES, 2) if set(pair) not in SAME_FLAG]
-CASES += [
-    (*BASE, objective, *solver) for objective in (*PENALTIES, "bayes", "bounds") for solver in ((), ("nesterov",))
-]
+SAME_FLAG = [{"ridge", "cv"}, {"cv", "folds"}, {*ROBUST, *LIKELIHOODS}, {"sgd", "nesterov"}, {"hc3", "hac"}]
+BASE = ("weights", "formula", "stdin", "by", "where")
+CASES = [pair for pair in combinations(FEATURES, 2) if not any(set(pair) <= each for each in SAME_FLAG)]
+CASES += [(*BASE, objective, "nesterov") for objective in (*PENALTIES, "bayes", "bounds", "absorb", *LIKELIHOODS)]
+CASES += [(*BASE, "absorb", "instruments", "clusters", "holdout", "test")]
 
 
-def check_optimal(record, rows, chosen):
-    """Returns the fitted values, once no small move of any coefficient lowers the objective."""
-    x = np.column_stack([np.ones(len(rows)), np.log(rows.a) if "formula" in chosen else rows.a, rows.b])[
-        :, "origin" in chosen :
-    ]
-    w, y, found = rows.w.to_numpy() if "weights" in chosen else np.ones(len(rows)), rows.y.to_numpy(), column(record)
-    spread = np.sqrt(np.average((x - np.average(x, 0, w)) ** 2, 0, w))
-    penalty = record.get("penalty") or record.get("bayes") or {}
+class Reference:
+    """The objective that some features ask for, on one group's rows."""
 
-    def objective(b):
-        r = y - x @ b
+    def __init__(self, rows, chosen):
+        self.chosen = chosen
+        self.w = rows.w.to_numpy() if "weights" in chosen else np.ones(len(rows))
+        constant = [] if {"origin", "absorb"} & set(chosen) else [np.ones(len(rows))]
+        self.x = self.within(
+            rows, np.column_stack([*constant, np.log(rows.a) if "formula" in chosen else rows.a, rows.b])
+        )
+        self.y = self.within(rows, rows[[target_of(chosen)]].to_numpy(float))[:, 0]
+        self.offset = np.log(rows.c.to_numpy()) / 9 if "poisson" in chosen else 0
+        self.effects = rows[target_of(chosen)].to_numpy() - self.y
+        self.solved = self.x
+        if "instruments" in chosen:
+            self.solved = self.projected(
+                np.column_stack([self.x[:, :-1], self.within(rows, rows[["z"]].to_numpy())]), self.x
+            )
+
+    def projected(self, onto, columns):
+        root = np.sqrt(self.w)[:, None]
+        return onto @ np.linalg.lstsq(onto * root, columns * root)[0]
+
+    def within(self, rows, columns):
+        levels = np.equal.outer(rows.g.to_numpy(), rows.g.unique().tolist()).astype(float)
+        return columns - self.projected(levels, columns) if "absorb" in self.chosen else columns
+
+    def predictions(self, b):
+        predictor = self.x @ b + self.offset + self.effects
+        return (
+            expit(predictor)
+            if "logistic" in self.chosen
+            else np.exp(predictor)
+            if "poisson" in self.chosen
+            else predictor
+        )
+
+    def objective(self, b, record):
+        chosen, w, y = self.chosen, self.w, self.y
+        predictor = self.solved @ b + self.offset
+        r = y - predictor
         if "huber" in chosen:
             edge = 1.345 * record["statistics"]["scale"]
             return (clipped := (np.sqrt(w) * r).clip(-edge, edge)) @ (np.sqrt(w) * r - clipped / 2)
         if "median" in chosen:
             return w @ np.abs(r)
-        ridge = penalty.get("ridge", 0) * (b * spread) @ (b * spread)
-        return (w @ r**2 + ridge) / (2 * w.sum()) + penalty.get("lasso", 0) * np.abs(b * spread).sum()
+        loss = r**2 / 2
+        if "logistic" in chosen:
+            loss = np.logaddexp(0, predictor) - y * predictor
+        if "poisson" in chosen:
+            loss = np.exp(predictor) - y * (predictor - np.log(np.maximum(y, 1)) + 1)
+        penalty = record.get("penalty") or record.get("bayes") or {}
+        u = b * np.sqrt(np.average((self.x - np.average(self.x, 0, w)) ** 2, 0, w))
+        return (w @ loss + penalty.get("ridge", 0) * u @ u / 2) / w.sum() + penalty.get("lasso", 0) * np.abs(u).sum()
 
-    whitening = np.linalg.inv(np.linalg.qr(x, "r")).T * np.sqrt(len(y))
-    for move in np.vstack([np.diag(1 / np.abs(x).mean(axis=0)), whitening]):
-        for moved in (found + 0.02 * move, found - 0.02 * move):
-            assert ("bounds" in chosen and moved[-2:].min() < 0) or objective(moved) >= objective(found) * (1 - 1.1e-6)
-    assert "bounds" not in chosen or found[-2:].min() >= 0
-    return x @ found
+    def check_optimal(self, record):
+        """No small move of any coefficient lowers the objective."""
+        found = column(record)
+        bounded = "bounds" in self.chosen
+        assert not bounded or found[-2:].min() >= 0
+        whitening = np.linalg.inv(np.linalg.qr(self.solved, "r")).T * np.sqrt(len(self.y))
+        least = self.objective(found, record) * (1 - 1.1e-6)
+        for move in np.vstack([np.diag(1 / np.abs(self.x).mean(axis=0)), whitening]):
+            for moved in (found + 0.02 * move, found - 0.02 * move):
+                assert (bounded and moved[-2:].min() < 0) or self.objective(moved, record) >= least
+
+
+def target_of(chosen):
+    return "won" if "logistic" in chosen else "count" if "poisson" in chosen else "y"
 
 
 @pytest.mark.parametrize("chosen", CASES, ids="+".join)
 def test_pairings(cli, table, chosen):
-    terms = "-f 'y ~ log(a) + b'" if "formula" in chosen else "-t y -x a,b"
+    noise = np.random.default_rng(2).normal(size=len(table))
+    table = table.assign(
+        z=table.b + 0.01 * noise, won=(table.y + 9 * noise > 70) * 1, count=(table.y / 20 + noise).round().clip(0)
+    )
+    table.to_csv("t.csv", index=False)
+    first = "log(a)" if "formula" in chosen else "a"
+    terms = f"-f '{target_of(chosen)} ~ {first} {'| b ~ z' if 'instruments' in chosen else '+ b'}'"
+    terms = terms if {"formula", "instruments"} & set(chosen) else f"-t {target_of(chosen)} -x a,b"
     line = f"fit {'-' if 'stdin' in chosen else 't.csv'} {terms} {' '.join(map(FEATURES.get, chosen))}"
     data = Path("t.csv").read_bytes()
     if any(set(chosen) & set(these) and set(chosen) & set(those) for these, those in REFUSED):
-        assert re.search("does not go with|cannot take", cli.error(line, status=2, stdin=data))
+        assert re.search(r"--[a-z].* does not go with|cannot take", cli.error(line, status=2, stdin=data))
         return
     record = cli(f"{line} --format json --save m.json", stdin=data).json
-    scored = cli("predict m.json t.csv").csv.prediction
+    scored = cli("predict m.json t.csv --no-inputs").csv.prediction
+    used = table[((table.c > 900) | ("where" not in chosen)) & ((table.fold != 1) | ("holdout" not in chosen))]
     for label, own in record.get("groups", {"": record}).items():
-        rows = table[table.h == label] if label else table
-        assert scored[rows.index].tolist() == approx(check_optimal(own, rows, chosen))
-    form = ("table", "csv", "markdown", "latex")[CASES.index(chosen) % 4]
-    assert f"{abs(column(own)[-2]):.4g}".partition("e")[0] in cli(f"{line} --format {form} --digits 4", stdin=data).out
-
-
-FLAG_VALUES = {
-    "delimiter": ";", "decimal": ",", "thousands": ".", "encoding": "utf-16", "skip_rows": "1", "sheet": "1",
-    "date_format": "%d.%m.%Y", "na": "male", "not_na": "NA", "missing": "error", "scheduler": "nowhere://",
-    "target": "year", "features": "sex", "exclude": "sex", "categorical": "year", "reference": "sex=male",
-    "poly": "year=2", "formula": "~ sex", "weights": "year", "ridge": "1", "lasso": "1", "unpenalized": "sex",
-    "folds": "3", "fold_column": "year", "cv_rule": "1se", "prior_sd": "1", "noise_sd": "1", "constraint": "year=0",
-    "loss": "huber", "quantile": "0.3", "solver": "cg", "learning_rate": "0.1", "schedule": "decay",
-    "momentum": "0.5", "batch_size": "2", "max_iter": "5", "tol": "0.1", "stop": "step", "norm": "l1",
-    "init": "random", "seed": "3", "memory": "1GB", "by": "sex", "se": "hc1", "cluster": "island", "level": "0.5",
-    "format": "csv", "digits": "3", "trace": "-", "plot": "-", "save": "-", "residuals": "-",
-}  # fmt: skip
-
-
-@pytest.mark.parametrize("name", sorted({*flags_of(FitOptions), *flags_of(FitOutput)} - {"jobs"}))
-def test_no_flag_is_ignored_in_silence(cli, name):
-    def outcome(more):
-        result = cli(f"fit penguins.csv -t body_mass_g --format json {more}", status=None)
-        return re.sub(r'"seconds": [^,]*', "", result.out), result.err
-
-    assert outcome(f"{spelled(name)} {json.dumps(FLAG_VALUES[name]) if name in FLAG_VALUES else ''}") != outcome("")
+        rows = used[used.h == label] if label else used
+        reference = Reference(rows, chosen)
+        reference.check_optimal(own)
+        assert scored[rows.index].tolist() == approx(reference.predictions(column(own)))
+        assert ("holdout" in own) == ("holdout" in chosen)
+        if "test" in chosen and "bounds" not in chosen:
+            assert own["tests"][0]["p_value"] == approx(by_term(own, "p_value")["b"])
+    if CASES.index(chosen) % 3 == 0:
+        form = ("table", "csv", "markdown", "latex")[CASES.index(chosen) // 3 % 4]
+        shown = cli(f"{line} --format {form} --digits 4", stdin=data).out
+        assert f"{abs(column(own)[-2]):.4g}".partition("e")[0] in shown

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from linfit.design.encodings import BY_FUNCTION
 from linfit.design.expression import FUNCTIONS, Expression, is_condition
 from linfit.design.syntax import MOST_DEPTH, Binding, Brackets, Call, Chain, Name, Node, Number, Prefix, Text
 from linfit.design.tokens import Phrase
@@ -14,7 +15,6 @@ from linfit.reading.values import Column
 
 _TRUE = ("True", "true", "TRUE")
 _FALSE = ("False", "false", "FALSE")
-_SETTINGS = {"poly": 1, "ns": 1, "bs": 1}  # how many of these functions' arguments come before their settings
 
 
 def names_in(node: Node) -> Iterator[Name]:
@@ -23,7 +23,7 @@ def names_in(node: Node) -> Iterator[Name]:
         case Name():
             yield node
         case Call(function=function, arguments=arguments):
-            for argument in arguments[: _SETTINGS.get(function)]:
+            for argument in arguments[:1] if function in BY_FUNCTION else arguments:
                 yield from names_in(argument)
         case Brackets(items=items):
             for item in items:
