@@ -22,17 +22,25 @@ from linfit.summary.summary import Summary
 
 RELEASED = Path(__file__).parent / "released"
 NEWEST = RELEASED / "interface-2.txt"
-DATA = shlex.quote(str(Path(__file__).parent.parent / "sample_data" / "penguins.csv")) + " -t body_mass_g -x sex,year"
+FILE = shlex.quote(str(Path(__file__).parent.parent / "sample_data" / "penguins.csv"))
+DATA = f"{FILE} -t body_mass_g -x sex,year"
 COMMANDS = [
     f"fit {DATA} -s gd --anova --diagnostics --cluster island --folds 3",
     f"fit {DATA} --lasso cv --nonnegative",
     f"fit {DATA} --bayes",
     f"fit {DATA} --loss huber",
     f"fit {DATA} --by species",
+    f"fit {DATA} --se hac --test year --means sex --where 'bill_depth_mm > 14' --holdout 'bill_depth_mm > 20'",
+    f"fit {DATA} --loss poisson --offset 'log(bill_depth_mm)' --anova --test year --folds 3 --holdout 'year > 2008'",
+    f"fit {FILE} -t sex -x body_mass_g --loss logistic --ridge cv --folds 2 --holdout 'year > 2008'",
+    f"fit {FILE} -f 'body_mass_g ~ sex | island | year ~ bill_depth_mm + bill_length_mm' --cluster species,year",
+    f"fit {DATA} -s gd --show-steps 1",
+    f"compare {DATA} -s gd --sweep learning_rate=0.5,1",
     f"compare {DATA} -s qr -s gd --each --repeat 2",
+    f"table {shlex.quote(str(RELEASED))}/format-1/plain.json",
     "solvers",
 ]
-OF_PROBLEM = ("size", "value", "gradient", "curvature_along", "proximal", "spectrum", "matrix", "target")
+OF_PROBLEM = ("size", "value", "gradient", "curvature_along", "proximal", "spectrum", "matrix", "target", "batches")
 
 
 def printed(line):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats, extended, lengths, triangle
+from linfit.summary.centring import centre
 
 _LARGE = 64  # columns, from which it pays to make use of a factor's shape
 
@@ -35,15 +36,13 @@ class Summary:
         if len(parts) == 1:
             return parts[0]
         weights = np.array([part.weight for part in parts])
-        means = np.array([part.mean for part in parts])
-        apart = means - means[0]
-        middle = weights @ apart / weights.sum()
-        between = (apart - middle) * np.sqrt(weights)[:, None]
+        between = np.array([part.mean for part in parts])
+        means = centre(between, weights, np.zeros(1, int))
         return cls(
             sum(part.count for part in parts),
             float(weights.sum()),
             sum(part.log_weight for part in parts),
-            means[0] + middle,
+            means.anchor[0] + means.offset[0],
             _stacked([part.factor for part in parts], between),
         )
 
