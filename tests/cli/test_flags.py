@@ -78,6 +78,7 @@ CHANGES_THE_RESULT = {
     "panel": (f"{PENGUINS} --plot -", "coefficients"),
     "save": (PENGUINS, "-"),
     "residuals": (PENGUINS, "-"),
+    "effects": (f"{PENGUINS} --absorb island", "-"),
 }
 
 # For each flag: a file that gives the plain file's result only with it, and its value.

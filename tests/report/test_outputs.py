@@ -132,3 +132,9 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch, module, opt
 def test_wrong_usage_is_one_line(cli):
     assert "--target" in cli.error("fit humidity.csv --targt H", status=2)
     assert "--target" in cli.error("fit humidity.csv", status=2)
+
+
+@pytest.mark.parametrize("form", ["markdown", "latex"])
+def test_paper_formats_carry_no_remark_on_convexity(cli, form):
+    assert "convex" in cli("fit humidity.csv -t H").out
+    assert "convex" not in cli(f"fit humidity.csv -t H --format {form}").out

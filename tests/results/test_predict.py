@@ -117,3 +117,11 @@ def test_a_model_remembers_what_should_be_warned_of(cli):
 
 def test_the_header_is_copied_as_it_is_written(cli, model):
     assert cli("predict m.json -", stdin=",a,g\n0,50,west\n").out.startswith(",a,g,prediction\n")
+
+
+def test_written_effects_and_slopes_add_up_to_the_predictions(cli, table):
+    slope = cli.fit("t.csv -f 'y ~ a | site + g:h' --save m.json --effects e.csv")["coefficients"]["a"]["estimate"]
+    effects = pd.read_csv("e.csv").set_index(["factor", "level"]).effect
+    expected = slope * table.a + table.site.map(effects["site"]) + (table.g + ":" + table.h).map(effects["g:h"])
+    assert cli("predict m.json t.csv").csv.prediction.tolist() == approx(expected.tolist(), nan_ok=True)
+    assert "--effects needs --absorb" in cli.error("fit t.csv -t y --effects e.csv", status=2)

@@ -5,7 +5,8 @@ from functools import partial
 from linfit.cli.flags import FitOutput
 from linfit.cli.messages import progress_bar
 from linfit.cli.output import checked, deliver, emit, write, write_report
-from linfit.errors import listed
+from linfit.design.formula import Formula
+from linfit.errors import UsageError, listed
 from linfit.notes import warning
 from linfit.options.fitting import FitOptions
 from linfit.report import tidy
@@ -19,7 +20,11 @@ NOT_CONVERGED = 3
 
 
 def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
-    inputs = checked(data, output, {"--save": output.save, "--residuals": output.residuals})
+    inputs = checked(
+        data, output, {"--save": output.save, "--residuals": output.residuals, "--effects": output.effects}
+    )
+    if output.effects and not (options.absorb or (options.formula and Formula.read(options.formula).absorbed)):
+        raise UsageError("--effects needs --absorb, or absorbed effects in the formula: y ~ x | a.")
     outcome = _fit(inputs, options, output)
     result = outcome.result
     notes = list(result.notes)
@@ -29,6 +34,10 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
         model_file.save(model_file.SavedModel(outcome.model, to_record(result)), output.save)
     elif output.save is not None:
         notes.append(warning("no model was saved, because the fit diverged."))
+    if output.effects is not None and outcome.model is not None:
+        write(output.effects, tidy.as_csv(tidy.effects(outcome.model)))
+    elif output.effects is not None:
+        notes.append(warning("no effects were written, because the fit diverged."))
     if output.trace is not None:
         from linfit.report import race_csv
 
@@ -41,11 +50,11 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
 
         chart, remarks = chart_of(result, outcome.scenes, output.panels)
         notes += remarks
-    document = partial(report, result, certified=output.digits is None)
+    document = partial(report, result, certified=output.digits is None, paper=output.format in ("markdown", "latex"))
     write_report(output, "A linear model", document, chart, notes)
     if output.format == "csv" and (hidden := _not_in_csv(options)):
         notes.append(warning(f"CSV holds only the terms. For {listed(hidden)}, use another --format."))
-    taken = "-" in (output.save, output.trace, output.residuals, output.report)
+    taken = "-" in (output.save, output.trace, output.residuals, output.effects, output.report)
     deliver(output, taken, notes, chart, lambda: emit(output, result, tidy.terms, document))
     if outcome.unread:
         return 1

@@ -141,6 +141,12 @@ class Checked:
         if (first := self.given(*these)) and (second := self.given(*those)):
             raise UsageError(f"{first[0]} does not go with {second[0]}: {why}")
 
+    def refuse_empty_lists(self, *names: str) -> None:
+        """For lists of columns, which a shell variable that is not set would otherwise switch off."""
+        for name in names:
+            if self.given(name) and not "".join(as_list(getattr(self, name))).replace(",", "").strip():
+                raise UsageError(f"{spelled(name)} takes the name of a column, but was given empty text.")
+
     def refuse_unless(self, condition: object, names: Sequence[str], needed: str) -> None:
         if not condition and (flags := self.given(*names)):
             raise UsageError(f"{flags[0]} needs {needed}.")

@@ -37,6 +37,7 @@ class InferenceOptions(Checked):
         super().__post_init__()
         self.refuse_together(["se"], ["cluster"], "clustered errors already allow unequal variance.")
         self.refuse_unless(self.se == "hac", ["lags"], "--se hac")
+        self.refuse_empty_lists("cluster", "means")
 
     @property
     def sandwich(self) -> bool:

@@ -36,6 +36,7 @@ class ModelOptions(Checked):
         super().__post_init__()
         if self.target is None and self.formula is None and self.needs_target:
             raise UsageError("name the column to explain with --target, or give a --formula.")
+        self.refuse_empty_lists("absorb")
         self.refuse_together(["formula"], ["features", "poly"], "write the terms in the formula, or drop it.")
 
     @property

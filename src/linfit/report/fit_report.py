@@ -9,8 +9,8 @@ from linfit.results.fit import FitResult
 _ERRORS = {"nid": "sandwich (nid)", "huber": "Huber's"}
 
 
-def report(result: FitResult, figure: Figures, certified: bool = True) -> Document:
-    """Unless `certified`, estimates keep the digits that an iterative solver has not earned."""
+def report(result: FitResult, figure: Figures, certified: bool = True, paper: bool = False) -> Document:
+    """Unless `certified`, estimates keep digits that a solver has not earned. A `paper` omits routine remarks."""
     run = result.solver.run
     document: Document = [Paragraph(f"{headline(result)}, {counted(result.rows.used, 'row')}", "bold cyan")]
     if result.model.where:
@@ -31,7 +31,8 @@ def report(result: FitResult, figure: Figures, certified: bool = True) -> Docume
         *sections.checks(result, figure),
         *questions.answers(result, figure),
     ]
-    return document + convergence.of_fit(result, figure)
+    studied = result.steps is not None or (run.iterative is not None and result.solver.chosen)
+    return document if paper and not studied else document + convergence.of_fit(result, figure)
 
 
 def headline(result: FitResult) -> str:

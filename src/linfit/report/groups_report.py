@@ -16,10 +16,10 @@ from linfit.solvers._driver import Status
 _FEW = 12  # more groups than this get a row each, and not a column
 
 
-def report(results: Result, figure: Figures, certified: bool = True) -> Document:
+def report(results: Result, figure: Figures, certified: bool = True, paper: bool = False) -> Document:
     """Of one fit, or of a set."""
     if isinstance(results, FitResult):
-        return fit_report.report(results, figure, certified)
+        return fit_report.report(results, figure, certified, paper)
     fitted = results.fitted
     first = next(iter(fitted.values()))
     digits = Digits(figure, certified)

@@ -14,6 +14,7 @@ import pyarrow as pa
 from linfit.inference.coefficients import Coefficient
 from linfit.reading import arrays
 from linfit.results.fit import FitResult, Result
+from linfit.results.model import FittedModel
 from linfit.solvers._driver import Status
 
 FORMULA_START = r"^(\s*[-+=@]|[\t\r])"
@@ -78,3 +79,16 @@ def _term_rows(first: list[str], coefficients: Mapping[str, Coefficient], status
     if not coefficients:
         return [[*first, "", *(None for _ in _FIGURES), status, None]]
     return [[*first, name, *_figures(row), status, row.estimable] for name, row in coefficients.items()]
+
+
+def effects(model: FittedModel) -> Iterable[Sequence[Any]]:
+    """One row for each level of each absorbed factor. A product's level joins those of its columns with colons."""
+    grouped = model.design.by is not None
+    yield [*(["group"] if grouped else []), "factor", "level", "effect"]
+    for label, predictor in model.predictors.items():
+        found = predictor.effects
+        assert found is not None
+        for factor, index, values in zip(model.design.absorbed, found.indexes, found.effects, strict=True):
+            start = [*([label] if grouped else []), ":".join(factor)]
+            levels = map(":".join, zip(*index.names(), strict=True))
+            yield from ([*start, level, effect] for level, effect in zip(levels, values.tolist(), strict=True))

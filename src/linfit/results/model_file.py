@@ -69,7 +69,9 @@ def _bounded(stream: Any, name: str) -> bytes:
         stream.seek(start)
     data = bytearray(stream.read(4096))
     if data.strip() and b"{" not in data:
-        raise DataError(f"{name} is not a linfit model. The model comes first: linfit predict MODEL DATA")
+        raise DataError(
+            f"{name} is not a linfit model. Save one with linfit fit --save; in predict, the model comes first."
+        )
     while more := stream.read(1 << 20):
         data += more
         if len(data) > limits.MODEL_BYTES:
