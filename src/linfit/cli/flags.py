@@ -71,7 +71,6 @@ class FitOutput(RunOutput):
     panel: Annotated[Texts, Flag("Output", f"Draw: {', '.join(_FIT_PANELS)}.", metavar="NAMES", many=True)] = None
     each: Annotated[bool, Flag("Data", "Fit each file alone.", bool)] = False
     save: Annotated[str | None, Flag("Output", "Write the model; - is standard output.", metavar="FILE")] = None
-    effects: Annotated[str | None, Flag("Output", "Write the absorbed effects as CSV.", metavar="FILE")] = None
     residuals: Annotated[str | None, Flag("Inference", "Write each row's residual and influence.", metavar="FILE")] = (
         None
     )

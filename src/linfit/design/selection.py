@@ -40,7 +40,7 @@ class Selection:
     def nbytes(self) -> int:
         """About how much memory it holds."""
         dictionaries = sum(each.dictionary.nbytes for each in self.columns.levels.values())
-        row = 8 * len(self.columns.numbers) + 4 * len(self.columns.levels) + 24
+        row = 8 * len(self.columns.numbers) + 4 * len(self.columns.levels) + 16
         return int(row * len(self.columns) + dictionaries)
 
     def sorted(self, *keys: Integers) -> tuple[Columns, Integers]:
@@ -86,7 +86,15 @@ class Selector:
         used = ~incomplete if weights is None else ~incomplete & (weights > 0)
         groups = one_group(len(columns)) if design.by is None else columns.levels[design.by]
         return Selection(
-            table.key, table.lines, columns, absent, incomplete, groups, np.flatnonzero(used), weights, excluded
+            table.key,
+            table.lines,
+            columns,
+            absent,
+            incomplete,
+            groups,
+            np.flatnonzero(used).astype(np.int32),
+            weights,
+            excluded,
         )
 
     def _apply_conditions(self, table: Table) -> tuple[Table, Excluded | None]:
@@ -127,7 +135,7 @@ def request_with(
 
 
 def one_group(count: int) -> Levels:
-    return Levels.of(np.zeros(count, np.int32), [ONLY_GROUP])
+    return Levels.of(np.broadcast_to(np.int32(0), count), [ONLY_GROUP])
 
 
 def any_of(masks: Mapping[str, Mask], count: int) -> Mask:

@@ -40,7 +40,11 @@ def as_csv(rows: Iterable[Sequence[Any]], digits: int | None = None) -> str:
 
 
 def _cells(values: Sequence[Any], digits: int | None) -> list[str]:
-    if digits or set(map(type, values)) != {float}:
+    kinds = set(map(type, values))
+    if len(kinds) == 1 and not kinds & {float, np.float64}:
+        cells = {value: _text(value) if isinstance(value, str) else _number(value, digits) for value in set(values)}
+        return list(map(cells.__getitem__, values))
+    if digits or kinds != {float}:
         return [_text(value) if isinstance(value, str) else _number(value, digits) for value in values]
     numbers = np.array(values)
     texts: list[str] = arrays.from_numbers(numbers).cast(pa.string()).to_pylist()
