@@ -63,6 +63,12 @@ class Plain(Solver):
             yield Step(w, passes=self.declared)
 
 
+def test_a_plug_in_for_one_loss_has_the_usual_tolerance(monkeypatch):
+    monkeypatch.setattr(Plain, "accepts", frozenset({"logistic"}))
+    run = solve(make("logistic", *sample("logistic")), Plain())
+    assert run.converged and run.tolerance == 1e-12
+
+
 def test_a_pass_that_the_referee_made_first_is_still_charged(clock):
     problem = make("logistic", *sample("logistic"))
     clock(problem, "reduce", 1)

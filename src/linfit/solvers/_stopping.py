@@ -41,7 +41,7 @@ class Stopping:
             return usual
         if not problem.loss.smooth:
             usual = max(usual, _KINKED_GAP)
-        elif problem.loss.rowwise and (solver.second_order or "squared" not in solver.accepts):
+        elif problem.loss.rowwise and (solver.second_order or _is_built_for_its_loss(solver)):
             usual = NEWTON_GAP  # these are the loss's default solvers, whose coefficients must have all their digits
         return min(usual, self.finish_gap)
 
@@ -60,6 +60,11 @@ class Stopping:
         if self.norm == "l2":
             return math.sqrt(vector @ vector)
         return float(np.abs(vector).sum() if self.norm == "l1" else np.abs(vector).max(initial=0))
+
+
+def _is_built_for_its_loss(solver: Solver) -> bool:
+    """A plug-in keeps the last rank, and may well be a first-order rule that lists only one loss."""
+    return "squared" not in solver.accepts and solver.rank < Solver.rank
 
 
 def _affordable(cost: float) -> int:

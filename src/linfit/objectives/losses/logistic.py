@@ -20,7 +20,9 @@ class Logistic(LikelihoodLoss):
     """φ(η) = log(1 + exp η) − yη. A weight is a number of trials, as in R's glm."""
 
     name = "logistic"
-    requirement = "two classes, or shares from 0 to 1"
+    requirement = (
+        "two classes, or shares from 0 to 1. If it has two classes, name the one that counts as 1 with --event"
+    )
     ratio_name = "odds ratio"
     two_classes = True
     mean_range = (0.0, 1.0)
