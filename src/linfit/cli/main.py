@@ -1,6 +1,7 @@
 """The program, and the one place where faults become messages and exit statuses."""
 
 import gc
+import importlib.util
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ from linfit.cli.messages import say
 from linfit.cli.signals import stop_on_signals
 from linfit.errors import LinfitError
 
+_UNUSED_BY_SCIPY = ("f2py", "testing")
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
 _INTERRUPTED = 130  # as a shell reports SIGINT
 _CLOSED_PIPE = 141  # and SIGPIPE
@@ -54,6 +56,8 @@ def main() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's and SciPy's idle threads would spin
     _forget_unusable_sizes()
+    if len(sys.argv) > 2:
+        _defer_unused_imports()
     stop_on_signals()
     if sys.stdout is None:
         sys.exit("error: standard output is closed.")
@@ -66,6 +70,19 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     gc.freeze()  # a last collection would only delay the exit
     sys.exit(status)
+
+
+def _defer_unused_imports() -> None:
+    """SciPy names every package of NumPy as it loads. These are slow to import, and are now read only if used."""
+    import numpy
+
+    for name in _UNUSED_BY_SCIPY:
+        spec = None if f"numpy.{name}" in sys.modules else importlib.util.find_spec(f"numpy.{name}")
+        if spec is not None and spec.loader is not None:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            setattr(numpy, name, module)
 
 
 def _forget_unusable_sizes() -> None:
