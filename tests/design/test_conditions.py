@@ -124,5 +124,6 @@ def test_at_scores_the_grid_of_its_lists_and_ranges(cli, rows):
     assert (len(found), found.g.nunique(), found.day[1]) == (36, 3, "2024-02-29")
     Path("grid.csv").write_text(found.drop(columns="prediction").to_csv(index=False))
     assert found.prediction.tolist() == approx(cli("predict m.json grid.csv").csv.prediction.tolist())
+    assert "one number or a list" in cli.error("predict m.json --at a=1,077.5,g=north,day=2024-01-01", status=2)
     assert "LOW..HIGH" in cli.error("predict m.json --at a=3..1,g=north,day=2024-01-01", status=2)
     assert "the limit" in cli.error("predict m.json --at a=0..1e9:1,g=north,day=2024-01-01", status=2)

@@ -90,7 +90,7 @@ def excess(loss, extra, found):
 @pytest.mark.parametrize(("solver", "loss", "extra"), PAIRINGS)
 def test_every_solver_reaches_the_optimum_untuned(solver, loss, extra):
     problem = problem_of(loss, extra)
-    solution = solve(problem, solver, tol=None if problem.loss.smooth or solver == "interior" else 1e-5)
+    solution = solve(problem, solver)
     limit = min(1.01 * solution.gap, 1.1 * max(solution.tolerance, 1e-6))
     assert solution.converged
     assert -1e-9 < excess(loss, extra, coefficients(problem, solution.w)) <= limit + 1e-11

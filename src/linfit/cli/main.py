@@ -56,13 +56,16 @@ def main() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's and SciPy's idle threads would spin
     _forget_unusable_sizes()
-    if len(sys.argv) > 2:
-        _defer_unused_imports()
     stop_on_signals()
     if sys.stdout is None:
         sys.exit("error: standard output is closed.")
     # Always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
     sys.stdout = open(1, "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False)  # noqa: SIM115
+    try:
+        if len(sys.argv) > 2:
+            _defer_unused_imports()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
     status = run()
     try:
         sys.stdout.flush()

@@ -129,13 +129,13 @@ class Checked:
 
     def given(self, *names: str) -> list[str]:
         """The flags, among these fields, that differ from their defaults."""
-        defaults = {field.name: field.default for field in fields(self)}
-        values = {name: getattr(self, name) for name in names}
-        return [
-            spelled(name)
-            for name, value in values.items()
-            if (len(value) if isinstance(value, Collection) and not isinstance(value, str) else value != defaults[name])
-        ]
+        return [spelled(name) for name in names if self._differs(name)]
+
+    def _differs(self, name: str) -> bool:
+        value = getattr(self, name)
+        if value is None or isinstance(value, str | int | float) or not isinstance(value, Collection):
+            return bool(value != self.__dataclass_fields__[name].default)
+        return len(value) > 0
 
     def refuse_together(self, these: Sequence[str], those: Sequence[str], why: str) -> None:
         if (first := self.given(*these)) and (second := self.given(*those)):

@@ -20,6 +20,7 @@ from linfit.reading.streams import Origin
 from linfit.results.model import FittedModel
 
 _RANGE = re.compile(r"(.*[^.])\.\.([^:]+)(?::(.+))?")
+_GROUPED = re.compile(r"\D{0,3}\d{1,3}(,\d{3})+(\.\d+)?")
 _STEPS = 10  # in a range that gives no step
 
 
@@ -56,6 +57,17 @@ def _values(model: FittedModel, column: str, text: str, options: PredictOptions)
         )
     if whole and kind.kind != "number":
         return [text]
+    grouped = "," in (kind.group_mark, model.design.decoder.thousands)
+    if (
+        not whole
+        and _GROUPED.fullmatch(text.strip())
+        and kind.kind == "number"
+        and (grouped or re.search(r",0\d", text))
+    ):
+        raise UsageError(
+            f"--at cannot tell whether {quoted(text)} is one number or a list. Pass --thousands ',' for one number, "
+            "or give each value its own --at."
+        )
     values = []
     for piece in [text] if whole else text.split(","):
         found = _RANGE.fullmatch(piece.strip()) if kind.kind != "text" else None

@@ -10,10 +10,10 @@ from linfit.objectives.likelihood_gap import NEWTON_GAP
 from linfit.objectives.problem import Problem
 from linfit.solvers._solver import Convergence, Solver
 
-FINISH_GAP = 1e-6
 _TOLERANCES = {"gap": 1e-12, "gradient": 1e-9, "step": 1e-11, "loss": 1e-15}
 _LOOSE_TOLERANCES = {"gap": 1e-6, "gradient": 1e-4, "step": 1e-5, "loss": 1e-10}
 _KINKED_GAP = 1e-10  # at a kink the gap is first-order in the error, so rounding shows sooner
+_SUBGRADIENT_GAP = 1e-5  # each further digit costs it a hundred times the steps
 _WORK = 3e10  # arithmetic that a run may use by default: some tens of seconds
 _OVERHEAD = 3e4  # what an iteration costs in Python, in the same unit
 _ROWWISE_OVERHEAD = 3e5
@@ -29,7 +29,7 @@ class Stopping:
     norm: str = "l2"
     max_iter: int | None = None
     max_seconds: float = math.inf
-    finish_gap: float = FINISH_GAP
+    finish_gap: float = math.inf
 
     def tolerance(self, problem: Problem, solver: Solver) -> float:
         """By default it is never short of the finish line, unless the rule is not the gap."""
@@ -40,7 +40,7 @@ class Stopping:
         if self.rule != "gap":
             return usual
         if not problem.loss.smooth:
-            usual = max(usual, _KINKED_GAP)
+            usual = _SUBGRADIENT_GAP if noisy else _KINKED_GAP
         elif problem.loss.rowwise and (solver.second_order or _is_built_for_its_loss(solver)):
             usual = NEWTON_GAP  # these are the loss's default solvers, whose coefficients must have all their digits
         return min(usual, self.finish_gap)
