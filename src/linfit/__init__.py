@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from linfit.api.functions import compare, fit, load
     from linfit.api.results import Model, Race
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 __all__ = [
     "Classifier",
     "DataError",

@@ -1,7 +1,7 @@
 """Conditions that choose rows, applied before the other columns are decoded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from linfit.design.expression import Expression, columns_in, evaluate
 from linfit.design.lookup import find_column
 from linfit.design.syntax import parse
 from linfit.design.tokens import Phrase
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Mask
 from linfit.reading.sample import sample_columns
 from linfit.reading.source import Source
@@ -18,7 +19,7 @@ from linfit.reading.table import Table
 from linfit.reading.values import Column, Decoder
 
 
-@dataclass(frozen=True)
+@frozen
 class Condition:
     """It holds in a row only if that is certain, whatever the row's missing values are."""
 

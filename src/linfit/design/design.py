@@ -1,7 +1,7 @@
 """What a model is made of: its columns, the variables computed from them, and their products."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -10,6 +10,7 @@ from linfit import limits
 from linfit.design.encodings import NumericEncoding, Part
 from linfit.design.variable import Variable
 from linfit.errors import DataError, quoted
+from linfit.frozen import frozen
 from linfit.reading.table import Request
 from linfit.reading.values import Column, Decoder
 
@@ -20,7 +21,7 @@ Effect = tuple[int, ...]  # a product of variables, by their places in the desig
 Term = tuple[tuple[int, Part], ...]  # one column of X: each variable of an effect, with one of its parts
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """All that is needed to turn rows of a table into rows of the model matrix, for a fit or for a prediction."""
 

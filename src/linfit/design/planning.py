@@ -1,7 +1,7 @@
 """Turn the user's options and the first rows of the data into a design."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from linfit import limits
 from linfit.design.binding import Binder
@@ -14,6 +14,7 @@ from linfit.design.specification import Roles, Specification, Written
 from linfit.design.tokens import Phrase
 from linfit.design.variable import Variable, written_number, written_variable
 from linfit.errors import DataError, UsageError, quoted
+from linfit.frozen import frozen
 from linfit.notes import Note
 from linfit.options.model import ModelOptions
 from linfit.reading.sample import ColumnSample, sample_columns
@@ -21,7 +22,7 @@ from linfit.reading.source import Source
 from linfit.reading.values import Decoder
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """A design that has yet to learn from all the rows, and the conditions that choose those rows."""
 

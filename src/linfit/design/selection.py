@@ -1,7 +1,6 @@
 """Choose the rows of a chunk that a fit uses, and sort them by group."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,12 +8,13 @@ from linfit.design.columns import Columns
 from linfit.design.conditions import Condition, kept_rows
 from linfit.design.design import ONLY_GROUP, Design, request_for
 from linfit.errors import quoted
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.table import Request, RowFault, Table
 from linfit.reading.values import Levels
 
 
-@dataclass(frozen=True)
+@frozen
 class Excluded:
     """The rows of a chunk that conditions leave out: the group of each."""
 
@@ -22,7 +22,7 @@ class Excluded:
     held_out: Levels
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     """One chunk, decoded. `columns` holds the rows that the conditions keep, and `rows` those of them that are used."""
 
@@ -63,7 +63,7 @@ class Selection:
             yield self.groups.names[codes[start]], start, stop
 
 
-@dataclass(frozen=True)
+@frozen
 class Selector:
     """Turns each table into a selection."""
 

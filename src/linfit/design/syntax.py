@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import TypeAlias
 
 from linfit import limits
 from linfit.design.tokens import Kind, Phrase, Span, Token, tokens_of
+from linfit.frozen import frozen
 
 MOST_DEPTH = 5 * limits.FORMULA_NESTING
 
@@ -40,37 +40,37 @@ _BINDINGS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Name:
     span: Span
     name: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Number:
     span: Span
     value: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     span: Span
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Dot:
     span: Span
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     span: Span
     function: str
     arguments: tuple["Node", ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Brackets:
     """One item in brackets, or a list of several."""
 
@@ -78,14 +78,14 @@ class Brackets:
     items: tuple["Node", ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Prefix:
     span: Span
     operator: str
     operand: "Node"
 
 
-@dataclass(frozen=True)
+@frozen
 class Chain:
     """Operands joined by operators of one binding, to be taken from the left: `a - b + c`."""
 

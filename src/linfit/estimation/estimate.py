@@ -1,12 +1,13 @@
 """Fitted coefficients, and what they imply for single rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 
@@ -19,7 +20,7 @@ class Influence(NamedTuple):
     cooks_distance: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimate:
     """The fit centred[0] + (x − centre)·centred[1:].
 

@@ -1,12 +1,12 @@
 """Choose the prior and noise scales of Bayesian regression by their evidence."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.errors import DataError
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, triangle
 from linfit.summary.summary import Summary
 
@@ -46,7 +46,7 @@ class _Values(NamedTuple):
     variance: Floats  # σ²
 
 
-@dataclass(frozen=True)
+@frozen
 class _Profile:
     """The evidence as a function of the ridge λ = σ²/τ², with σ at its best if neither scale is given.
 

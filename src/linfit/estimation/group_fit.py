@@ -1,6 +1,6 @@
 """Solve one group's problem."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from linfit.estimation.estimate import Estimate
 from linfit.estimation.likelihood_fit import LikelihoodEstimate, check_exists
 from linfit.estimation.posing import Posed as Posed
 from linfit.estimation.solver_choice import SolverChoice
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, inverse, lengths, triangle
 from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.quadratic import QuadraticProblem
@@ -20,7 +21,7 @@ _SLOPPY = 1e-3  # of the least SSE
 _PINNED = 1e-13
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupFit(Posed):
     """One group, solved."""
 

@@ -1,13 +1,13 @@
 """From the summarised data to each group's terms, with effects absorbed and instruments applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from linfit.design.design import Design
 from linfit.errors import DataError, UsageError
 from linfit.estimation.instruments import Instrumentation, instrument
 from linfit.estimation.terms import KeptTerms, check_rows
 from linfit.estimation.within import Absorption, absorb
+from linfit.frozen import frozen
 from linfit.options.flag import spelled
 from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
 from linfit.summary.dataset import Dataset, GroupData
@@ -15,7 +15,7 @@ from linfit.summary.dataset import Dataset, GroupData
 _NEED_PLAIN_ROWS = ("loss", "bayes", "folds", "fold_column", "diagnostics")
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """One group's terms, and how its data were transformed to give them."""
 

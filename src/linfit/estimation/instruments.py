@@ -1,10 +1,11 @@
 """Two-stage least squares is least squares on the terms' projection onto the instruments, which the summary gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from linfit.design.block import Block
 from linfit.design.design import effect_of
 from linfit.errors import DataError, counted, listed, quoted
+from linfit.frozen import frozen
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
 from linfit.summary.dataset import GroupData
@@ -12,7 +13,7 @@ from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class Instrumentation:
     """One group's first stage. Its terms are the exogenous ones and then the endogenous ones."""
 
@@ -81,7 +82,7 @@ def _independent(data: GroupData, columns: list[int], noise: Floats) -> list[int
     return [column for place, column in enumerate(columns) if place not in dependent]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Project:
     """Leaves a block its terms, and gives it their first-stage fits."""
 

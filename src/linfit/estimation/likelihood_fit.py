@@ -1,6 +1,6 @@
 """What a logistic or Poisson fit needs: its rows before its penalty, and an estimate that exists."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.separation import separation
 from linfit.estimation.terms import KeptTerms
 from linfit.estimation.tuning import CrossValidation, Tuning, along_path, check_folds, fold_notes
+from linfit.frozen import frozen
 from linfit.notes import warning
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import NoMinimum
@@ -22,7 +23,7 @@ from linfit.options.objective import ObjectiveOptions
 _PROVISIONAL = 1e-8  # a penalty that is yet to be chosen
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class LikelihoodEstimate(Estimate):
     """The bread is that of XᵀWVX, where V is each row's variance. The noise has no scale to estimate."""
 

@@ -1,7 +1,7 @@
 """Absorb fixed effects: summarise what is left of each column once the effects on it are taken out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from linfit.design.columns import factors_of
 from linfit.errors import DataError
 from linfit.estimation.absorption.effects import ColumnEffects
 from linfit.estimation.absorption.totals import FactorTotals
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, lengths, triangle
 from linfit.summary.dataset import Dataset, GroupData
 from linfit.summary.level_index import LevelIndex, locate
@@ -20,7 +21,7 @@ from linfit.summary.summary import Summary
 Absorbed = tuple[tuple[str, ...], ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Absorption:
     """One group's absorbed effects on each of its terms and on the target."""
 
@@ -86,7 +87,7 @@ def _columns(block: Block) -> Floats:
     return matrix
 
 
-@dataclass(frozen=True)
+@frozen
 class _Totals:
     absorbed: Absorbed
 
@@ -104,7 +105,7 @@ class _Totals:
         return merged
 
 
-@dataclass(frozen=True)
+@frozen
 class _Within:
     """Keeps the rows whose levels are all among these."""
 
@@ -115,7 +116,7 @@ class _Within:
         return block.take(np.flatnonzero(locate(self.indexes, factors_of(block.levels, self.absorbed))[0]))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Demean:
     """Drops singletons, and takes the effects out of the other rows."""
 
@@ -130,7 +131,7 @@ class _Demean:
         return replace(block, x=rest[:, :-1], y=rest[:, -1], absorbed_y=block.y - rest[:, -1])
 
 
-@dataclass(frozen=True)
+@frozen
 class _WithinSummary:
     demean: _Demean
 

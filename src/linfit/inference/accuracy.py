@@ -1,10 +1,11 @@
 """How near predictions come to targets that the fit has not seen."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import LikelihoodLoss, Loss
 from linfit.summary.summary import Summary
@@ -13,7 +14,7 @@ _MOST_SCORES = 1 << 20  # distinct ones; beyond that they are rounded, so that m
 _KEPT_BITS = 14
 
 
-@dataclass(frozen=True)
+@frozen
 class Accuracy:
     """Every scored row counts equally."""
 
@@ -40,7 +41,7 @@ class Accuracy:
         return ", ".join(f"{name} {value:.6g}" for name, value in self.figures.items())
 
 
-@dataclass(frozen=True)
+@frozen
 class ErrorSums:
     """What can be merged of the errors on some rows."""
 

@@ -1,14 +1,15 @@
 """The covariance of a fit's coefficients, with the distribution that goes with it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from linfit.frozen import frozen
 from linfit.inference.distributions import Distribution
 from linfit.notes import Note
 from linfit.numerics.linalg import Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Covariance:
     """root·rootᵀ is the covariance of the centred coefficients."""
 
@@ -20,7 +21,7 @@ class Covariance:
     floor: Floats | None = None  # of a singular sandwich: the root of a covariance that rounding alone could give
 
 
-@dataclass(frozen=True)
+@frozen
 class Uncertainty:
     """A fit's covariance if one is valid, and what there is to say of it."""
 

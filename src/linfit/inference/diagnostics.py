@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from linfit.design.block import Block
 from linfit.errors import listed, quoted
 from linfit.estimation.estimate import Estimate, slack
 from linfit.estimation.group_fit import GroupFit
+from linfit.frozen import frozen
 from linfit.inference.distributions import chi_squared_tail
 from linfit.numerics.linalg import Floats, lengths
 from linfit.reading.source import Source
@@ -26,7 +27,7 @@ _INFLUENTIAL = 0.5
 _OVERFITTED = 1.25
 
 
-@dataclass(frozen=True)
+@frozen
 class InfluentialRow:
     file: str
     line: int
@@ -35,14 +36,14 @@ class InfluentialRow:
     cooks_distance: float
 
 
-@dataclass(frozen=True)
+@frozen
 class BreuschPagan:
     statistic: float
     df: int
     p_value: float
 
 
-@dataclass(frozen=True)
+@frozen
 class JarqueBera:
     statistic: float
     p_value: float
@@ -50,7 +51,7 @@ class JarqueBera:
     kurtosis: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnostics:
     """`findings` has a few plain words for each check that signals trouble."""
 
@@ -78,7 +79,7 @@ class Sums(NamedTuple):
     rows: list[Row]
 
 
-@dataclass(frozen=True)
+@frozen
 class ResidualSums:
     estimate: Estimate
 

@@ -2,17 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Distribution(ABC):
     """Of an estimate's error, in units of its standard error."""
 
@@ -31,7 +31,7 @@ class Distribution(ABC):
         """Of a Wald statistic on `df` estimates."""
 
 
-@dataclass(frozen=True)
+@frozen
 class StudentT(Distribution):
     """For a variance that was estimated. Joint tests are F tests."""
 
@@ -50,7 +50,7 @@ class StudentT(Distribution):
         return f_tail(chi_squared / df, df, self.df) if df else math.nan
 
 
-@dataclass(frozen=True)
+@frozen
 class Normal(Distribution):
     """For a variance that the model fixes. Joint tests are χ² tests."""
 
@@ -67,7 +67,7 @@ class Normal(Distribution):
         return chi_squared_tail(chi_squared, df) if df else math.nan
 
 
-@dataclass(frozen=True)
+@frozen
 class Posterior(Normal):
     """A Gaussian posterior, which has intervals but no tests."""
 

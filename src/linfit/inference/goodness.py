@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import singledispatch
 
 from linfit.estimation.group_fit import GroupFit
+from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import chi_squared_tail, f_tail
 from linfit.inference.wald import Estimates
@@ -23,7 +24,7 @@ _SIGNIFICANT = 0.01
 _PERFECT = 1e-24  # of the total sum of squares
 
 
-@dataclass(frozen=True)
+@frozen
 class Statistics:
     """A figure that is not valid for a fit is NaN. One that its loss or its model does not have is None."""
 

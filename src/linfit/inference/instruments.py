@@ -1,13 +1,13 @@
 """How strong the instruments are, and whether they agree."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from linfit.errors import listed, quoted
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.instruments import Instrumentation
+from linfit.frozen import frozen
 from linfit.inference.distributions import chi_squared_tail, f_tail
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import lengths
@@ -15,7 +15,7 @@ from linfit.numerics.linalg import lengths
 _WEAK = 10  # Staiger and Stock's rule for the first-stage F
 
 
-@dataclass(frozen=True)
+@frozen
 class FirstStage:
     """The classical F test that the instruments add nothing to the exogenous terms."""
 
@@ -25,7 +25,7 @@ class FirstStage:
     df_residual: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Sargan:
     """n·R² of the residuals on all instruments."""
 
@@ -34,7 +34,7 @@ class Sargan:
     df: int
 
 
-@dataclass(frozen=True)
+@frozen
 class InstrumentChecks:
     first_stage: dict[str, FirstStage]
     sargan: Sargan | None  # None unless there are more instruments than endogenous terms

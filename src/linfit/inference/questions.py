@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from linfit.design.lookup import split_names
 from linfit.errors import DataError, listed, quoted
 from linfit.estimation.group_fit import GroupFit
+from linfit.frozen import frozen
 from linfit.inference import hypotheses
 from linfit.inference.coefficients import reported
 from linfit.inference.covariance import Covariance, Uncertainty
@@ -19,7 +20,7 @@ from linfit.options.inference import InferenceOptions
 from linfit.summary.dataset import Dataset
 
 
-@dataclass(frozen=True)
+@frozen
 class Answers:
     tests: list[Hypothesis] | None = None
     means: dict[str, MarginalMeans] | None = None

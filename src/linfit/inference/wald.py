@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
 
 _SINGULAR = 1e-13
 
 
-@dataclass(frozen=True)
+@frozen
 class Inferred:
     """An estimate with its test against zero and its interval. Figures that are not valid are NaN."""
 
@@ -24,7 +25,7 @@ class Inferred:
     upper: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimates:
     """Some estimates and their joint covariance, whose root has a row for each."""
 

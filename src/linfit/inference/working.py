@@ -1,11 +1,10 @@
 """A fit's working, for --show-steps: the numbers with which its first iterations can be checked by hand."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.terms import KeptTerms
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.coordinates import Coordinates
 from linfit.objectives.problem import Problem
@@ -16,7 +15,7 @@ _ROUNDING = 1e-13
 Matrix = list[list[float]]
 
 
-@dataclass(frozen=True)
+@frozen
 class ShownStep:
     """One iterate. The point w, and the gradient and Hessian there, are on the columns that the solver sees."""
 
@@ -28,7 +27,7 @@ class ShownStep:
     hessian: Matrix | None = None  # where it changes from point to point, and the solver uses it
 
 
-@dataclass(frozen=True)
+@frozen
 class Scaling:
     """A solver sees (value − centre)/scale."""
 
@@ -36,7 +35,7 @@ class Scaling:
     scale: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrices:
     """XᵀWX and XᵀWy are on the raw columns. The Hessian is on the solver's, at its start."""
 

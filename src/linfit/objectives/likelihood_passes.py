@@ -1,12 +1,12 @@
 """The passes over the rows that a likelihood fit makes. Each is a map and merge that can be pickled."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from linfit.design.block import Block, Pass
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, triangle
 from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.objectives.rows import Encoder, RowPass, Rows
@@ -42,7 +42,7 @@ def likelihood_rows(table: Floats, size: int, origin: float) -> Rows:
     return Rows(table, size, y, weights, offset + origin, folds)
 
 
-@dataclass(frozen=True)
+@frozen
 class OnBlocks(Generic[Result]):
     """A pass over encoded rows, as a pass over the blocks that they are made from."""
 
@@ -69,7 +69,7 @@ class Profile(NamedTuple):
     saturated_log_likelihood: float
 
 
-@dataclass(frozen=True)
+@frozen
 class ProfilePass:
     loss: LikelihoodLoss
     mean_weight: float
@@ -91,7 +91,7 @@ class ProfilePass:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class LevelPass:
     """Weighted sums of the mean and of the curvature, where the predictor is `level` plus the offset."""
 
@@ -125,7 +125,7 @@ class Sums(NamedTuple):
     second_order: Floats  # XᵀWVX, or [U | z] with UᵀU equal to that and Uᵀz the gradient, or nothing
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluation:
     loss: LikelihoodLoss
     w: Floats

@@ -1,15 +1,16 @@
 """Ridge and lasso penalties, and the units in which they measure each slope."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask
 from linfit.summary.rank import DEPENDENT
 from linfit.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class Penalty:
     """ridge·|u|₂² / 2n + lasso·|u|₁, where u is the slopes times their `units`."""
 

@@ -3,14 +3,15 @@
 import math
 import reprlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any, get_args
 
 from linfit.errors import UsageError, listed
+from linfit.frozen import frozen
 from linfit.options.plain import as_type, described
 
 
-@dataclass(frozen=True)
+@frozen
 class Range:
     """The numbers that an option accepts."""
 
@@ -28,7 +29,7 @@ def between(low: int, high: int) -> Range:
     return Range(f"from {low} to {high:,}", lambda x: low <= x <= high)
 
 
-@dataclass(frozen=True)
+@frozen
 class Flag:
     """An option's type, valid values and help. It lives in a dataclass field's `Annotated` type."""
 
@@ -108,7 +109,7 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
 
 
-@dataclass(frozen=True)
+@frozen
 class Checked:
     """A set of options that refuses invalid values as it is made, and holds the others as plain Python values.
 

@@ -1,14 +1,14 @@
 """How a column is read. A saved model keeps this, in order to read new rows the same way."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from linfit.frozen import frozen
 from linfit.reading.dates import ISO
 
 PERCENT = "%"
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """The fields after `date_format` say how numbers are written, and are all unset for plain ones."""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from linfit.frozen import frozen
 from linfit.notes import Note
 from linfit.numerics.linalg import Integers
 from linfit.reading import arrays
@@ -27,7 +28,7 @@ class RowFault(Exception):
         self.column = column
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """A line, counted from the start of its chunk. The source can name its file and true line."""
 
@@ -35,7 +36,7 @@ class Place:
     line: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """The columns to load, each as `number`, `level` or `text`. A number may still arrive as text."""
 
@@ -138,7 +139,7 @@ class Span(NamedTuple):
     exact: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Declaration:
     """What a typed input says of a column, beyond its values."""
 

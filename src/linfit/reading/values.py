@@ -1,7 +1,6 @@
 """Turn a table's cells into numbers or levels."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit import limits
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.options.flag import as_list
 from linfit.options.reading import Reading
@@ -21,7 +21,7 @@ from linfit.reading.table import RowFault, Table
 _MISSING_IN_ANY_CASE = "^[-+]?(?i:nan|n/a|null|none|na)$"
 
 
-@dataclass(frozen=True)
+@frozen
 class Levels:
     """A chunk's column of levels. The names stay in Arrow until they are asked for, since there may be very many."""
 
@@ -42,7 +42,7 @@ class Levels:
         return Levels(self.codes[rows], self.dictionary, self.marked)
 
 
-@dataclass(frozen=True)
+@frozen
 class Decoder:
     """The user's rules for missing values and digit groups."""
 

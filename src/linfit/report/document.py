@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from linfit.frozen import frozen
 
 ABSENT = "–"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     title: str | None
     header: Sequence[str]
@@ -19,13 +20,13 @@ class Table:
     rules: Sequence[int] = ()  # the rows that have a line above them
 
 
-@dataclass(frozen=True)
+@frozen
 class Facts:
     title: str | None
     pairs: Sequence[tuple[str, str]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Paragraph:
     text: str
     style: str = ""
@@ -34,7 +35,7 @@ class Paragraph:
 Document = list[Table | Facts | Paragraph]
 
 
-@dataclass(frozen=True)
+@frozen
 class Figures:
     """Numbers to so many significant digits."""
 

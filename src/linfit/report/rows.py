@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit.files import replacing
+from linfit.frozen import frozen
 from linfit.inference.residuals import RESIDUAL_COLUMNS
 from linfit.numerics.linalg import Floats, Integers
 from linfit.reading import arrays
@@ -19,7 +19,7 @@ from linfit.report import document, tidy, typeset
 from linfit.results.record import to_record
 
 
-@dataclass(frozen=True)
+@frozen
 class Sheet:
     """How to write one prediction's rows."""
 

@@ -1,11 +1,12 @@
 """The result of `fit`, from which every report and file is written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias
 
 from linfit.errors import quoted
 from linfit.estimation.tuning import CrossValidation
+from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
 from linfit.inference.anova import EffectTest
 from linfit.inference.coefficients import Coefficient
@@ -28,7 +29,7 @@ from linfit.summary.counts import RowCounts
 _MOST_GROUP_NOTES = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelDescription:
     intercept: bool
     weights: str | None
@@ -43,7 +44,7 @@ class ModelDescription:
     holdout: list[str] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Ratio:
     """exp(coefficient): the factor on the odds or on the rate."""
 
@@ -52,7 +53,7 @@ class Ratio:
     upper: float
 
 
-@dataclass(frozen=True)
+@frozen
 class SolverResult:
     name: str
     run: RunSummary
@@ -62,7 +63,7 @@ class SolverResult:
     chosen: bool = True  # by the user, and not as the default
 
 
-@dataclass(frozen=True)
+@frozen
 class FitResult:
     """One fit. A section that does not apply to it is None."""
 
@@ -102,7 +103,7 @@ class FitResult:
         return self.solver.run.converged
 
 
-@dataclass(frozen=True)
+@frozen
 class SkippedFit:
     """A group or a file that could not be fitted. A file at fault has no counts."""
 
@@ -115,7 +116,7 @@ class SkippedFit:
         return [warning(self.reason)]
 
 
-@dataclass(frozen=True)
+@frozen
 class FitSet:
     """One fit for each value of a column, or for each file."""
 

@@ -1,10 +1,9 @@
 """Score the rows that --holdout kept out of the fit."""
 
-from dataclasses import dataclass
-
 from linfit.design.conditions import Condition
 from linfit.design.selection import request_with
 from linfit.errors import DataError
+from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
 from linfit.notes import Note
 from linfit.reading.table import Request, Table
@@ -14,7 +13,7 @@ from linfit.results.scoring import Scorer
 from linfit.summary.dataset import Dataset
 
 
-@dataclass(frozen=True)
+@frozen
 class _Scoring:
     request: Request
     condition: Condition

@@ -1,7 +1,6 @@
 """All that is kept of a fit in order to predict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +9,7 @@ from linfit.design.design import Design, Term
 from linfit.estimation.absorption.fixed_effects import FixedEffects
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.terms import KeptTerms
+from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
@@ -18,7 +18,7 @@ from linfit.summary.rank import DEPENDENT
 _MOST_RELATIONS = 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Relation:
     """A dependence among terms in the training rows: |weights·(terms − centre)| ≤ tolerance."""
 
@@ -29,7 +29,7 @@ class Relation:
     tolerance: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictor:
     """One group's linear predictor, centred[0] + (terms − centre)·centred[1:], and what its training rows covered."""
 
@@ -65,7 +65,7 @@ class Predictor:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedModel:
     design: Design
     loss: Loss

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from linfit.design.design import Design
 from linfit.errors import UsageError, listed, quoted
+from linfit.frozen import frozen
 from linfit.notes import Note, note, warning
 from linfit.reading import dates
 from linfit.reading.column import PERCENT, Column
@@ -66,7 +67,7 @@ def _adapted_numbers(column: Column, sample: ColumnSample, source: Source) -> Co
     return replace(found, unit=column.unit)
 
 
-@dataclass(frozen=True)
+@frozen
 class LevelSpelling:
     """Gives one column's levels the model's spelling, where only one of the model's levels can be meant.
 

@@ -1,13 +1,14 @@
 """The result of `compare`, from which every report and file is written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from statistics import median
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from linfit.estimation.entrants import Setting
+from linfit.frozen import frozen
 from linfit.inference.curvature import Curvature
 from linfit.notes import Note
 from linfit.objectives.losses import loss_named
@@ -17,7 +18,7 @@ from linfit.solvers._solution import Status
 from linfit.summary.counts import RowCounts
 
 
-@dataclass(frozen=True)
+@frozen
 class Finish:
     """What a run had spent when its gap first was within the finish line. Passes and seconds include its set-up."""
 
@@ -26,7 +27,7 @@ class Finish:
     seconds: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Spread:
     min: float
     median: float
@@ -37,7 +38,7 @@ class Spread:
         return cls(min(values), median(values), max(values))
 
 
-@dataclass(frozen=True)
+@frozen
 class Timing:
     """How often a run was timed, over all its seeds, and how its seconds to the finish varied."""
 
@@ -52,7 +53,7 @@ class Timing:
         return cls(len(timings), Spread.of(timings), lower, upper)
 
 
-@dataclass(frozen=True)
+@frozen
 class SeedRun:
     seed: int
     status: Status
@@ -65,7 +66,7 @@ class SeedRun:
     finish: Finish | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Repeats:
     """A run on successive seeds."""
 
@@ -77,7 +78,7 @@ class Repeats:
     seeds: list[SeedRun]
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class RaceRun:
     """One solver on one problem. Over several seeds, costs are medians, and the rest is the median run's."""
 
@@ -115,7 +116,7 @@ class RaceRun:
         return (True, lost, 0.0 if lost else self.run.gap)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class SkippedRun:
     """A run that never began. Its figures are NaN, so that every run has the main keys."""
 
@@ -142,13 +143,13 @@ class SkippedRun:
 Run: TypeAlias = RaceRun | SkippedRun
 
 
-@dataclass(frozen=True)
+@frozen
 class Strengths:
     ridge: float
     lasso: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class RaceProblem:
     """One data set with its model. Its `name` is the one that a suite gives it, or else its file's."""
 
@@ -172,7 +173,7 @@ class RaceProblem:
         return loss_named(self.loss, self.settings.get("quantile"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Standing:
     """One solver over all the problems that could be read."""
 
@@ -190,7 +191,7 @@ class Standing:
         return sum(ratio <= factor for ratio in self.ratios.values()) / self.files
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class RaceResult:
     """Runs are in the order asked, problem by problem. There is a ranking under --each and --suite."""
 

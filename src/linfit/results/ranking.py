@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
 
+from linfit.frozen import frozen
 from linfit.results.race import RaceProblem, RaceRun, Run, Standing, in_finishing_order
 
 
@@ -35,7 +35,7 @@ def ranking(runs: Sequence[Run], problems: Sequence[RaceProblem]) -> list[Standi
     return sorted(standings, key=lambda each: (-each.finished, each.relative_time))
 
 
-@dataclass(frozen=True)
+@frozen
 class SweepGrid:
     """One solver's sweep over its first two options. A cell holds the best run over any further options."""
 

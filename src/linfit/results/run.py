@@ -1,15 +1,16 @@
 """What `fit` and `compare` both say of a solver's run."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
+from linfit.frozen import frozen
 from linfit.objectives.problem import Problem
 from linfit.solvers._driver import Solution, Status
 from linfit.solvers._solver import Convergence, Solver
 from linfit.solvers._trace import Point
 
 
-@dataclass(frozen=True)
+@frozen
 class Iterations:
     """How an iterative solver converged. The predicted and observed rates are factors on the gap in each iteration."""
 
@@ -21,7 +22,7 @@ class Iterations:
     convergence: list[Point]
 
 
-@dataclass(frozen=True)
+@frozen
 class Decline:
     """The way in which an iterative solver's gap falls."""
 
@@ -37,7 +38,7 @@ class Decline:
         return cls(solution.convergence, solution.trace.observed_power if sublinear else None, solver.rate_is_bound)
 
 
-@dataclass(frozen=True)
+@frozen
 class RunSummary:
     """How a run ended, and what its steps cost."""
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +12,7 @@ from linfit.design.model_matrix import Layout, ModelFrame, Rows
 from linfit.design.selection import Selection, any_of, one_group
 from linfit.errors import quoted
 from linfit.estimation.absorption.fixed_effects import FixedEffects
+from linfit.frozen import frozen
 from linfit.inference.accuracy import ErrorSums
 from linfit.inference.wald import Estimates
 from linfit.numerics.linalg import Floats, Mask
@@ -23,7 +23,7 @@ from linfit.results.observations import Observations
 from linfit.summary.level_index import UNSEEN
 
 
-@dataclass(frozen=True)
+@frozen
 class Scorer:
     model: FittedModel
     interval: str | None = None

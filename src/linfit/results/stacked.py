@@ -1,9 +1,10 @@
 """The results and predictors of groups that were fitted in stacks, each made only when it is asked for."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import NamedTuple, TypeVar
 
+from linfit.frozen import frozen
 from linfit.inference.coefficients import Coefficient
 from linfit.inference.stacked import StackedInference
 from linfit.notes import Note
@@ -23,7 +24,7 @@ class Member(NamedTuple):
     seconds: float  # its share of the stack's
 
 
-@dataclass(frozen=True)
+@frozen
 class StackedGroups:
     """One more ordinary group, the pattern, takes the general steps. All but its figures hold for these too."""
 
@@ -114,7 +115,7 @@ class _Predictors(_ByLabel[Predictor]):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class _StackedFitSet(FitSet):
     """Answers what it can without making the groups' whole results."""
 

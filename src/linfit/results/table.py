@@ -1,14 +1,13 @@
 """The result of `table`: saved models side by side."""
 
-from dataclasses import dataclass
-
+from linfit.frozen import frozen
 from linfit.notes import Note
 from linfit.results.fit import FitResult
 from linfit.results.nesting import NestedTest
 from linfit.results.record import Record, to_record
 
 
-@dataclass(frozen=True)
+@frozen
 class Comparison:
     """The test between two columns of the table."""
 
@@ -17,7 +16,7 @@ class Comparison:
     test: NestedTest
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelTable:
     records: dict[str, Record]  # of each file, as it was saved
     columns: dict[str, FitResult]  # one for each file, or for each of its groups

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from linfit.design.planning import Plan
 from linfit.design.row_reader import RowReader
 from linfit.design.selection import Selection, Selector
 from linfit.errors import DataError
+from linfit.frozen import frozen
 from linfit.notes import Note
 from linfit.numerics.linalg import Floats
 from linfit.reading.source import Source
@@ -33,7 +34,7 @@ _LEARNING_ROWS = 256 << 20  # of decoded rows between the learning pass and the 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@frozen
 class Needs:
     """What the later steps need of the first pass."""
 
@@ -47,7 +48,7 @@ class Needs:
     most_bytes: int = _LEARNING_ROWS
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupData:
     """One group's rows, as the summary of all its terms and the target."""
 
@@ -73,7 +74,7 @@ class GroupData:
         return _levels_by_factor(self.design, self.extent)
 
 
-@dataclass(frozen=True)
+@frozen
 class Dataset:
     plan: Plan
     reader: RowReader

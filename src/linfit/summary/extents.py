@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from linfit.design.selection import Selection, starts_of
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.values import Levels
 from linfit.summary.counts import RowCounts
@@ -17,7 +18,7 @@ from linfit.summary.level_names import taken, with_room
 _USED, _MISSING, _ZERO_WEIGHT, _FILTERED, _HELD_OUT = range(5)
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupExtent:
     """Of one group."""
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from linfit.design.design import Design
 from linfit.design.selection import Selection
 from linfit.errors import counted, listed, quoted
+from linfit.frozen import frozen
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats
 from linfit.reading.source import Source
@@ -29,7 +29,7 @@ _CODES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class _Codes:
     """For each numeric column, the usual codes for missing values that lie at its ends, and the range without them."""
 
@@ -76,7 +76,7 @@ class _Suspect(NamedTuple):
     target: float
 
 
-@dataclass(frozen=True)
+@frozen
 class _Totals:
     """The target's sum, and the rows to hold against it: the first, the last, and those with extreme values."""
 
@@ -122,7 +122,7 @@ class _Totals:
                 return
 
 
-@dataclass(frozen=True)
+@frozen
 class Screen:
     """What the used rows of the chunks so far show."""
 

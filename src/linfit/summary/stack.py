@@ -1,14 +1,13 @@
 """Many summaries on the same columns, held in arrays whose first axis is the group."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class SummaryStack:
     """The fields of `Summary`. Factors are padded with rows of zeros to one height."""
 

@@ -1,14 +1,15 @@
 """The `solvers` workflow: describe every solver that is installed."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from linfit.errors import LinfitError
+from linfit.frozen import frozen
 from linfit.solvers import _registry as registry
 
 _ORDER = ("squared", "ridge", "lasso", "bounds", "constraints", "absolute", "quantile", "huber")
 
 
-@dataclass(frozen=True)
+@frozen
 class SolverDescription:
     name: str
     aliases: list[str]
@@ -18,7 +19,7 @@ class SolverDescription:
     error: str | None = None  # of a plug-in that cannot be loaded
 
 
-@dataclass(frozen=True)
+@frozen
 class Catalogue:
     solvers: list[SolverDescription]
 

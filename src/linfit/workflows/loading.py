@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from linfit.estimation import posing
 from linfit.estimation.groups import Group, groups_of, refuse_pairings
 from linfit.estimation.posing import Posed
 from linfit.estimation.solver_choice import SolverChoice
+from linfit.frozen import frozen
 from linfit.notes import Note, note
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.base import LikelihoodLoss
@@ -30,7 +31,7 @@ Before = TypeVar("Before")
 After = TypeVar("After")
 
 
-@dataclass(frozen=True)
+@frozen
 class Loaded:
     """The summarised data. A group that cannot be fitted is among the failures."""
 
@@ -41,7 +42,7 @@ class Loaded:
     stacked: StackedGroups  # already fitted, and among neither
 
 
-@dataclass(frozen=True)
+@frozen
 class Problems:
     """Each group's problem. A group that cannot be fitted is among the failures."""
 

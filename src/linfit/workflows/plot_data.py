@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from linfit.frozen import frozen
 
 if TYPE_CHECKING:
     from linfit.estimation.group_fit import GroupFit
@@ -19,14 +20,14 @@ if TYPE_CHECKING:
 MOST_SCENES = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class Pictures:
     """A request for a fit's pictures. Effects take a further pass over the rows."""
 
     effects: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Scene:
     """What the pictures of one fit show, beside its result."""
 

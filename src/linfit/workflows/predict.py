@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from linfit.design.conditions import Condition
@@ -11,6 +11,7 @@ from linfit.design.design import distinct
 from linfit.design.selection import request_with
 from linfit.design.variable import Variable
 from linfit.errors import DataError, counted, listed, quoted
+from linfit.frozen import frozen
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.losses.base import LikelihoodLoss
@@ -46,7 +47,7 @@ def predicting(
         yield Prediction(model, source, options, copy)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Writing(Generic[Output]):
     """A job whose outputs stay where they are made."""
 

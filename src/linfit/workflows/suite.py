@@ -5,11 +5,12 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from linfit.design.design import distinct
 from linfit.errors import DataError, UsageError, listed, quoted
+from linfit.frozen import frozen
 from linfit.options.fitting import Settings
 from linfit.options.flag import flags_of
 from linfit.options.racing import CompareOptions
@@ -22,7 +23,7 @@ _OF_THE_MACHINE = ("scheduler", "jobs")
 _TERMS = ("target", "formula", "features", "poly")
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     """One problem before its data is read."""
 

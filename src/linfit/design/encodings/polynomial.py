@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Self
 
 from linfit import limits
 from linfit.design.encodings.base import NumericEncoding, Part, Settings
+from linfit.frozen import frozen
 from linfit.numerics import twofold
 from linfit.numerics.linalg import Floats
 from linfit.numerics.twofold import Pair
 
 
-@dataclass(frozen=True)
+@frozen
 class Polynomial(NumericEncoding):
     """(x − shift)ᵏ for each power k. The shift keeps high powers accurate, and reports undo it."""
 

@@ -1,7 +1,6 @@
 """Find the effects of the absorbed factors on every column, so that later passes can subtract them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from linfit.estimation.absorption.iteration import solve
 from linfit.estimation.absorption.reduced import ReducedSystem
 from linfit.estimation.absorption.singletons import without_singletons
 from linfit.estimation.absorption.totals import COUNT, WEIGHT, FactorTotals, Tabulation
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.summary.level_index import Factor, LevelIndex, locate
 from linfit.summary.level_sums import sums_by_code
@@ -19,7 +19,7 @@ from linfit.summary.rank import DEPENDENT
 _UNSOLVED = 1e-9
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnEffects:
     """The least squares fit of each column on the factors: its origin plus one effect for each factor.
 

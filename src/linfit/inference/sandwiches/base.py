@@ -2,20 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.estimation.estimate import Estimate
+from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.numerics.linalg import Floats
 
 Sums = TypeVar("Sums")
 
 
-@dataclass(frozen=True)
+@frozen
 class Sandwich(ABC, Generic[Sums]):
     """T·M·Tᵀ, where T is the bread, and the meat M is the covariance of the summed scores w·r·XT."""
 

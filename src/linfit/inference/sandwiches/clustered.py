@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from linfit.estimation.absorption.nesting import Nesting
 from linfit.estimation.basis import Basis
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_fit import GroupFit
+from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.distributions import StudentT
 from linfit.inference.sandwiches.base import Sandwich
@@ -30,7 +31,7 @@ class Sums(NamedTuple):
     nestings: list[Nesting]  # for each absorbed factor in doubt and each cluster column
 
 
-@dataclass(frozen=True)
+@frozen
 class Clustered(Sandwich[Sums]):
     """The meat is Σ ssᵀ over the sums s of each cluster's scores. Two columns add theirs, less that of their pairs.
 

@@ -1,11 +1,10 @@
 """HC0 to HC3: errors that allow each row its own variance."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.estimation.estimate import slack
+from linfit.frozen import frozen
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import warning
@@ -14,7 +13,7 @@ from linfit.numerics.linalg import Floats, square_root
 _POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 
 
-@dataclass(frozen=True)
+@frozen
 class Heteroskedastic(Sandwich[Floats]):
     """The meat is Σ sᵢsᵢᵀ, with each score divided by a power of 1 − hᵢ."""
 

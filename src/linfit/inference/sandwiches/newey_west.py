@@ -1,12 +1,12 @@
 """Newey and West's errors, which allow correlation between rows that are near each other in the file."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
+from linfit.frozen import frozen
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import warning
@@ -25,7 +25,7 @@ def default_lags(count: int) -> int:
     return int(4 * (count / 100) ** (2 / 9))
 
 
-@dataclass(frozen=True)
+@frozen
 class NeweyWest(Sandwich[Stretch]):
     """The meat is Σ (1 − |i − j|/(lags + 1))·sᵢsⱼᵀ over rows at most `lags` apart, times n/(n − p).
 

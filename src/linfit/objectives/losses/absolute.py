@@ -1,11 +1,10 @@
 """Absolute loss, whose minimiser is a conditional median."""
 
-from dataclasses import dataclass
-
+from linfit.frozen import frozen
 from linfit.objectives.losses.quantile import Quantile
 
 
-@dataclass(frozen=True)
+@frozen
 class Absolute(Quantile):
     """|r| is twice the check loss at the median."""
 

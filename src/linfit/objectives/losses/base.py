@@ -2,18 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask
 
 # derivative(predictor, y, constant), written so that it runs on arrays and also compiles for single numbers.
 Derivative = Callable[[Floats, Floats, float], Floats]
 
 
-@dataclass(frozen=True)
+@frozen
 class Loss(ABC):
     """What a fit minimises, summed over the rows."""
 
@@ -47,7 +47,7 @@ class Loss(ABC):
         return predictor
 
 
-@dataclass(frozen=True)
+@frozen
 class RobustLoss(Loss):
     """A function ρ of the residual that grows only linearly far from zero."""
 
@@ -80,7 +80,7 @@ class RobustLoss(Loss):
         """Of rows of weight 1, at the best scale of the noise. NaN if there is none."""
 
 
-@dataclass(frozen=True)
+@frozen
 class LikelihoodLoss(Loss):
     """The negative log-likelihood φ(η) of an exponential family with its canonical link and no dispersion.
 

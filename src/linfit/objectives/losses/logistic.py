@@ -1,9 +1,8 @@
 """Logistic loss: maximum likelihood for a yes-or-no target, or for the share of events in some trials."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.numerics.factorials import stirling_remainder
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import LikelihoodLoss
@@ -15,7 +14,7 @@ def _derivative(predictor: Floats, y: Floats, constant: float) -> Floats:
     return misfit
 
 
-@dataclass(frozen=True)
+@frozen
 class Logistic(LikelihoodLoss):
     """φ(η) = log(1 + exp η) − yη. A weight is a number of trials, as in R's glm."""
 

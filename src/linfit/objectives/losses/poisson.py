@@ -1,10 +1,10 @@
 """Poisson loss: maximum likelihood for counts whose logarithm of the mean is linear."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.numerics.factorials import stirling_remainder
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import LikelihoodLoss
@@ -14,7 +14,7 @@ def _derivative(predictor: Floats, y: Floats, constant: float) -> Floats:
     return np.exp(predictor) - y
 
 
-@dataclass(frozen=True)
+@frozen
 class Poisson(LikelihoodLoss):
     """φ(η) = exp η − yη. A weight multiplies its row's log-likelihood, as in R's glm."""
 

@@ -1,9 +1,9 @@
 """Tell a table's rows from the text around them: units under the header, and notes below the last row."""
 
 import re
-from dataclasses import dataclass
 from itertools import takewhile
 
+from linfit.frozen import frozen
 from linfit.reading.spelling import MISSING_NUMBERS
 from linfit.reading.table import Margin
 from linfit.reading.text.cells import Record
@@ -21,7 +21,7 @@ _MOST_UNITS = 10  # lines
 _SENTENCE = 4  # words
 
 
-@dataclass(frozen=True)
+@frozen
 class RowShape:
     """What a row of the table looks like."""
 

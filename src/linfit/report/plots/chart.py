@@ -1,11 +1,12 @@
 """What to draw, whatever draws it: rows of panels that hold marks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 PALETTE = (
@@ -19,7 +20,7 @@ ACROSS = 3  # panels in a row
 Limits: TypeAlias = tuple[float, float]
 
 
-@dataclass(frozen=True)
+@frozen
 class Style:
     """Markers and dashes are numbered, and each drawer has its own list of them."""
 
@@ -28,7 +29,7 @@ class Style:
     dashes: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Curve:
     """Points, or a line through them. A `minor` one is left out where there is little room, as in a terminal."""
 
@@ -40,7 +41,7 @@ class Curve:
     minor: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Band:
     x: Floats
     lower: Floats
@@ -49,7 +50,7 @@ class Band:
     style: Style = Style()
 
 
-@dataclass(frozen=True)
+@frozen
 class Intervals:
     """Estimates with their intervals, which are NaN where there are none. They lie along x, unless `upright`."""
 
@@ -62,7 +63,7 @@ class Intervals:
     upright: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Contours:
     """Level curves of z, which has a row for each y. If `shaded`, the part below the first level is filled."""
 
@@ -75,7 +76,7 @@ class Contours:
     shaded: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """A heat map on a log scale, with a text in each cell. NaN is drawn grey."""
 
@@ -88,7 +89,7 @@ class Cells:
 Mark: TypeAlias = Curve | Band | Intervals | Contours | Cells
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     label: str
     log: bool = False
@@ -96,7 +97,7 @@ class Axis:
     names: Sequence[str] = ()  # of the places 0, 1, 2…, which on a y axis run downwards
 
 
-@dataclass(frozen=True)
+@frozen
 class Panel:
     title: str
     x: Axis
@@ -105,7 +106,7 @@ class Panel:
     equal: bool = False  # whether a unit is as long on both axes
 
 
-@dataclass(frozen=True)
+@frozen
 class Chart:
     rows: list[list[Panel]]
     shared_legend: bool = False

@@ -1,11 +1,12 @@
 """Contour panels: solvers' paths, and the geometry of constraints, penalties and priors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 from scipy.special import chdtri
 
+from linfit.frozen import frozen
 from linfit.inference.surface import Surface
 from linfit.numerics.linalg import Floats
 from linfit.report.document import Figures
@@ -23,7 +24,7 @@ _CREDIBLE = (0.5, 0.8, 0.95)
 _TWO = "a converged model with two coefficients, or with two slopes and an intercept"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Frame:
     """A rectangle of a surface's positions. They are drawn at `position`·`units` + `origin`."""
 
