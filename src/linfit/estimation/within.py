@@ -33,7 +33,10 @@ class Absorption:
 def absorb(
     dataset: Dataset, groups: Mapping[str, GroupData]
 ) -> tuple[dict[str, tuple[GroupData, Absorption]], dict[str, DataError]]:
-    """Each group's within-transformed data, or the reason that it has none. It takes two passes."""
+    """Each group's within-transformed data, or the reason that it has none. It takes two passes.
+
+    Where the effects leave very little of a column, two more passes solve again on what they leave.
+    """
     absorbed = dataset.design.absorbed
 
     def totals_of(chosen: Mapping[str, GroupData], within: Sequence[LevelIndex] = ()) -> dict[str, FactorTotals]:
@@ -47,6 +50,12 @@ def absorb(
     def again(label: str, within: Sequence[LevelIndex]) -> FactorTotals:
         return totals_of({label: groups[label]}, within)[label]
 
+    def summaries_of(solved: Mapping[str, ColumnEffects]) -> dict[str, Summary | None]:
+        passes = {
+            label: (groups[label].blocks, _WithinSummary(_Demean(absorbed, each))) for label, each in solved.items()
+        }
+        return dataset.run(passes, "absorbing")
+
     solved = {}
     failures = {}
     totals = totals_of(groups)
@@ -55,10 +64,16 @@ def absorb(
             solved[label] = ColumnEffects.of(totals.pop(label), partial(again, label))
         except DataError as error:
             failures[label] = error
-    passes = {
-        label: (groups[label].blocks, _WithinSummary(_Demean(absorbed, effects))) for label, effects in solved.items()
+    summaries = summaries_of(solved)
+    doubtful = {
+        label: replace(groups[label], blocks=groups[label].blocks.then(_Demean(absorbed, solved[label])))
+        for label, both in summaries.items()
+        if both and solved[label].needs_refinement(lengths(both.factor[:, :-1]))
     }
-    summaries = dataset.run(passes, "absorbing")
+    if doubtful:
+        for label, rest in totals_of(doubtful).items():
+            solved[label] = solved[label].refined(ColumnEffects.of(rest, partial(again, label)))
+        summaries |= summaries_of({label: solved[label] for label in doubtful})
     return {label: _transformed(groups[label], solved[label], summaries[label]) for label in solved}, failures
 
 

@@ -1,6 +1,7 @@
 """Find the effects of the absorbed factors on every column, so that later passes can subtract them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from linfit.summary.rank import DEPENDENT
 
 # What an iteration may leave of a column that the effects explain wholly, as a share of its length about the origin.
 _UNSOLVED = 1e-9
+_DOUBTFUL = 1e4  # a demeaned column that is within this factor of that has too few certain digits
 
 
 @frozen
@@ -32,7 +34,8 @@ class ColumnEffects:
     disconnected: tuple[ConnectedSets, ...]
     count: int  # of the rows that are left
     singletons: int
-    noise: Floats  # the length √Σwz² that errors alone may give to each demeaned column
+    rounding: Floats  # the length √Σwz² that rounding alone may give to each demeaned column
+    unsolved: Floats  # and the length that the iteration may have left in it
     converged: bool
     iterations: int
 
@@ -50,7 +53,6 @@ class ColumnEffects:
         effects = system.all_effects(solution.effects)
         _normalise(effects, tabulation, disconnected)
         count, weight = tabulation.totals[0][:, [COUNT, WEIGHT]].sum(axis=0)
-        rounding = DEPENDENT * (lengths + np.sqrt(weight) * np.abs(totals.origin))
         return cls(
             indexes=tuple(tabulation.indexes),
             origin=totals.origin,
@@ -58,9 +60,32 @@ class ColumnEffects:
             disconnected=disconnected,
             count=int(count),
             singletons=singletons.count,
-            noise=rounding + _UNSOLVED * lengths if solution.iterations else rounding,
+            rounding=DEPENDENT * (lengths + np.sqrt(weight) * np.abs(totals.origin)),
+            unsolved=_UNSOLVED * lengths * bool(solution.iterations),
             converged=solution.converged,
             iterations=solution.iterations,
+        )
+
+    @property
+    def noise(self) -> Floats:
+        return self.rounding + self.unsolved
+
+    def needs_refinement(self, demeaned_lengths: Floats) -> bool:
+        return self.converged and bool((demeaned_lengths < _DOUBTFUL * self.unsolved).any())
+
+    def refined(self, rest: "ColumnEffects") -> "ColumnEffects":
+        """With the effects on the demeaned columns added."""
+        corrections = (
+            effects[theirs.find(mine)]
+            for mine, theirs, effects in zip(self.indexes, rest.indexes, rest.effects, strict=True)
+        )
+        return replace(
+            self,
+            origin=self.origin + rest.origin,
+            effects=tuple(map(np.add, self.effects, corrections)),
+            unsolved=rest.unsolved,
+            converged=rest.converged,
+            iterations=self.iterations + rest.iterations,
         )
 
     @property
