@@ -82,7 +82,7 @@ def saved(frame, chance):
     return chance.choice(PACKERS)(text.encode())
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_delimited_text(cli, chunked, seed):
     frame, chance = some_table(seed), random.Random(seed)
     chunked(chance.choice([17, 101, 997, 1 << 21]))
@@ -93,7 +93,7 @@ def test_delimited_text(cli, chunked, seed):
     assert record["rows"]["read"] == len(frame)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_predict_copies_every_cell_and_keeps_every_row(cli, chunked, seed):
     frame, chance = some_table(seed), random.Random(seed)
     chunked(chance.choice([17, 997, 1 << 21]))

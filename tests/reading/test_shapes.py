@@ -100,3 +100,15 @@ def test_names_may_repeat_only_among_unused_columns(read):
     assert read(text, "a (2)")[0] == [3]
     with pytest.raises(DataError, match="columns 1 and 2"):
         read(text, "a")
+
+
+@pytest.mark.parametrize("last", ['"setosa"', "4"])
+@pytest.mark.parametrize("labels", ["1234", "7293", "dcab"])
+def test_the_row_names_of_rs_write_table_with_commas(cli, labels, last):
+    rows = "".join(f'"{label}",{2 * x + 1},{x},{last}\n' for label, x in zip(labels, (1, 5, 2, 8), strict=True))
+    found = cli.fit("- -t y -x x", stdin=f'"y","x","kind"\n{rows}')["coefficients"]
+    assert [row["estimate"] for row in found.values()] == pytest.approx([1, 2])
+
+
+def test_one_more_field_in_every_row_may_be_a_row_name(cli):
+    assert "row name" in cli("fit - -t y -x x -q", stdin="y,x,kind\n1,3,1,a\n2,11,5,b\n3,5,2,a\n").err

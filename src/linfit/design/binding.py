@@ -1,13 +1,15 @@
 """Turn a parsed phrase into an expression on a table's columns, checking that what it compares is comparable."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+import numpy as np
 
 from linfit.design.encodings import BY_FUNCTION
 from linfit.design.expression import FUNCTIONS, Expression, is_condition
 from linfit.design.syntax import MOST_DEPTH, Binding, Brackets, Call, Chain, Name, Node, Number, Prefix, Text
 from linfit.design.tokens import Phrase
-from linfit.errors import DataError, listed, quoted
+from linfit.errors import DataError, listed, pasteable, quoted
 from linfit.frozen import frozen
 from linfit.reading import arrays, dates
 from linfit.reading.spelling import tidy
@@ -15,6 +17,12 @@ from linfit.reading.values import Column
 
 _TRUE = ("True", "true", "TRUE")
 _FALSE = ("False", "false", "FALSE")
+_EXACT_INTEGERS = 2**53
+_SPELLED_OTHERWISE = {
+    "offset": "Give an offset as in --offset 'log(hours)'",
+    "cbind": "Model the share of successes, with the number of trials as --weights",
+    "as.factor": "C() makes a factor",
+}
 
 
 def names_in(node: Node) -> Iterator[Name]:
@@ -46,6 +54,8 @@ class Binder:
     phrase: Phrase
     column: Callable[[Name], Column]
     typed: bool = True  # whether the columns' kinds are known
+    categorical: Collection[str] = ()  # columns of numbers that may be compared with text too
+    single_precision: Collection[str] = ()
 
     def number(self, node: Node, depth: int = 0) -> Expression:
         """Arithmetic, in which a condition counts as 0 or 1."""
@@ -64,6 +74,8 @@ class Binder:
                 return ("not", self.condition(inner, depth + 1))
             case Call(function=function, arguments=[inner]) if function in FUNCTIONS:
                 return (function, self.number(inner, depth + 1))
+            case Call(function=function) if function in _SPELLED_OTHERWISE:
+                raise self.phrase.fault(f"there is no {function}(). {_SPELLED_OTHERWISE[function]}", node.span)
             case Call(function=function) if function not in (*FUNCTIONS, "I"):
                 raise self.phrase.fault(
                     f"{quoted(function)} cannot be used there. The functions are {listed(FUNCTIONS)}; I() holds "
@@ -104,12 +116,22 @@ class Binder:
 
     def _comparison(self, left: Node, operator: str, right: Node, depth: int) -> Expression:
         if operator in ("in", "not in"):
+            self._check_exact(self._list(right))
             found = ("in", *self._comparable([left, *self._list(right)], depth))
             return found if operator == "in" else ("not", found)
         if (truth := _truth(right)) and operator in ("==", "!="):
             found = self.condition(left, depth)
             return found if (truth is _TRUE) == (operator == "==") else ("not", found)
+        if operator in ("==", "!="):
+            self._check_exact([left, right])
         return (operator, *self._comparable([left, right], depth))
+
+    def _check_exact(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            if isinstance(node, Number) and _is_long_integer(self.phrase.shown(node.span)):
+                raise self.phrase.fault(
+                    "so long an integer equals its neighbours as a number. Put it in quotes", node.span
+                )
 
     def _list(self, node: Node) -> Sequence[Node]:
         match node:
@@ -123,6 +145,10 @@ class Binder:
         if not self.typed:
             return [("number", 0.0) if isinstance(node, Text) else self.number(node, depth) for node in nodes]
         kinds = {column.kind for column in columns.values()}
+        names = {column.name for column in columns.values()}
+        texts = [node.text for node in nodes if isinstance(node, Text)]
+        if kinds == {"number"} and texts and (names <= set(self.categorical) or any(map(_is_long_integer, texts))):
+            return [self._text(node, {at: Column(each.name, "text") for at, each in columns.items()}) for node in nodes]
         if "text" in kinds:
             return [self._text(node, columns) for node in nodes]
         dated = next(
@@ -136,7 +162,7 @@ class Binder:
                 raise self._mismatch(node, "it compares dates with a number. Write a date, as in '2024-03-01'")
             else:
                 found.append(self.number(node, depth))
-        return found
+        return found if names.isdisjoint(self.single_precision) else list(map(_in_single_precision, found))
 
     def _text(self, node: Node, columns: dict[Name, Column]) -> Expression:
         if isinstance(node, Text):
@@ -148,8 +174,12 @@ class Binder:
 
     def _date(self, node: Text, column: Column | None, columns: dict[Name, Column]) -> float:
         if column is None:
-            subject = "".join(f" in {quoted(each.name)}" for each in list(columns.values())[:1])
-            raise self._mismatch(node, f"it compares the numbers{subject} with text. Write a number without quotes")
+            names = [each.name for each in columns.values()][:1]
+            subject = "".join(f" in {quoted(name)}" for name in names)
+            remedy = "".join(f", or fit with {pasteable('--categorical', name)} if they are codes" for name in names)
+            raise self._mismatch(
+                node, f"it compares the numbers{subject} with text. Write a number without quotes{remedy}"
+            )
         days = float(dates.days(arrays.from_texts([node.text]), column.date_format)[0])
         if math.isnan(days):
             raise self._mismatch(node, f"{quoted(column.name)} holds dates, and this is none. Write it as '2024-03-01'")
@@ -157,6 +187,20 @@ class Binder:
 
     def _mismatch(self, node: Node, reason: str) -> DataError:
         return DataError(f"{self.phrase.place(node.span)}: {reason}.")
+
+
+def _is_long_integer(text: str) -> bool:
+    return text.isascii() and text.isdigit() and float(text) >= _EXACT_INTEGERS
+
+
+def _in_single_precision(operand: Expression) -> Expression:
+    """A constant as such a column would hold it, so that its 0.3 equals 0.3."""
+    match operand:
+        case ("negative", inner):
+            return ("negative", _in_single_precision(inner))
+        case ("number", value) if abs(value) <= float(np.finfo(np.float32).max):
+            return ("number", float(np.float32(value)))
+    return operand
 
 
 def _truth(node: Node) -> tuple[str, ...] | None:

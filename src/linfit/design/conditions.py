@@ -1,8 +1,8 @@
 """Conditions that choose rows, applied before the other columns are decoded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -26,9 +26,12 @@ class Condition:
     expression: Expression
     kinds: Mapping[str, Column]
     decoder: Decoder
+    single_precision: Collection[str]
 
     @classmethod
-    def read(cls, flag: str, texts: Sequence[str], source: Source, decoder: Decoder) -> "Condition | None":
+    def read(
+        cls, flag: str, texts: Sequence[str], source: Source, decoder: Decoder, categorical: Collection[str]
+    ) -> "Condition | None":
         """All of the texts must hold. None if there are none."""
         if not texts:
             return None
@@ -40,8 +43,10 @@ class Condition:
             raise trees[0][0].fault("it holds no column")
         samples, _ = sample_columns(source, names.values(), set(names.values()))
         kinds = {name: sample.column(source) for name, sample in samples.items()}
-        parts = [Binder(phrase, lambda name: kinds[names[name.name]]).condition(tree) for phrase, tree in trees]
-        return cls(parts[0] if len(parts) == 1 else ("and", *parts), kinds, decoder)
+        single = source.single_precision()
+        binder = partial(Binder, categorical=categorical, single_precision=single)
+        parts = [binder(phrase, lambda name: kinds[names[name.name]]).condition(tree) for phrase, tree in trees]
+        return cls(parts[0] if len(parts) == 1 else ("and", *parts), kinds, decoder, single)
 
     @staticmethod
     def mentioned(flag: str, texts: Sequence[str]) -> list[str]:
@@ -69,6 +74,8 @@ class Condition:
     def holds(self, table: Table) -> Mask:
         """A cell that cannot be read is a fault, unless its row fails whatever the cell may hold."""
         numbers = {name: self.decoder.numbers(table, self.kinds[name], strict=False) for name in self.numbers}
+        for name in numbers.keys() & self.single_precision:  # read as text, they come back with other last digits
+            numbers[name] = numbers[name].astype(np.float32).astype(float)
         levels = {name: self.decoder.levels(table, self.kinds[name]) for name in self.texts}
         truth = evaluate(self.expression, numbers, levels)
         for name, values in numbers.items():

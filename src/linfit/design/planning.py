@@ -1,7 +1,9 @@
 """Turn the user's options and the first rows of the data into a design."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from linfit import limits
 from linfit.design.binding import Binder
@@ -13,13 +15,16 @@ from linfit.design.formula import Expansion, Product
 from linfit.design.specification import Roles, Specification, Written
 from linfit.design.tokens import Phrase
 from linfit.design.variable import Variable, written_number, written_variable
-from linfit.errors import DataError, UsageError, quoted
+from linfit.errors import DataError, UsageError, listed, pasteable, quoted
 from linfit.frozen import frozen
-from linfit.notes import Note
+from linfit.notes import Note, warning
 from linfit.options.model import ModelOptions
-from linfit.reading.sample import ColumnSample, sample_columns
+from linfit.reading.column import Column
+from linfit.reading.sample import ColumnSample, sample_columns, typical
 from linfit.reading.source import Source
 from linfit.reading.values import Decoder
+
+_LARGEST_LOGARITHM = 35  # of any exposure that is likely
 
 
 @frozen
@@ -36,8 +41,8 @@ class Plan:
 def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
     asked = Specification.read(source, options, roles)
     decoder = Decoder.of(source.reading)
-    where = Condition.read("--where", roles.where, source, decoder)
-    holdout = Condition.read("--holdout", roles.holdout, source, decoder)
+    where = Condition.read("--where", roles.where, source, decoder, asked.categorical)
+    holdout = Condition.read("--holdout", roles.holdout, source, decoder, asked.categorical)
 
     takes_the_rest = asked.formula.has_dot if asked.formula else options.features is None
     taken = asked.with_other_roles | set(asked.excluded)
@@ -54,10 +59,12 @@ def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
     expansion = builder.expansion(rest)
     intercept = expansion.intercept and not options.no_intercept and not asked.absorbed
     design = builder.design(expansion, intercept, decoder, roles)
-    _check_roles(design, asked)
+    _check_roles(design, asked, [name for each in (where, holdout) if each for name in each.texts])
     checks.refuse(design)
     design.check_width(len(design.effects))
-    return Plan(design, where, holdout, checks, [*notes, *checks.notes(design)])
+    if roles.log_scale and design.offset and design.offset.is_plain_column:
+        notes += _offset_notes(source, design.columns[design.offset.column], where)
+    return Plan(design, where, holdout, checks, [*notes, *checks.notes(design), *_endogeneity_notes(expansion)])
 
 
 class _Builder:
@@ -129,7 +136,12 @@ class _Builder:
 
     def _binder(self, phrase: Phrase) -> Binder:
         spellings = self._asked.spellings
-        return Binder(phrase, lambda name: self._samples[spellings[name.name]].column(self._source, label=True))
+        return Binder(
+            phrase,
+            lambda name: self._samples[spellings[name.name]].column(self._source, label=True),
+            categorical=self._categorical,
+            single_precision=self._source.single_precision(),
+        )
 
     def _plain(self, name: str) -> Variable:
         return self._typed(Variable(name, ("column", name), Polynomial.of_degree(self._asked.degrees.get(name, 1))))
@@ -155,7 +167,31 @@ def _check_instruments(expansion: Expansion) -> None:
                 raise UsageError(f"{name} is both {seen[product]} and {role}. Write it in one part only.")
 
 
-def _check_roles(design: Design, asked: Specification) -> None:
+def _endogeneity_notes(expansion: Expansion) -> Iterator[Note]:
+    def columns(product: Product) -> set[str]:
+        return {name for variable in product for name in (*variable.numbers, *variable.texts)}
+
+    endogenous = list(map(columns, expansion.endogenous))
+    others = [*expansion.exogenous, *expansion.instruments] if endogenous else []
+    if suspects := [each for each in others if any(read <= columns(each) for read in endogenous)]:
+        names = listed(quoted(":".join(variable.name for variable in product)) for product in suspects)
+        yield warning(
+            f"computed from an endogenous term, but taken as exogenous: {names}. The estimates are then biased. "
+            "List such a term as endogenous, with instruments of its own."
+        )
+
+
+def _offset_notes(source: Source, column: Column, where: Condition | None) -> Iterator[Note]:
+    values = typical(source, [column], where)[column.name] if column.kind == "number" else np.zeros(0)
+    if (values > _LARGEST_LOGARITHM).any():
+        flag = pasteable("--offset", f"log({column.name if column.name.isidentifier() else f'`{column.name}`'})")
+        yield warning(
+            f"the offset {quoted(column.name)} reaches {np.nanmax(values):g}, but it is added on the scale of "
+            f"logarithms. If it is an exposure, pass {flag}."
+        )
+
+
+def _check_roles(design: Design, asked: Specification, compared_as_text: Sequence[str]) -> None:
     features = {*design.numeric_features, *design.text_features}
     if len(design.targets) == 1 and design.targets[0] in features:
         raise UsageError(f"{quoted(design.targets[0])} is the target, so it cannot also be a feature.")
@@ -163,7 +199,7 @@ def _check_roles(design: Design, asked: Specification) -> None:
         raise UsageError(f"{quoted(design.targets[0])} is the target, so its effects cannot be absorbed.")
     if len(design.clusters) > 2:
         raise UsageError("--cluster takes one column or two.")
-    if idle := [name for name in asked.categorical if name not in design.texts]:
+    if idle := [name for name in asked.categorical if name not in (*design.texts, *compared_as_text)]:
         raise UsageError(f"--categorical names {quoted(idle[0])}, which is not a feature that can have levels.")
     factors = {design.variables[place].column for place in design.factors}
     if idle := [name for name in asked.references if name not in factors]:

@@ -29,6 +29,7 @@ class Roles:
     offset: str | None = None
     absorb: Sequence[str] = ()
     two_classes: bool = False  # whether the response may be categorical
+    log_scale: bool = False  # whether the terms add up to log odds or a log mean
     event: str | None = None
     penalised: bool = False
 

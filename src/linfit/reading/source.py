@@ -83,6 +83,9 @@ class Source:
         """What the first part says of its columns, if its format has types."""
         return {self.columns[place]: each for place, each in self._declarations.items()}
 
+    def single_precision(self) -> set[str]:
+        return {name for name, each in self.declarations().items() if each.single}
+
     def copies(self) -> set[str]:
         """The columns whose title an earlier column has too."""
         return {self.columns[place] for place in self._header.repeated if self._header.is_copy(place)}
@@ -201,6 +204,10 @@ class Source:
 
     def _hint(self) -> str:
         """Why a column may not have been found."""
+        if any("--sheet" in each.text for each in self.notes):
+            return " If the table is on another sheet, pass --sheet."
+        if self.columns[0].startswith(("{", "[{", "<")):
+            return " JSON and HTML are not read; save the table as CSV."
         if len(self.columns) == 1:
             return " If the line should split, pass --delimiter."
         if not self.reading.no_header and any(each.lstrip("-").replace(".", "").isdigit() for each in self.columns):

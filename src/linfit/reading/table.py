@@ -147,6 +147,7 @@ class Declaration:
     categorical: bool = False
     levels: tuple[str, ...] = ()  # in their declared order, where the format keeps it
     index: bool = False  # of a DataFrame that was saved
+    single: bool = False  # whether its numbers have single precision
 
 
 class Part(Protocol):

@@ -60,6 +60,7 @@ def roles_of(settings: Settings) -> Roles:
         offset=settings.offset,
         absorb=as_list(settings.absorb),
         two_classes=isinstance(loss, LikelihoodLoss) and loss.two_classes,
+        log_scale=isinstance(loss, LikelihoodLoss),
         event=settings.event,
         penalised=settings.shrunk and not loss.rowwise,
     )

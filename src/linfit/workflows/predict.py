@@ -96,7 +96,7 @@ class Prediction:
             source.find(name, adopt=True)
         design = new_rows.adapted(design, source, scorer.numbers)
         self._scorer = replace(scorer, model=replace(model, design=design))
-        self._where = Condition.read("--where", as_list(options.where), source, design.decoder)
+        self._where = Condition.read("--where", as_list(options.where), source, design.decoder, design.texts)
         source.keep_pipes(0)
         request = request_with(design, numbers, texts, [self._where], CHUNK_BYTES)
         self._request = replace(request, copy=list(source.columns) if self.inputs else None, verbatim=copy == "lines")

@@ -21,6 +21,10 @@ _SEPARATORS = ("\t", ";", "|", ",", " ", WIDE_SPACE)  # of two that both fit, th
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.ASCII | re.IGNORECASE)  # Excel's way to name the separator
 _YEAR = re.compile(r"[12]\d{3}")
 _MOSTLY = 0.6
+_ONE_MORE_FIELD = (
+    "the rows have one field more than the header, and the last is taken for a remark. "
+    "If the first is a row name instead, every column is misread: give it a title."
+)
 
 
 @frozen
@@ -50,10 +54,12 @@ def find_dialect(name: str, lines: list[str], skipped: int, reading: Reading, hi
     header = layout.header
     start = header.first if reading.no_header else _end_of_header(layout, reading.skip_after_header or 0)
     rows = [row for row in [header, *layout.below] if row.first >= start]
-    titles = _titles(layout, rows, reading.no_header)
+    titles = _titles(layout, rows, reading.no_header, all(lines[row.first].startswith('"') for row in rows))
     notes = _notes_above(name, layout, skipped, alone=len(titles) == 1 or reading.no_header)
     if not reading.no_header:
         notes += _doubts(f"{name} line {skipped + header.first + 1}", layout)
+        if len(rows) > 1 and len(titles) == len(header.cells) and all(row.filled == len(titles) + 1 for row in rows):
+            notes.append(warning(f"{name}: {_ONE_MORE_FIELD}"))
     if omitted := _omitted(layout.separator, titles, rows, hints):
         titles = titles[: -len(omitted)]
         left_out = f"left out {listed(map(quoted, omitted))}: the rows end before them"
@@ -124,7 +130,7 @@ def _end_of_header(layout: Layout, extra: int) -> int:
     return record.end + last - record.number
 
 
-def _titles(layout: Layout, rows: list[Record], numbered: bool) -> list[str]:
+def _titles(layout: Layout, rows: list[Record], numbered: bool, labels_quoted: bool) -> list[str]:
     header = layout.header
     if numbered:
         width = max(min(row.filled, len(header.cells)) for row in rows)
@@ -132,15 +138,20 @@ def _titles(layout: Layout, rows: list[Record], numbered: bool) -> list[str]:
     # A blank title makes a column only if most rows fill it. Otherwise a value there is a remark, or has slipped.
     usual = median_low([row.filled for row in rows] or [0])
     titles = header.cells[: max(header.filled, usual)]
-    if layout.separator != "," and usual == len(header.cells) + 1 and _has_row_names(rows, layout.separator):
+    if usual == len(header.cells) + 1 and _has_row_names(rows, layout.separator, labels_quoted):
         return ["", *titles]
     return titles
 
 
-def _has_row_names(rows: list[Record], separator: str) -> bool:
-    """Whether the first cells label the rows, as when R or pandas leaves their title out."""
+def _has_row_names(rows: list[Record], separator: str, labels_quoted: bool) -> bool:
+    """Whether the first cells label the rows, as when R or pandas leaves their title out.
+
+    Without R's quotes, one comma too many may as well lie within a number.
+    """
     firsts = [row.cells[0] for row in rows]
-    if len(rows) < 2:
+    if labels_quoted and len(set(firsts)) == len(rows) > 1 and separator not in SPACED:
+        return True
+    if len(rows) < 2 or separator == ",":
         return False
     if all(each.isascii() and each.isdigit() for each in firsts):
         return all((len(a), a) < (len(b), b) for a, b in pairwise(firsts))

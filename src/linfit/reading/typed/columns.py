@@ -30,7 +30,7 @@ def declaration(kind: Any) -> Declaration:
     """What an Arrow type says of a column."""
     if pa.types.is_dictionary(kind):
         return Declaration(_is_numeric(kind.value_type), categorical=True)
-    return Declaration(_is_numeric(kind) or pa.types.is_duration(kind))
+    return Declaration(_is_numeric(kind) or pa.types.is_duration(kind), single=kind == pa.float32())
 
 
 def as_table(key: Key, columns: Mapping[str, Array], request: Request, decimal: str) -> Table:
