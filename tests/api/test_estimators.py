@@ -97,3 +97,11 @@ def test_scikit_learn_is_not_needed(monkeypatch):
         monkeypatch.setitem(sys.modules, name, None)
     regressor = runpy.run_path(sys.modules[linfit.Regressor.__module__].__file__)["Regressor"]
     assert regressor().fit([[1], [2], [4]], [1, 4, 7]).predict([[7 / 3]]) == approx([4])
+
+
+def test_a_classifiers_estimates_have_the_shapes_of_scikit_learns(table):
+    features = table[["a", "w"]]
+    ours = linfit.Classifier().fit(features, table.h)
+    theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(features, table.h)
+    assert ours.coef_ == approx(theirs.coef_)
+    assert ours.intercept_ == approx(theirs.intercept_)

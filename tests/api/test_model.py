@@ -46,7 +46,7 @@ def test_rows_that_a_condition_keeps_are_indexed_as_they_were(table, chunked):
         {"formula": "y ~ poly(c, 2) | a ~ b", "se": "hc1"},
         {"formula": "h ~ poly(a, 2) + ns(c, 2)", "loss": "logistic"},
         {"formula": "y ~ poly(a, 2)", "loss": "huber"},
-        {"formula": "y ~ g", "cluster": "g"},
+        {"formula": "y ~ g + a", "cluster": "g"},
     ],
 )
 def test_the_covariance_gives_the_reported_errors(table, options):

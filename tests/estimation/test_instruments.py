@@ -76,7 +76,7 @@ def test_weak_instruments_are_pointed_out(cli, market):
         ("-f 'y ~ a | p ~ I(2*a)'", 1, '"I(2*a)" cannot serve'),
         ("-f 'y ~ a + z | p ~ z'", 2, '"z" is both an exogenous term and an instrument'),
         ("-f 'y ~ a | p ~ p'", 2, '"p" is both an endogenous term and an instrument'),
-        ("-f 'y ~ a | p ~ z' --loss huber", 2, "--loss does not go with instruments"),
+        ("-f 'y ~ a | p ~ z' --loss huber", 2, "--loss huber does not go with instruments"),
         ("-f 'y ~ a | p ~ z' --ridge 1", 2, "--ridge does not go with instruments"),
     ],
 )

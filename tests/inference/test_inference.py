@@ -43,7 +43,7 @@ def test_type_two_anova(cli, table, terms):
     assert len(found) == len(reference)
     for name, row in reference.iterrows():
         expected = {"df": row.df, "sum_sq": row.sum_sq, "f": row.F, "p_value": row["PR(>F)"]}
-        assert found[name.replace(" ", "")] == approx(expected, rel=1e-6)
+        assert found[name.replace(" ", "")] == approx(expected | {"mean_sq": row.sum_sq / row.df}, rel=1e-6)
 
 
 def test_anova_of_nested_factors_compares_models(cli, table):

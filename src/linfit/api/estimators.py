@@ -44,7 +44,7 @@ class _Estimator:
         return self
 
     @property
-    def coef_(self) -> Floats:
+    def _slopes(self) -> Floats:
         """One for each column of X, with 0 for one that was left out. If there are other terms, one for each term."""
         slopes = self.model_.coefficients
         if self.model_.record["model"]["intercept"]:
@@ -53,7 +53,7 @@ class _Estimator:
         return np.array([slopes.get(name, 0.0) for name in names], float)
 
     @property
-    def intercept_(self) -> float:
+    def _intercept(self) -> float:
         coefficients = self.model_.coefficients
         return coefficients[INTERCEPT] if self.model_.record["model"]["intercept"] else 0.0
 
@@ -100,6 +100,14 @@ class Regressor(_Estimator):
     It takes the keywords of `linfit.fit`. The fitted `Model` is `model_`.
     """
 
+    @property
+    def coef_(self) -> Floats:
+        return self._slopes
+
+    @property
+    def intercept_(self) -> float:
+        return self._intercept
+
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         return self._fit(X, y, sample_weight)
 
@@ -128,6 +136,15 @@ class Classifier(_Estimator):
     _defaults: ClassVar[dict[str, Any]] = {"missing": "error", "loss": "logistic"}
 
     classes_: NDArray[Any]
+
+    @property
+    def coef_(self) -> Floats:
+        """A matrix of one row, as in scikit-learn."""
+        return self._slopes[None]
+
+    @property
+    def intercept_(self) -> Floats:
+        return np.array([self._intercept])
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         if self._options.get("loss", "logistic") != "logistic" or self._options.get("event") is not None:

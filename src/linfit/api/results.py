@@ -91,8 +91,8 @@ class Model(_Reporting):
         matrices = {group: matrix for group, fit in fits.items() if (matrix := _covariance(fit)) is not None}
         if not matrices:
             raise DataError(
-                "this model has no valid covariance: it is penalised, under inequalities, not converged or without "
-                "residual freedom. For one under shrinkage, fit with bayes=True."
+                "this model has no valid covariance: it is penalised, under inequalities or not converged, or its "
+                "errors are undefined. For one under shrinkage, fit with bayes=True."
             )
         return pd.concat(matrices, names=["group"]) if isinstance(result, FitSet) else matrices[ONLY_GROUP]
 
@@ -143,11 +143,12 @@ def _covariance(fit: SavedFit) -> "pd.DataFrame | None":
     import pandas as pd
 
     covariance = fit.estimates().covariance
-    if covariance is None:
+    undefined = np.isnan([row.std_error for row in fit.result.coefficients.values()])
+    if covariance is None or undefined.all():
         return None
     terms = list(fit.result.coefficients)
     root = covariance.root.copy()
-    root[np.isnan([row.std_error for row in fit.result.coefficients.values()])] = np.nan
+    root[undefined] = np.nan
     return pd.DataFrame(root @ root.T, pd.Index(terms, name="term"), terms)
 
 

@@ -62,7 +62,7 @@ def main() -> None:
     # Always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
     sys.stdout = open(1, "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False)  # noqa: SIM115
     try:
-        if len(sys.argv) > 2:
+        if len(sys.argv) > 2 and not {"--help", "-h"} & set(sys.argv):
             _defer_unused_imports()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)

@@ -77,7 +77,7 @@ class Columns:
             raise RowFault(
                 self.lines[row],
                 f"{variable.label(encoding.parts[-1])} is {flaw} where {' and '.join(dict.fromkeys(held))}. "
-                "Remove the row, or change the term.",
+                "Remove the row, leave out all such rows with --where, or change the term.",
             )
         return values
 

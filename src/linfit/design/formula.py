@@ -85,7 +85,10 @@ def absorbed_names(phrase: Phrase, node: Node) -> list[list[Name]]:
         parts = [each for part in operands(term, Binding.INTERACTION) for each in operands(part, Binding.POWER)]
         names = [part for part in parts if isinstance(part, Name)]
         if sign == "-" or len(names) < len(parts):
-            raise phrase.fault("absorbed effects are columns or their products, as in a + b:c", term.span)
+            raise phrase.fault(
+                "absorbed effects are columns or their products, as in a + b:c. Instruments go as in y ~ x | p ~ z",
+                term.span,
+            )
         factors.append(names)
     return factors
 

@@ -56,7 +56,8 @@ def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
     """The options that do not go with absorbed effects or with instruments, either of which a formula may bring."""
 
     def given(*names: str) -> list[str]:
-        return options.given(*(name for name in names if hasattr(options, name)))
+        flags = options.given(*(name for name in names if hasattr(options, name)))
+        return [f"{flag} {options.loss}" if flag == "--loss" else flag for flag in flags]
 
     if design.instruments and (flags := given(*_NEED_PLAIN_ROWS, *PENALTIES, *CONSTRAINTS)):
         raise UsageError(f"{flags[0]} does not go with instruments: two-stage least squares takes plain squared loss.")
@@ -68,8 +69,7 @@ def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
     if (kind := getattr(options, "se", None)) in ("hc2", "hc3"):
         flags.append(f"--se {kind}")
     if flags:
-        raise UsageError(
-            f"{flags[0]} does not go with --absorb (or | in a formula). Write those factors as terms, as in C(firm)."
-        )
+        terms = " + ".join(":".join(f"C({name})" for name in factor) for factor in design.absorbed)
+        raise UsageError(f"{flags[0]} does not go with --absorb (or | in a formula). Write {terms} among the terms.")
     if options.shrunk and not options.no_standardize:
         raise UsageError(f"{given(*PENALTIES)[0]} does not go with --absorb, unless you pass --no-standardize too.")

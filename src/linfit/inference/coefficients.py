@@ -60,15 +60,16 @@ def notes(fit: GroupFit, rows: Mapping[str, Coefficient], covariance: Covariance
     if covariance is None or covariance.floor is None:
         return
     cause = "the clusters' own indicators" if covariance.kind == "cluster" else "rows that the model fits exactly"
+    too_few = ", or as some must be with fewer clusters than terms" if covariance.kind == "cluster" else ""
     if undefined := [quoted(name) for name, row in rows.items() if math.isnan(row.std_error)]:
         yield warning(
             f"the errors of {listed(undefined)} are undefined: their scores are zero by construction, as those of "
             f"{cause} are. Use other terms, or other errors."
         )
-    elif understated := _understated(fit, covariance):
+    elif not covariance.repaired and (understated := _understated(fit, covariance)):
         yield warning(
             f"the errors of {listed(understated)} run too small: most of their variation lies where the scores are "
-            f"zero by construction, as those of {cause} are."
+            f"zero by construction, as those of {cause} are{too_few}."
         )
 
 
@@ -86,7 +87,8 @@ def _error_bounds(fit: GroupFit) -> list[float | None]:
     """How far each coefficient of a converged iterative fit can be from the optimum's.
 
     f − f* ≥ ½|U(w − w*)|², where UᵀU is the Hessian, so the gap bounds every linear function of w. For a loss that
-    is not quadratic, U is that at w. A loss with kinks, or dependent terms, leave the coefficients unbounded.
+    is not quadratic, U is that at w, and the bound is doubled for the change of U on the way to w*. A loss with kinks,
+    or dependent terms, leave the coefficients unbounded.
     """
     problem = fit.problem
     solution = fit.solution
@@ -102,5 +104,6 @@ def _error_bounds(fit: GroupFit) -> list[float | None]:
     baseline = float(problem.target @ problem.target) / 2
     excess = solution.gap * max(problem.value(solution.w), FLOOR * baseline)
     reach = fit.terms.basis.coefficients(problem.coordinates.centred_change(inverse(factor)))
-    bounds: list[float | None] = (math.sqrt(2 * excess) * lengths(reach, axis=1)).tolist()
+    margin = 2 if problem.loss.rowwise else 1
+    bounds: list[float | None] = (margin * math.sqrt(2 * excess) * lengths(reach, axis=1)).tolist()
     return bounds

@@ -19,6 +19,7 @@ class Covariance:
     sigma: float = math.nan  # the noise of a new row of weight 1, if the model has one
     sandwich: bool = False  # whether it is estimated from the rows' scores
     floor: Floats | None = None  # of a singular sandwich: the root of a covariance that rounding alone could give
+    repaired: bool = False  # whether negative eigenvalues were set to 0
 
 
 @frozen

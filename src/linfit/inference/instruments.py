@@ -13,6 +13,7 @@ from linfit.notes import Note, warning
 from linfit.numerics.linalg import lengths
 
 _WEAK = 10  # Staiger and Stock's rule for the first-stage F
+_EXACT = 1e20  # only rounding is left unexplained
 
 
 @frozen
@@ -55,6 +56,8 @@ def check(fit: GroupFit, found: Instrumentation) -> InstrumentChecks:
     }
     notes = list(found.notes)
     consequence = "so the estimates lean towards least squares and their errors run too small."
+    if exact := [quoted(name) for name, stage in stages.items() if stage.f > _EXACT]:
+        notes.append(warning(f"the first stage fits {listed(exact)} exactly, so the instruments correct nothing."))
     if weak := [f"{quoted(name)} (F = {stage.f:.3g})" for name, stage in stages.items() if stage.f < _WEAK]:
         notes.append(
             warning(f"the instruments are weak for {listed(weak)}: the first-stage F is below {_WEAK}, {consequence}")

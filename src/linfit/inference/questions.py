@@ -14,7 +14,7 @@ from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.grids import Grid, reference_grids
 from linfit.inference.hypotheses import Hypothesis
 from linfit.inference.means import MarginalMeans, factor_named, marginal_means
-from linfit.notes import Note, warning
+from linfit.notes import Note, note, warning
 from linfit.options.flag import as_list
 from linfit.options.inference import InferenceOptions
 from linfit.summary.dataset import Dataset
@@ -69,4 +69,14 @@ def _answers(
         if undefined
         else []
     )
+    design = fit.terms.data.design
+    multiplied = {
+        design.variables[place].column
+        for effect in design.effects
+        if len(effect) > 1
+        for place in effect
+        if place in design.factors
+    }
+    if averaged := [quoted(factor) for factor in factors if factor in multiplied]:
+        notes.append(note(f"the means of {listed(averaged)} average over an interaction, which may hide differences."))
     return Answers(tests or None, means or None, notes)

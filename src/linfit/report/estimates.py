@@ -40,6 +40,12 @@ class Digits:
     def estimate(self, row: Coefficient) -> str:
         return self(row.estimate, row.error_bound)
 
+    def p(self, value: float, t_bound: float | None) -> str:
+        return self.figure(value, 1) if self.is_vague(t_bound) and value >= 1e-300 else self.figure.p(value)
+
+    def is_vague(self, t_bound: float | None) -> bool:
+        return self.certified and _VAGUE_T < (t_bound or 0) < math.inf
+
     def remarks(self, rows: Iterable[Coefficient]) -> Iterator[Paragraph]:
         """What a reader of these rows should know."""
         rows = list(rows)
@@ -53,6 +59,11 @@ class Digits:
             )
         elif self.certified and any(row.error_bound is not None and not math.isfinite(row.error_bound) for row in rows):
             yield Paragraph("The solver's gap certifies the loss, and here no digit of the estimates.", "dim")
+
+
+def t_bound(row: Coefficient) -> float | None:
+    """How far an estimate can be from the optimum's, in standard errors."""
+    return row.error_bound / row.std_error if row.error_bound and row.std_error > 0 else None
 
 
 def marked(name: str, estimable: bool) -> str:
@@ -91,11 +102,13 @@ def _equation(result: FitResult, rows: dict[str, Coefficient], digits: Digits) -
         constant = _is_intercept(result, name)
         if not (row.estimate or constant):
             continue
+        size = digits(abs(row.estimate), row.error_bound)
+        negative = row.estimate < 0 and bool(size.strip("0."))
         if text:
-            text += " - " if row.estimate < 0 else " + "
-        elif row.estimate < 0:
+            text += " - " if negative else " + "
+        elif negative:
             text = "-"
-        text += digits(abs(row.estimate), row.error_bound) + ("" if constant else f" {name}")
+        text += size + ("" if constant else f" {name}")
     more = [*filter(None, [result.model.offset]), *(["effects"] if result.absorbed else [])]
     left = result.target
     if isinstance(result.loss, LikelihoodLoss):
@@ -106,20 +119,18 @@ def _equation(result: FitResult, rows: dict[str, Coefficient], digits: Digits) -
 def _table(result: FitResult, rows: dict[str, Coefficient], digits: Digits) -> Table:
     figure = digits.figure
 
-    def t_bound(row: Coefficient) -> float | None:
-        return row.error_bound / row.std_error if row.error_bound and row.std_error else None
-
-    def p_value(row: Coefficient) -> str:
-        vague = digits.certified and _VAGUE_T < (t_bound(row) or 0) < math.inf and row.p_value >= 1e-300
-        return figure(row.p_value, 1) if vague else figure.p(row.p_value)
+    def std_error(row: Coefficient) -> str:
+        """Under a likelihood, the errors move with the estimates."""
+        vague = isinstance(result.loss, LikelihoodLoss) and digits.is_vague(t_bound(row))
+        return figure(row.std_error, 1 if vague else None)
 
     lower, upper = interval_titles(result.model.level)
     rough = max(figure.digits - 3, min(figure.digits, 2))
     columns: dict[str, tuple[str, Callable[[Coefficient], str]]] = {
         "estimate": ("Mean" if result.bayes else "Estimate", digits.estimate),
-        "std_error": ("Sd" if result.bayes else "Std. error", lambda row: figure(row.std_error)),
+        "std_error": ("Sd" if result.bayes else "Std. error", std_error),
         "t": ("z" if isinstance(result.loss, LikelihoodLoss) else "t", lambda row: digits(row.t, t_bound(row), rough)),
-        "p_value": ("p", p_value),
+        "p_value": ("p", lambda row: digits.p(row.p_value, t_bound(row))),
         "lower": (lower, lambda row: digits(row.lower, row.error_bound)),
         "upper": (upper, lambda row: digits(row.upper, row.error_bound)),
     }

@@ -19,7 +19,8 @@ def report(result: FitResult, figure: Figures, certified: bool = True, paper: bo
     if not run.converged:
         text = f"NOT CONVERGED ({run.status}): these figures are the last iterate's, not the solution."
         document.append(Paragraph(text, "bold red"))
-    document += estimates(result, Digits(figure, certified))
+    digits = Digits(figure, certified)
+    document += estimates(result, digits)
     if result.dropped:
         document.append(Paragraph(f"Dropped as dependent or constant: {listed(map(quoted, result.dropped))}."))
     if result.absorbed:
@@ -29,7 +30,7 @@ def report(result: FitResult, figure: Figures, certified: bool = True, paper: bo
     document += [
         *sections.objective(result, figure),
         *sections.checks(result, figure),
-        *questions.answers(result, figure),
+        *questions.answers(result, digits),
     ]
     studied = result.steps is not None or (run.iterative is not None and result.solver.chosen)
     return document if paper and not studied else document + convergence.of_fit(result, figure)

@@ -39,7 +39,7 @@ def report(results: Result, figure: Figures, certified: bool = True, paper: bool
         if more := [
             *(sections.objective(result, figure) if few else ()),
             *sections.checks(result, figure),
-            *questions.answers(result, figure),
+            *questions.answers(result, digits),
             *working(result, figure),
         ]:
             document += [Paragraph(f"{results.by}: {label}", "bold"), *more]

@@ -6,21 +6,23 @@ import numpy as np
 
 from linfit.inference.anova import EffectTest
 from linfit.inference.hypotheses import Hypothesis
-from linfit.inference.means import MarginalMeans
+from linfit.inference.means import MarginalMeans, Mean
 from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.report.document import Figures, Table
-from linfit.report.estimates import interval_titles
+from linfit.report.estimates import Digits, interval_titles, t_bound
 from linfit.report.sections import Blocks
 from linfit.results.fit import FitResult
 
 
-def answers(result: FitResult, figure: Figures) -> Blocks:
+def answers(result: FitResult, digits: Digits) -> Blocks:
+    figure = digits.figure
+    bound = max((t_bound(row) or 0 for row in result.coefficients.values()), default=0)
     if result.anova:
         yield _anova(result, result.anova, figure)
     if result.tests:
-        yield from _tests(result, result.tests, figure)
+        yield from _tests(result, result.tests, digits, bound)
     for factor, means in (result.means or {}).items():
-        yield from _means(result, factor, means, figure)
+        yield from _means(result, factor, means, digits, bound)
     if result.holdout:
         figures = ((name[0].upper() + name[1:], value) for name, value in result.holdout.figures.items())
         yield figure.facts(
@@ -46,37 +48,48 @@ def _anova(result: FitResult, effects: dict[str, EffectTest], figure: Figures) -
     return Table("Analysis of variance, type II", ["Effect", "Df", "Sum of squares", "Mean square", "F", "p"], rows)
 
 
-def _tests(result: FitResult, tests: list[Hypothesis], figure: Figures) -> Blocks:
+def _tests(result: FitResult, tests: list[Hypothesis], digits: Digits, bound: float) -> Blocks:
+    """`bound` is how far any estimate can be from the optimum's, in standard errors."""
+
+    def statistic(value: float, divisor: int) -> str:
+        return digits(value, bound * (2 * math.sqrt(abs(value) * divisor) + bound) / divisor)
+
     likelihood = result.statistics.deviance is not None
     rows = [
-        [each.text, figure(each.df), figure(each.chi_squared if likelihood else each.f), figure.p(each.p_value)]
+        [
+            each.text,
+            digits.figure(each.df),
+            statistic(each.f, each.df) if each.chi_squared is None else statistic(each.chi_squared, 1),
+            digits.p(each.p_value, bound),
+        ]
         for each in tests
     ]
     yield Table("Wald tests", ["Hypothesis", "Df", "Chi-squared" if likelihood else "F", "p"], rows)
-    rows = [
-        [each.text, *map(figure, (each.estimate, each.std_error, each.lower, each.upper))]
-        for each in tests
-        if not math.isnan(each.estimate)
-    ]
+    rows = [[each.text, *_interval(each, digits, bound)] for each in tests if not math.isnan(each.estimate)]
     if rows:
         yield Table(None, ["Left less right", "Estimate", "Std. error", *interval_titles(result.model.level)], rows)
 
 
-def _means(result: FitResult, factor: str, means: MarginalMeans, figure: Figures) -> Blocks:
+def _means(result: FitResult, factor: str, means: MarginalMeans, digits: Digits, bound: float) -> Blocks:
     loss = result.loss
     title = "Marginal means"
     header = [factor, "Mean", "Std. error", *interval_titles(result.model.level)]
-    rows = [
-        [name, *map(figure, (row.estimate, row.std_error, row.lower, row.upper))] for name, row in means.levels.items()
-    ]
+    rows = [[name, *_interval(row, digits, bound)] for name, row in means.levels.items()]
     if isinstance(loss, LikelihoodLoss):
         title += f", as {'log odds' if loss.two_classes else 'logarithms'}"
         header.append("Probability" if loss.two_classes else "Count")
         for row, mean in zip(rows, means.levels.values(), strict=True):
-            row.append(figure(float(loss.inverse_link(np.array(mean.estimate)))))
+            value = float(loss.inverse_link(np.array(mean.estimate)))
+            row.append(digits(value, value * bound * mean.std_error))
     yield Table(title, header, rows)
     rows = [
-        [name, figure(row.estimate), figure(row.std_error), figure.p(row.p_value)] for name, row in means.pairs.items()
+        [name, digits(row.estimate, bound * row.std_error), digits.figure(row.std_error), digits.p(row.p_value, bound)]
+        for name, row in means.pairs.items()
     ]
     if rows:
         yield Table(None, ["Difference", "Estimate", "Std. error", "p (Tukey)"], rows)
+
+
+def _interval(row: Hypothesis | Mean, digits: Digits, bound: float) -> list[str]:
+    estimate, lower, upper = (digits(value, bound * row.std_error) for value in (row.estimate, row.lower, row.upper))
+    return [estimate, digits.figure(row.std_error), lower, upper]

@@ -52,7 +52,7 @@ def _race(result: RaceResult, problem: RaceProblem, histories: Histories, figure
         document += _sweep(grid, figure)
     tables: Document = []
     if details or result.ranking is None:
-        tables += [*_best_coefficients(order, figure), *_convergence(shown, histories, figure, short_names=not details)]
+        tables += [*_best_coefficients(shown, figure), *_convergence(shown, histories, figure, short_names=not details)]
     if result.repeat > 1:
         tables.append(race_details.seeds(shown, figure))
     if details:  # so long a report would bury its outcome
@@ -227,6 +227,6 @@ def _ranking(standings: Sequence[Standing], figure: Figures) -> Document:
         return [table]
     summary = (
         f"{first.solver} ranks first: it finished {first.finished} of {counted(first.files, 'problem')}, "
-        f"in {figure.rough(first.relative_time)} times the winner's time as a geometric mean."
+        f"and its time over each winner's has a geometric mean of {figure.rough(first.relative_time)}."
     )
     return [table, Paragraph(summary, "bold")]

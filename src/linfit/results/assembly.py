@@ -32,6 +32,7 @@ from linfit.options.flag import as_list
 from linfit.results.fit import FitResult, ModelDescription, Ratio, SolverResult
 from linfit.results.run import Decline, RunSummary
 from linfit.solvers._driver import Status
+from linfit.summary.remarks import identifier_remarks
 
 
 @frozen
@@ -71,6 +72,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         *advice.run_notes(fit.problem, terms.labels, fit.choice, fit.solution),
         *collinearity.notes(fit),
         *uncertainty.notes,
+        *_lag_notes(fit, uncertainty),
         *coefficients.notes(fit, table, covariance),
         *goodness.notes(fit, statistics, covariance),
         *anova_notes,
@@ -81,7 +83,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         target=design.response.name,
         rows=terms.data.rows,
         dropped=terms.dropped,
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),
         model=_description(fit, uncertainty, options),
         coefficients=table,
         statistics=statistics,
@@ -148,6 +150,8 @@ def _absorption_notes(fit: GroupFit) -> Iterator[Note]:
     if fit.absorption is None:
         return
     effects = fit.absorption.effects
+    for columns, index in zip(fit.terms.data.design.absorbed, effects.indexes, strict=True):
+        yield from identifier_remarks(columns, index)
     if effects.singletons:
         yield note(
             f"dropped {counted(effects.singletons, 'singleton')}: rows that their own absorbed effect fits exactly."
@@ -156,6 +160,14 @@ def _absorption_notes(fit: GroupFit) -> Iterator[Note]:
         yield warning(
             f"the absorbed effects did not converge in {counted(effects.iterations, 'iteration')}, so the slopes are "
             "not the solution. Absorb fewer factors, or check the weights for extreme values."
+        )
+
+
+def _lag_notes(fit: GroupFit, uncertainty: Uncertainty) -> Iterator[Note]:
+    if fit.absorption and uncertainty.lags:
+        yield note(
+            "--se hac takes the rows as one series, so its lags run from one unit of a panel into the next. "
+            "--cluster allows any correlation within a unit."
         )
 
 

@@ -2,10 +2,10 @@
 
 from linfit.design.conditions import Condition
 from linfit.design.selection import request_with
-from linfit.errors import DataError
+from linfit.errors import DataError, counted
 from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
-from linfit.notes import Note
+from linfit.notes import Note, note
 from linfit.reading.table import Request, Table
 from linfit.results.model import FittedModel
 from linfit.results.observations import Observations
@@ -45,6 +45,8 @@ def score_holdout(dataset: Dataset, model: FittedModel | None) -> tuple[dict[str
         dataset.reader.request.size,
     )
     seen = dataset.source.reduce(_Scoring(request, condition, scorer), "scoring") or Observations()
-    return {label: sums.accuracy() for label, sums in seen.errors.items()}, [
-        each.about("--holdout") for each in seen.notes()
-    ]
+    accuracies = {label: sums.accuracy() for label, sums in seen.errors.items()}
+    notes = list(seen.notes())
+    if untargeted := seen.rows - seen.unscored - sum(each.rows for each in accuracies.values()):
+        notes.append(note(f"left out {counted(untargeted, 'row')} whose target is missing."))
+    return accuracies, [each.about("--holdout") for each in notes]

@@ -18,6 +18,8 @@ class Observations:
     extrapolated: int = 0
     unidentified: int = 0  # whose absorbed levels never occurred in one connected set
     unbounded: int = 0  # scored, but with no interval
+    overflowed: int = 0
+    other_classes: Counter[str] = field(default_factory=Counter)  # targets that are neither of the model's two
     missing: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
     outside: Counter[str] = field(default_factory=Counter)
@@ -32,6 +34,8 @@ class Observations:
             "extrapolated",
             "unidentified",
             "unbounded",
+            "overflowed",
+            "other_classes",
             "missing",
             "unseen",
             "outside",
@@ -60,6 +64,14 @@ class Observations:
         if unrelated := _by_cause(self.unrelated):
             yield warning(
                 f"some rows break the dependence for which a term was dropped, so distrust them: {unrelated}."
+            )
+        if self.overflowed:
+            yield warning(
+                f"the prediction or its interval is too large for a number in {counted(self.overflowed, 'row')}."
+            )
+        if self.other_classes:
+            yield warning(
+                f"the scores leave out rows of a class that the model lacks: {_by_cause(self.other_classes)}."
             )
         if self.unbounded:
             rows = counted(self.unbounded, "row")

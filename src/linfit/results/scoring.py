@@ -10,7 +10,7 @@ from linfit.design.columns import Columns, factors_of
 from linfit.design.design import ONLY_GROUP, Design
 from linfit.design.model_matrix import Layout, ModelFrame, Rows
 from linfit.design.selection import Selection, any_of, one_group
-from linfit.errors import quoted
+from linfit.errors import listed, quoted
 from linfit.estimation.absorption.fixed_effects import FixedEffects
 from linfit.frozen import frozen
 from linfit.inference.accuracy import ErrorSums
@@ -69,13 +69,15 @@ class Scorer:
                 linear[places[rows]] = self._predict(frame, rows, label, seen)
         seen.unscored = int(np.isnan(linear[:, 0]).sum())
         if self.targeted:
-            target = self._target(table)
+            target = self._target(table, seen)
             runs = selection.runs(order) if self.by_group else [(ONLY_GROUP, 0, len(order))]
             for label, start, stop in runs:
                 own = places[start:stop]
                 if sums := ErrorSums.of(self.model.loss, target[own], linear[own, 0]):
                     seen.errors[label] = sums
-        return self.model.loss.inverse_link(linear), seen
+        scores = self.model.loss.inverse_link(linear)
+        seen.overflowed = int(np.isinf(scores).any(axis=1).sum())
+        return scores, seen
 
     @cached_property
     def _layouts(self) -> dict[str, Layout]:
@@ -101,7 +103,7 @@ class Scorer:
         groups = one_group(len(columns)) if design.by is None else columns.levels[design.by]
         return Selection(table.key, table.lines, columns, absent, incomplete, groups, np.flatnonzero(~incomplete))
 
-    def _target(self, table: Table) -> Floats:
+    def _target(self, table: Table, seen: Observations) -> Floats:
         """NaN wherever it is missing or cannot be read."""
         design = self.design
         response = design.response
@@ -110,7 +112,19 @@ class Scorer:
         }
         levels = {name: design.decoder.levels(table, design.columns[name]) for name in response.texts}
         columns = self._respelled(Columns(table.lines, numbers, levels))
-        return ModelFrame(design, columns).target() if design.classes else columns.values(response)
+        if not design.classes:
+            return columns.values(response)
+        target = ModelFrame(design, columns).target()
+        found = columns.levels[response.column]
+        strangers = np.flatnonzero(np.isnan(target) & (found.codes >= 0))
+        if len(strangers) and self.by_group:
+            raise RowFault(
+                table.lines[strangers[0]],
+                f"column {quoted(response.column)} holds {quoted(found.names[found.codes[strangers[0]]])}, "
+                f"a third class after {listed(map(quoted, design.classes))}. Correct it, or keep two with --where.",
+            )
+        seen.other_classes.update(found.names[code] for code in found.codes[strangers].tolist())
+        return target
 
     def _known(self, columns: Columns, rows: slice, label: str, seen: Observations) -> Mask:
         """The rows whose group and levels the model has met."""

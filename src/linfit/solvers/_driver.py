@@ -124,6 +124,8 @@ class _Run:
         passes_before = meter.passes
         with meter:
             step = next(steps)
+        if not hasattr(step, "passes"):
+            raise TypeError(f"steps() must yield Step(w), not {type(step).__name__}")
         meter.passes = max(meter.passes, passes_before + step.passes)
         solution.seconds = meter.seconds
         solution.passes = math.ceil(round(meter.passes, 6))

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+import pyarrow.compute as pc
+
 from linfit.design.design import Design
 from linfit.errors import DataError, counted, listed, pasteable, quoted, suggestion
 from linfit.notes import Note, note, warning
@@ -10,6 +12,7 @@ from linfit.reading.numbers import mostly_quantities
 from linfit.reading.source import Source
 from linfit.reading.spelling import NUMBER, folded
 from linfit.summary.first_pass import DataSummary
+from linfit.summary.level_index import LevelIndex
 
 _MANY_NUMBERS = 10
 _MANY_LEVELS = 200
@@ -19,6 +22,8 @@ _CODES = ("-99", "-999", "-9999")
 
 def check(source: Source, design: Design, found: DataSummary, forced: Collection[str]) -> None:
     """Refuse data that cannot be fitted, or that was misjudged from its first rows."""
+    if not (found.rows.kept or found.rows.held_out):
+        raise DataError(f"no row of {source.name} meets --where. Check its values and their spelling.")
     if not found.rows.kept:
         raise DataError(f"--holdout leaves no row of {source.name} to fit. Hold out fewer.")
     if found.summaries is None:
@@ -66,6 +71,19 @@ def remarks(source: Source, design: Design, found: DataSummary) -> Iterator[Note
     for name, levels in (factors | ({design.by: set(found.labels)} if design.by else {})).items():
         yield from _spelling_remarks(name, levels)
     yield from found.screen.notes(source, design)
+
+
+def identifier_remarks(columns: Sequence[str], index: LevelIndex) -> Iterator[Note]:
+    """Of levels that are never shown. pandas writes 3 as 3.0 in a file where some other value is missing."""
+    for place, name in enumerate(columns):
+        levels = index.column(place).dictionary
+        stems = pc.utf8_slice_codeunits(levels.filter(pc.ends_with(levels, ".0")), 0, -2)
+        if len(stems) and len(twice := stems.filter(pc.is_in(stems, levels))):
+            example = twice[0].as_py()
+            yield warning(
+                f"{quoted(name)} has levels that look alike but count apart: {quoted(example)}, "
+                f"{quoted(example + '.0')}, in {counted(len(twice), 'such pair')}. Write each one way."
+            )
 
 
 def _check_is_text(source: Source, name: str, levels: set[str]) -> None:

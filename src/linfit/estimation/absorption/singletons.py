@@ -29,7 +29,7 @@ def without_singletons(whole: Tabulation) -> tuple[Tabulation, Singletons]:
     if not len(kept[0]):
         raise DataError(
             f"no rows are left: all {len(rows):,} are singletons, which the absorbed effects fit exactly. "
-            "Absorb fewer factors, or ones whose levels repeat."
+            "Absorb fewer factors, or ones whose levels repeat. A column of numbers counts as levels here too."
         )
     rest = Tabulation(
         [index.take(levels) for index, levels in zip(whole.indexes, kept, strict=True)],

@@ -22,6 +22,7 @@ from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats, square_root, triangle
 from linfit.summary.level_sums import LevelSums
+from linfit.summary.remarks import identifier_remarks
 
 _FEW_CLUSTERS = 30
 
@@ -78,6 +79,8 @@ class Clustered(Sandwich[Sums]):
             text = f"clustered errors are undefined, because all rows lie in one cluster of {quoted(fewest)}."
             return Uncertainty(None, [warning(text)], counts)
         notes = list(self._notes(counts))
+        for name, scores in zip(self.columns, sums.scores, strict=False):
+            notes += identifier_remarks([name], scores.index)
         inflation = clusters / (clusters - 1)
         distribution = self.classical.distribution
         if isinstance(distribution, StudentT):
@@ -92,7 +95,7 @@ class Clustered(Sandwich[Sums]):
                 )
             )
         covariance = self.covariance("cluster", root * math.sqrt(inflation))
-        return Uncertainty(replace(covariance, distribution=distribution), notes, counts)
+        return Uncertainty(replace(covariance, distribution=distribution, repaired=repaired), notes, counts)
 
     @property
     def _doubtful(self) -> list[tuple[str, ...]]:
