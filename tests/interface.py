@@ -40,6 +40,7 @@ COMMANDS = [
     f"table {shlex.quote(str(RELEASED))}/format-1/plain.json",
     "solvers",
 ]
+KEYED_BY_DATA = ("json fit .groups", "json compare .ranking[].ratios")
 OF_PROBLEM = ("size", "value", "gradient", "curvature_along", "proximal", "spectrum", "matrix", "target", "batches")
 
 
@@ -53,7 +54,7 @@ def paths(value, path):
     if isinstance(value, dict):
         for key, each in value.items():
             yield f"{path}.{key}"
-            yield from paths(each, f"{path}.{key}") if key != "groups" else ()
+            yield from paths(each, f"{path}.{key}") if f"{path}.{key}" not in KEYED_BY_DATA else ()
     elif isinstance(value, list):
         for each in value:
             yield from paths(each, f"{path}[]")
