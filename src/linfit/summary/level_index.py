@@ -50,7 +50,7 @@ class LevelIndex:
         return len(self._columns[0])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LevelIndex, (self._arrays,)
+        return LevelIndex, (self.name_arrays,)
 
     @property
     def width(self) -> int:
@@ -63,12 +63,12 @@ class LevelIndex:
         return self._hashes[: len(self)]
 
     @property
-    def _arrays(self) -> list[arrays.Array]:
+    def name_arrays(self) -> list[arrays.Array]:
         return [column.array for column in self._columns]
 
     def names(self) -> list[list[str]]:
         """For each column of the factor, the name of each level."""
-        return [column.to_pylist() for column in self._arrays]
+        return [column.to_pylist() for column in self.name_arrays]
 
     def column(self, place: int) -> Levels:
         """One column of the factor, with a row for each level."""
@@ -102,7 +102,7 @@ class LevelIndex:
 
     def add(self, other: "LevelIndex") -> Integers:
         """Append the other's new levels, and give the code here of each of its levels."""
-        if np.array_equal(self.hashes, other.hashes) and self._arrays == other._arrays:
+        if np.array_equal(self.hashes, other.hashes) and self.name_arrays == other.name_arrays:
             return np.arange(len(self), dtype=np.int32)
         codes = self.find(other)
         new = np.flatnonzero(codes == UNSEEN)

@@ -75,10 +75,9 @@ def remarks(source: Source, design: Design, found: DataSummary) -> Iterator[Note
 
 def identifier_remarks(columns: Sequence[str], index: LevelIndex) -> Iterator[Note]:
     """Of levels that are never shown. pandas writes 3 as 3.0 in a file where some other value is missing."""
-    for place, name in enumerate(columns):
-        levels = index.column(place).dictionary
+    for name, levels in zip(columns, index.name_arrays, strict=True):
         stems = pc.utf8_slice_codeunits(levels.filter(pc.ends_with(levels, ".0")), 0, -2)
-        if len(stems) and len(twice := stems.filter(pc.is_in(stems, levels))):
+        if len(stems) and len(twice := levels.filter(pc.is_in(levels, stems)).unique()):
             example = twice[0].as_py()
             yield warning(
                 f"{quoted(name)} has levels that look alike but count apart: {quoted(example)}, "
