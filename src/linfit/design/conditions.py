@@ -11,6 +11,7 @@ from linfit.design.expression import Expression, columns_in, evaluate
 from linfit.design.lookup import find_column
 from linfit.design.syntax import parse
 from linfit.design.tokens import Phrase
+from linfit.errors import DataError
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Mask
 from linfit.reading.sample import sample_columns
@@ -92,3 +93,7 @@ class Condition:
 
 def kept_rows(table: Table, kept: Mask) -> Table:
     return table if kept.all() else table.take(np.flatnonzero(kept))
+
+
+def no_row_meets(flag: str, source: Source) -> DataError:
+    return DataError(f"no row of {source.name} meets {flag}. Check its values and their spelling.")

@@ -8,14 +8,14 @@ import numpy as np
 from linfit import limits
 from linfit.design.binding import Binder
 from linfit.design.column_checks import ColumnChecks
-from linfit.design.conditions import Condition
+from linfit.design.conditions import Condition, no_row_meets
 from linfit.design.design import Design, Effect
 from linfit.design.encodings import Categorical, Polynomial
 from linfit.design.formula import Expansion, Product
 from linfit.design.specification import Roles, Specification, Written
 from linfit.design.tokens import Phrase
 from linfit.design.variable import Variable, written_number, written_variable
-from linfit.errors import DataError, UsageError, listed, pasteable, quoted
+from linfit.errors import UsageError, listed, pasteable, quoted
 from linfit.frozen import frozen
 from linfit.notes import Note, warning
 from linfit.options.model import ModelOptions
@@ -51,7 +51,7 @@ def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
     wanted = needed.union(rest, *(condition.columns for condition in (where, holdout) if condition))
     samples, rows = sample_columns(source, [name for name in source.columns if name in wanted], needed, where)
     if not rows:
-        raise DataError(f"no row of {source.name} meets --where. Check its values and their spelling.")
+        raise no_row_meets("--where", source)
     checks = ColumnChecks(source, samples, rows, asked.named_features)
     rest, notes = checks.default_features(rest)
 

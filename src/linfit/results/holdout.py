@@ -1,8 +1,8 @@
 """Score the rows that --holdout kept out of the fit."""
 
-from linfit.design.conditions import Condition
+from linfit.design.conditions import Condition, no_row_meets
 from linfit.design.selection import request_with
-from linfit.errors import DataError, counted
+from linfit.errors import counted
 from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
 from linfit.notes import Note, note
@@ -33,7 +33,7 @@ def score_holdout(dataset: Dataset, model: FittedModel | None) -> tuple[dict[str
     if plan.holdout is None or model is None:
         return {}, []
     if not dataset.found.rows.held_out:
-        raise DataError(f"no row of {dataset.source.name} meets --holdout. Check its values and their spelling.")
+        raise no_row_meets("--holdout", dataset.source)
     condition = plan.holdout.within(plan.where)
     scorer = Scorer(model, strict=dataset.source.reading.missing == "error", targeted=True, by_group=True)
     response = model.design.response

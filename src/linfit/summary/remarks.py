@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow.compute as pc
 
+from linfit.design.conditions import no_row_meets
 from linfit.design.design import Design
 from linfit.errors import DataError, counted, listed, pasteable, quoted, suggestion
 from linfit.notes import Note, note, warning
@@ -23,7 +24,7 @@ _CODES = ("-99", "-999", "-9999")
 def check(source: Source, design: Design, found: DataSummary, forced: Collection[str]) -> None:
     """Refuse data that cannot be fitted, or that was misjudged from its first rows."""
     if not (found.rows.kept or found.rows.held_out):
-        raise DataError(f"no row of {source.name} meets --where. Check its values and their spelling.")
+        raise no_row_meets("--where", source)
     if not found.rows.kept:
         raise DataError(f"--holdout leaves no row of {source.name} to fit. Hold out fewer.")
     if found.summaries is None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from linfit.design.conditions import Condition
+from linfit.design.conditions import Condition, no_row_meets
 from linfit.design.design import distinct
 from linfit.design.selection import request_with
 from linfit.design.variable import Variable
@@ -120,7 +120,7 @@ class Prediction:
 
     def _check_kept(self) -> None:
         if self._where is not None and not self._seen.rows:
-            raise DataError(f"no row of {self._source.name} meets --where. Check its values and their spelling.")
+            raise no_row_meets("--where", self._source)
 
     def distribute(self, render: Render[None]) -> None:
         """Run `render` on the cluster's workers."""
