@@ -21,7 +21,7 @@ from linfit.solvers import _registry as registry
 from linfit.summary.summary import Summary
 
 RELEASED = Path(__file__).parent / "released"
-NEWEST = RELEASED / "interface-2.txt"
+NEWEST = RELEASED / "interface-3.txt"
 FILE = shlex.quote(str(Path(__file__).parent.parent / "sample_data" / "penguins.csv"))
 DATA = f"{FILE} -t body_mass_g -x sex,year"
 COMMANDS = [

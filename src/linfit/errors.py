@@ -1,16 +1,23 @@
 """What linfit tells its users when something is wrong, and the wording those messages share."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from itertools import accumulate
 
 _LIST_CHARACTERS = 500
+_URL = re.compile(
+    r"(://)(?:[^/\s:@]*:(?!\d+[/?#])\S*?@(?=[^@/\s]*(?:[/\s]|$))|[^/\s?]*@)?([^\s?#]*)(?:[?#]\S*?(?=[.,:;')\"]*(?:\s|$)))?"
+)
 
 
 class LinfitError(Exception):
     """A fault that its message explains in full."""
 
     exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))  # other libraries' words may quote a URL
 
 
 class DataError(LinfitError):
@@ -27,6 +34,11 @@ class LinfitWarning(UserWarning):
     """The Python API's form of a note that casts doubt on the result."""
 
 
+def without_secrets(text: str) -> str:
+    """Each URL in it loses its user, its password, its query and its fragment, any of which may hold a token."""
+    return _URL.sub(r"\1\2", text) if "://" in text else text
+
+
 def quoted(text: str, longest: int = 200) -> str:
     """Put a user's text in quotes, shortened if it would drown the message."""
     return f'"{text}"' if len(text) <= longest else f'"{text[:longest]}..."'
@@ -37,14 +49,19 @@ def pasteable(flag: str, value: str) -> str:
     return f"{flag} '{value}'" if not value.strip(".,:-/") else f"{flag} {shlex.quote(value)}"
 
 
-def listed(items: Iterable[str], most: int = 12) -> str:
+def ticked(name: str) -> str:
+    """A column's name as a formula or a condition must be given it."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def listed(items: Iterable[str], most: int = 12, last: str = "and") -> str:
     """Join items as prose: `a, b and c`. Those past the first `most`, or past a few lines, are only counted."""
     words = list(items)
     fitting = sum(length <= _LIST_CHARACTERS for length in accumulate(map(len, words[:most])))
     most = max(fitting, 1)
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,10 +1,10 @@
-"""Write output files whole or not at all, and never over an input."""
+"""Write output files whole or not at all."""
 
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISREG
@@ -95,32 +95,7 @@ def _remove(draft: Path) -> None:
     _drafts.discard(draft)
 
 
-def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str]) -> None:
-    """Refuse, before any work, outputs (by flag) that are inputs, collide or have no folder."""
-    paths = [local_path(link) for name in inputs for link in {name, *name.split("::")}]  # fsspec chains URLs by ::
-    read = {_identity(path) for path in paths} - {None}
-    folders = [os.path.realpath(path) for path in paths if os.path.isdir(path)]
-    written: dict[str, str] = {}
-    for flag, path in outputs.items():
-        if path is None:
-            continue
-        real = path if path == "-" else os.path.realpath(path)
-        if real in written and real != os.devnull:
-            raise UsageError(f"{written[real]} and {flag} would both write to {path}. Give each its own file.")
-        written[real] = flag
-        if path == "-":
-            continue
-        if _identity(path) in read:
-            raise UsageError(f"{flag} {path} would overwrite an input. Choose another file name.")
-        if any(Path(real).is_relative_to(folder) for folder in folders):
-            raise UsageError(f"{flag} {path} lies inside an input folder. Choose another folder.")
-        if os.path.isdir(real):
-            raise DataError(f"cannot write {path}: it is a folder. Give {flag} a file name.")
-        if not os.path.exists(path) and not os.path.isdir(os.path.dirname(real)):
-            raise DataError(f"cannot write {path}: its folder does not exist.")
-
-
-def _identity(path: str) -> tuple[int, int] | None:
+def identity(path: str) -> tuple[int, int] | None:
     """What a regular file shares with every link to it. Standard input may be one."""
     try:
         status = os.fstat(0) if path == "-" else os.stat(path)

@@ -16,6 +16,7 @@ class Note:
 
     severity: Severity
     text: str
+    excerpt: str = ""  # from the user's file: it is shown on standard error, and kept out of all that is saved
 
     @property
     def is_warning(self) -> bool:
@@ -23,11 +24,11 @@ class Note:
 
     def about(self, subject: str) -> "Note":
         """The same note, led by the file or group that it concerns."""
-        return Note(self.severity, f"{subject}: {self.text}")
+        return Note(self.severity, f"{subject}: {self.text}", self.excerpt)
 
 
-def note(text: str) -> Note:
-    return Note(Severity.NOTE, text)
+def note(text: str, excerpt: str = "") -> Note:
+    return Note(Severity.NOTE, text, excerpt)
 
 
 def warning(text: str) -> Note:

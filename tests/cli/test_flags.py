@@ -92,6 +92,7 @@ MENDS_THE_READING = {
     "date_format": ("x,y\n02.01.1970,2\n03.01.1970,3\n04.01.1970,5\n05.01.1970,4\n06.01.1970,7\n", "%d.%m.%Y"),
 }
 TESTED_ALONE = {
+    *("as_is", "ignore_case", "header"),  # as remedies, in tests/reading/test_remedies.py
     "no_header",
     "sheet",
     "missing",

@@ -147,7 +147,7 @@ def test_saved_effects_predict_only_what_is_identified(cli, panel):
     assert predictions[:280] == approx(expected.frame.y - expected.residuals / expected.root, abs=1e-8)
     assert np.isnan(predictions[280:]).all()
     panel[:2].assign(firm=[5, 77]).to_csv("new.csv", index=False)
-    assert cli("predict m.json new.csv").csv.prediction.isna().all()
+    assert "no training rows connect (1)" in cli("predict m.json new.csv", status=1).err
 
 
 def test_an_extreme_singleton_changes_nothing(cli, panel):

@@ -5,7 +5,7 @@ from linfit.reading.sample import sample_columns
 from linfit.reading.source import Source
 from linfit.reading.streams import Origin, expand
 from linfit.reading.table import Request
-from linfit.reading.values import Decoder
+from linfit.reading.values import levels_of, numbers_of
 
 
 @pytest.fixture
@@ -18,16 +18,16 @@ def read(tmp_path, monkeypatch):
         inputs = expand(inputs) if isinstance(data, list) and isinstance(data[0], str) else inputs
         with Source(inputs if isinstance(inputs, list) else [inputs], Reading(**options), [name]) as source:
             found = sample_columns(source, [source.find(name)], [name])[0][name].column(source, label)
-            decoder = Decoder.of(source.reading)
-            request = Request({name: decoder.loading(found)}, size, decoder.markers)
+            kind = "number" if found.kind == "number" and not found.formatted else "text"
+            request = Request({name: kind}, size, {name: found.na})
 
             def decode(table):
                 if found.kind != "text":
-                    return [None if each != each else each for each in decoder.numbers(table, found).tolist()]
-                levels = decoder.levels(table, found)
+                    return [None if each != each else each for each in numbers_of(table, found).tolist()]
+                levels = levels_of(table, found)
                 return [None if code < 0 else levels.names[code] for code in levels.codes]
 
             values = [value for chunk in source.stream(request, decode, "") for value in chunk]
-            return values, " ".join(note.text for note in source.notes)
+            return values, " ".join(note.text + note.excerpt for note in source.notes)
 
     return column

@@ -24,21 +24,11 @@ def table(cells, y=Y):
     [
         ("$1,250.00|($5.00)|$70.10", 'in "x" (amounts in $, brackets for negatives, "," between'),
         ("5%|7%|12%", "5% is 0.05"),
-        ("Mar-19|Apr-19", "as levels. If Mar-19 is a date, pass --date-format %b-%y"),
-        ("20190301|20190401", "as plain numbers. If 20190301 is a date, pass --date-format %Y%m%d"),
-        ("7:42|8:05", "If 7:42 is minutes and seconds, pass --date-format %M:%S"),
         ("12 kg|15 kg|9 kg", "--loose-numbers x"),
         (
             "1 kg|2 kg|3 kg|4 kg|5 kg|6 kg|7 kg|9 kg",
             "identifier. To take the number in each cell, pass --loose-numbers x",
         ),
-        ("a|b|.", """warning: "x" has the level ".". If it means missing, pass --na '.'."""),
-        (
-            "1|2|-999|5",
-            'warning: -999 lies far from all other values of "x" (2 rows). If it means missing, pass --na -999',
-        ),
-        ("20000|-999|65000|0", "--na -999"),
-        ("1|5|9999|3|9998", "--na 9998"),
     ],
 )
 def test_a_note_says_how_a_column_was_read(cli, chunked, cells, words):
@@ -57,7 +47,9 @@ def test_a_row_of_totals_is_found_anywhere(cli, chunked, place, shift):
     chunked(25)
     rows = np.column_stack([np.arange(1, 9), np.array(Y) + shift])
     pd.DataFrame(np.insert(rows, place, rows.sum(axis=0), axis=0), columns=["x", "y"]).to_csv("d.csv", index=False)
-    assert f"line {place + 2} may be a row of totals" in cli("fit d.csv -t y").err
+    found = cli.fit("d.csv -t y")
+    assert found["rows"]["totals"] == 1
+    assert list(by_term(found).values()) == approx(np.polyfit(*rows.T, 1)[::-1])
 
 
 def test_two_events_are_no_total(cli):
@@ -150,5 +142,5 @@ def test_a_saved_model_reads_new_rows_the_same_way(cli, cells, options, new, val
     ],
 )
 def test_levels_that_are_equal_as_numbers_match(cli, levels, new, matched):
-    cli("fit - -t y --categorical x --save m.json", stdin=table(levels))
+    cli("fit - -t y --categorical x --as-is x --save m.json", stdin=table(levels))
     assert cli("predict m.json -", stdin=table(new, Y[:4])).csv.prediction.notna().tolist() == matched

@@ -36,7 +36,7 @@ def dialect(text, hints=("y",), **options):
 )
 def test_what_is_found(text, separator, titles, body, decimal):
     found = dialect(text)
-    assert (found.shape.separator, found.titles, found.body, found.decimal) == (separator, titles, body, decimal)
+    assert (found.shape.separator, found.titles, found.body, found.decimals.mark) == (separator, titles, body, decimal)
 
 
 def test_the_header_is_the_row_that_holds_the_users_columns():

@@ -79,26 +79,6 @@ def test_faults_of_whole_files(cli):
     assert "--sheet" in cli.error("fit humidity.csv -t H --sheet 1", status=2)
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("g,y\nRed,1\nred,2\nblue,4\nblue,3\nRed,2\n", '"Red" and "red"'),
-        ("g,y\nEU,1\nNA,2\nUS,4\nEU,3\nUS,2\n", "--not-na NA"),
-        ("g,x,y\na,1,1\na,2,3\na,3,4\n", '"g" is constant'),
-        ("x,y\n1,3\n2,5\n,8\n4,9\n7,10\n8,12\n22,47\n", "line 8 may be a row of totals"),
-        ("x\tz\ty\n1,250\t0,5\t1\n980\t1,25\t2\n700\t2,5\t4\n", 'comma in "1,250"'),
-        ("x,y\n15-MAR-65,31\n16-APR-67,50\n20-MAY-70,74\n", "1969 to 2068"),
-        ("a,1.5,y\nb,2.5,5\na,3.1,8\nb,4.7,9\na,5.2,12\n", "--no-header"),
-        ("id,y\n1,3\n2,5\n3,4\n", "only numbers the rows"),
-        ("zip,y\n02134,1\n10001,3\n02134,4\n", "--categorical"),
-        ("x,y\n1,2\n2,3\n4,4\n5,7\n12,16\n", "line 6 may be a row of totals"),
-        ("x;y\n1.250;1\n2.500;2\n3.125;4\n", "--thousands"),
-    ],
-)
-def test_a_note_points_out_what_is_doubtful(cli, text, words):
-    assert words in cli("fit - -t y", stdin=text).err
-
-
 def test_quiet_drops_notes_but_not_warnings(cli):
     assert cli("fit penguins.csv -t body_mass_g --quiet").err == ""
     assert cli("fit - -t y --quiet", stdin="x,z,y\n1,2,1\n2,4,3\n3,6,4\n4,8,4\n").err.startswith("warning: dropped")

@@ -9,7 +9,6 @@ from linfit.reading.sample import sample_columns
 from linfit.reading.source import Source
 from linfit.reading.streams import Origin
 from linfit.reading.table import Request, RowFault
-from linfit.reading.values import Decoder
 
 
 class KindIs:
@@ -66,6 +65,5 @@ def test_each_column_of_a_very_wide_table_gets_its_own_kind(monkeypatch):
     found = sample_columns(source, source.columns, [])[0]
     assert [name for name, each in found.items() if each.text] == ["c701"]
     assert {name: each.padded for name, each in found.items() if each.padded} == {"c702": "007"}
-    decoder = Decoder()
-    request = Request({name: "number" for name in found if name != "c701"}, 1 << 20, decoder.markers)
+    request = Request({name: "number" for name in found if name != "c701"}, 1 << 20)
     assert next(source.peek(request)).columns["c700"].to_pylist() == [None, 2, None, 4]

@@ -54,7 +54,7 @@ def test_a_last_row_with_missing_values_is_a_row(read, last):
     ("text", "flag"),
     [
         (f'x,y\nkg,m\n\n"How\nmany?",Score\n{ROWS}', "skip-after-header"),
-        (f"x,y\n{ROWS}\nTotal,36\nend\n\n", "skip-footer"),
+        (f"x,y\n{ROWS}kg,m\nend\n\n", "skip-footer"),
     ],
 )
 def test_a_refusal_counts_the_lines_to_skip(read, text, flag):
@@ -111,4 +111,4 @@ def test_the_row_names_of_rs_write_table_with_commas(cli, labels, last):
 
 
 def test_one_more_field_in_every_row_may_be_a_row_name(cli):
-    assert "row name" in cli("fit - -t y -x x -q", stdin="y,x,kind\n1,3,1,a\n2,11,5,b\n3,5,2,a\n").err
+    assert "their own names" in cli.error("fit - -t y -x x", stdin="y,x,kind\n1,3,1,a\n2,11,5,b\n3,5,2,a\n")

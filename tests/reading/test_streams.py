@@ -4,9 +4,11 @@ import bz2
 import errno
 import gzip
 import io
+import itertools
 import lzma
 import os
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -18,9 +20,10 @@ import pandas as pd
 import pytest
 
 from linfit.errors import DataError, UsageError
-from linfit.files import check_outputs
 from linfit.reading.spool import Spool
+from linfit.report.destinations import check_outputs
 
+VERSIONS = itertools.count()
 VALUES = list(range(20_000))
 TEXT = b"x,y\n" + b"".join(b"%d,1\n" % x for x in VALUES)
 FILES = {"a.csv": TEXT, "a.gz": gzip.compress(TEXT), "a.parquet": pd.DataFrame({"x": VALUES}).to_parquet()}
@@ -30,18 +33,20 @@ class Handler(BaseHTTPRequestHandler):
     """The first step of the path says how the server behaves."""
 
     def do_GET(self):
-        _, manner, name = self.path.partition("?")[0].split("/")
+        *_, manner, name = self.path.partition("?")[0].split("/")
         if manner.isdigit():
             return self.send_error(int(manner))
         data = whole = FILES[name]
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
-        if manner == "ranges" and asked:
+        if manner in ("ranges", "changing") and asked:
             first = int(asked[1])
             data = whole[first : int(asked[2] or len(whole)) + 1]
             self.send_response(206)
             self.send_header("Content-Range", f"bytes {first}-{first + len(data) - 1}/{len(whole)}")
         else:
             self.send_response(200)
+        if manner == "changing":
+            self.send_header("ETag", str(next(VERSIONS)))
         if manner != "endless":
             self.send_header("Content-Length", len(data))
         self.end_headers()
@@ -67,11 +72,31 @@ def test_a_web_server_with_or_without_ranges_and_lengths(read, server, manner, n
 
 
 @pytest.mark.parametrize(
-    ("manner", "words"), [("403", "403 Forbidden"), ("404", "404 Not Found"), ("cut", "cannot read")]
+    ("manner", "words"),
+    [("403", "403 Forbidden"), ("404", "404 Not Found"), ("cut", "cannot read"), ("changing", "changed")],
 )
 def test_a_web_servers_faults(read, server, manner, words):
     with pytest.raises(DataError, match=words):
         read([f"{server}/{manner}/a.csv"])
+
+
+def test_no_output_holds_a_urls_secrets(cli, server):
+    url = server.replace("//", "//me:secret@") + "/{}/a.csv?token=secret"
+    outputs = ["r.csv", "m.json", "r.html"]
+    flags = "-t x -x y --residuals {} --save {} --report {} --format json".format(*outputs)
+    done = cli(f"fit {url.format('ranges')} {flags}")
+    texts = [Path(name).read_text(encoding="utf-8") for name in outputs]
+    failed = cli(f"fit {url.format('403')} -t x --each --format json", status=1)
+    assert "/ranges/a.csv" in texts[0]
+    assert "secret" not in "".join([*texts, done.out, done.err, failed.out, failed.err])
+
+
+def test_a_proxy_is_used(read, server, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", server)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        assert read([f"http://127.0.0.1:{silent.getsockname()[1]}/whole/a.csv"])[0] == VALUES
 
 
 def test_a_glob_may_start_with_http(read):

@@ -91,9 +91,7 @@ def test_stata_labels_make_levels_only_if_every_value_has_one(read, version):
     frame = pd.DataFrame({"g": [1, 2, 1], "x": [30, 45, 99]})
     frame.to_stata("d", version=version, value_labels={"g": {1: "no", 2: "yes"}, "x": {99: "refused"}})
     assert read(["d"], "g")[0] == ["no", "yes", "no"]
-    values, notes = read(["d"])
-    assert values == [30, 45, 99]
-    assert "only some values have labels" in notes
+    assert read(["d"])[0] == [30, 45, None]
     Path("d").write_bytes(Path("d").read_bytes()[:300])
     with pytest.raises(DataError, match="damaged"):
         read(["d"])
@@ -119,10 +117,11 @@ def test_a_merged_cell_fills_its_range_unless_it_is_a_title_or_a_note(read):
 
 
 def test_cells_that_only_seem_blank_are_named(read):
-    values, notes = read(workbook([["x", "y"], [1, 1], ["#DIV/0!", 2], ["=B4*2", 3], [4, 4]]))
-    assert values == [1, None, None, 4]
+    values, notes = read(workbook([["x", "y"], [1, 1], ["#DIV/0!", 2], [4, 4]]))
+    assert values == [1, None, 4]
     assert "#DIV/0! as missing, in 1 cell (A3)" in notes
-    assert "no saved value was read as missing, in 1 cell (A4)" in notes
+    with pytest.raises(DataError, match=r"row 3.*never calculated"):
+        read(workbook([["x", "y"], [1, 1], ["=B3*2", 3], [4, 4]]))
 
 
 def test_times_and_long_durations_count_in_days(read):

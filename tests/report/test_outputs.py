@@ -54,17 +54,18 @@ def test_a_full_disk_leaves_the_earlier_file_whole(cli, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    Path("m.json").write_text("earlier")
+    cli("fit humidity.csv -t T --save m.json")
+    earlier = Path("m.json").read_text()
     before = set(os.listdir())
     monkeypatch.setattr(os, "fsync", full)
     assert "No space left" in cli.error("fit humidity.csv -t H --save m.json")
-    assert (Path("m.json").read_text(), set(os.listdir())) == ("earlier", before)
+    assert (Path("m.json").read_text(), set(os.listdir())) == (earlier, before)
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_a_signal_ends_quietly_and_leaves_no_draft(cli, sent, status):
     cli("fit humidity.csv -t H --save m.json")
-    Path("out.csv").write_text("earlier")
+    Path("out.csv").write_text("prediction\n")
     before = set(os.listdir())
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     restore = {"preexec_fn": lambda: signal.signal(sent, signal.SIG_DFL)}
@@ -75,7 +76,7 @@ def test_a_signal_ends_quietly_and_leaves_no_draft(cli, sent, status):
             time.sleep(0.01)
         process.send_signal(sent)
         assert (process.communicate()[1], process.returncode) == (b"", status)
-    assert (Path("out.csv").read_text(), set(os.listdir())) == ("earlier", before)
+    assert (Path("out.csv").read_text(), set(os.listdir())) == ("prediction\n", before)
 
 
 def test_a_closed_pipe_ends_quietly(cli):

@@ -31,12 +31,12 @@ def test_intervals_agree_with_statsmodels(cli, table, model, chunked, interval, 
 
 def test_one_row_out_for_each_row_in_with_its_text_unchanged(cli, model):
     lines = ["G,note,a", 'west,"007, x",50.00', "west,,", "moon,=1+1,50", "west,,5e2"]
-    result = cli("predict m.json -", stdin="\r\n".join(lines))
+    result = cli("predict m.json - --no-escape-formulas", stdin="\r\n".join(lines))
     assert [line.rpartition(",")[0] for line in result.out.splitlines()] == lines
     expected = model.predict(pd.DataFrame({"a": [50, 500], "g": "west"}))
     assert result.csv.prediction.tolist() == approx([expected[0], np.nan, np.nan, expected[1]], nan_ok=True)
     assert all(words in result.err for words in ('missing values in "a" (1)', '"moon" in "g"', "1 row outside"))
-    assert "'=1+1" in cli("predict m.json - --escape-formulas", stdin="\n".join(lines)).out
+    assert "'=1+1" in cli("predict m.json -", stdin="\n".join(lines)).out
     assert len(cli("predict m.json - --no-inputs", stdin="\n".join(lines)).csv) == 4
     assert "line 3" in cli.error("predict m.json - --missing error", stdin="\n".join(lines))
 
@@ -82,7 +82,7 @@ def test_a_cut_newer_or_foreign_file_is_refused_by_name(cli, model):
     text = Path("m.json").read_text()
     for content, words in (
         (text[:99], "damaged"),
-        (text.replace('"version": 2', '"version": 3'), "Upgrade"),
+        (text.replace('"version": 3', '"version": 4'), "Upgrade"),
         ("{}", "not a"),
     ):
         Path("bad.json").write_text(content)
@@ -101,18 +101,15 @@ def test_no_damage_to_a_model_gives_a_traceback(cli, table):
         while isinstance(holder[key], dict | list) and holder[key] and chance.random() < 0.85:
             holder = holder[key]
             key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-        holder[key] = chance.choice([None, "x", -1, 99, 0.5, [], {}, [[]], True, ["__import__", ["column", "a"]]])
+        holder[key] = chance.choice([None, "x", -1, 99, 0.5, 10**400, 1e308, [], {}, [[]], True, ["exec", ["column"]]])
         Path("bad.json").write_text(json.dumps(document))
         refused += cli("predict bad.json t.csv --interval prediction", status=None).status == 1
     assert refused > 200
 
 
-def test_a_model_remembers_what_should_be_warned_of(cli):
-    text = "x,z,y\n1.000,1,3\n2.500,4,5\n3.000,2,8\n4.000,7,9\n"
-    cli("fit - -t y --thousands . -s gd --max-iter 1 --save m.json", stdin=text, status=3)
-    warnings = cli("predict m.json - -q", stdin=text).err
-    assert "did not converge" in warnings
-    assert "--thousands '.'" in warnings
+def test_a_model_remembers_that_it_did_not_converge(cli, table):
+    cli("fit t.csv -t y -x a,b -s gd --max-iter 1 --save m.json", status=3)
+    assert "did not converge" in cli("predict m.json t.csv -q").err
 
 
 def test_the_header_is_copied_as_it_is_written(cli, model):

@@ -145,11 +145,12 @@ def test_seeds_differ_and_where_rows_are_kept_does_not(cli, table, chunked, monk
 
 
 def test_divergence_exits_3_with_the_stable_rate_and_saves_nothing(cli):
-    Path("m.json").write_text("earlier")
+    cli("fit humidity.csv -t T --save m.json")
+    earlier = Path("m.json").read_text()
     result = cli("fit humidity.csv -t H -s gd --textbook --learning-rate 1 --save m.json", status=3)
     assert "NOT CONVERGED" in result.out
     assert all(words in result.err for words in ("0.000371", '"T"', "--learning-rate"))
-    assert Path("m.json").read_text() == "earlier"
+    assert Path("m.json").read_text() == earlier
 
 
 @pytest.mark.parametrize(

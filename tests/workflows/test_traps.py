@@ -39,8 +39,8 @@ def test_an_absorbed_term_is_dropped_under_extreme_weights(cli, panel, seed):
 @pytest.mark.parametrize("flags", ["--absorb f", "--cluster f", "--absorb f --cluster f"])
 def test_ids_written_in_two_ways(cli, panel, flags):
     panel.assign(f=[f"{f}.0" if row % 2 else f for row, f in enumerate(panel.f)]).to_csv("two.csv", index=False)
-    assert cli(f"fit two.csv -t y -x x {flags}").err.count("look alike") == 1
-    assert "look alike" not in cli(f"fit p.csv -t y -x x {flags}").err
+    assert "--as-is f" in cli.error(f"fit two.csv -t y -x x {flags}")
+    cli(f"fit two.csv -t y -x x {flags} --as-is f")
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,15 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from linfit.errors import LinfitWarning, UsageError, quoted, suggestion
 from linfit.notes import Note
 from linfit.options.flag import flags_of
+from linfit.reading.arrays import whole
 from linfit.reading.streams import expand
+from linfit.reading.typed.columns import decoded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,11 +41,30 @@ def inputs_of(data: "Data | None") -> list[Any]:
             found += expand([os.fspath(each)])
         elif hasattr(each, "iloc") and hasattr(each, "columns"):
             found.append(each)
+        elif hasattr(each, "__arrow_c_stream__"):
+            found.append(as_pandas(each))
         else:
-            raise UsageError(f"data must be paths or pandas DataFrames, not {type(each).__name__}.")
+            raise UsageError(f"data must be paths or DataFrames, not {type(each).__name__}.")
     if not found:
         raise UsageError("no data was given.")
     return found
+
+
+def as_pandas(table: Any) -> "pd.DataFrame":
+    """A table of polars, Arrow or their like. The levels of a dictionary that declares no order are sorted."""
+    found = pa.table(table)
+    for place, column in enumerate(found.columns):
+        if pa.types.is_dictionary(column.type):
+            values = pa.chunked_array(map(decoded, column.chunks)) if column.num_chunks else pa.nulls(0)
+            order = (
+                decoded(column.chunk(0).dictionary)
+                if column.type.ordered and column.num_chunks
+                else pc.unique(values).drop_null().sort()
+            )
+            codes = whole(pc.index_in(values, order))
+            found = found.set_column(place, found.field(place).name, pa.DictionaryArray.from_arrays(codes, order))
+    frame: pd.DataFrame = found.to_pandas()
+    return frame
 
 
 def file_name(path: Path) -> str:

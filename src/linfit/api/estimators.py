@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from linfit.api.arguments import check_keywords
+from linfit.api.arguments import as_pandas, check_keywords
 from linfit.api.functions import fit
 from linfit.api.results import Model
 from linfit.design.design import INTERCEPT, distinct
@@ -149,7 +149,7 @@ class Classifier(_Estimator):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         if self._options.get("loss", "logistic") != "logistic" or self._options.get("event") is not None:
             raise UsageError("a Classifier takes neither loss= nor event=: it is logistic, for the later class.")
-        labels = _column(y, "y", np.shape(X)[0])
+        labels = _column(y, "y", X.shape[0] if hasattr(X, "shape") else len(X))
         if pd.isna(labels).any():
             raise DataError("y has missing values. Drop those rows first.")
         classes, events = np.unique(labels, return_inverse=True)
@@ -182,13 +182,17 @@ class Classifier(_Estimator):
 
 
 def _has_names(features: Any) -> bool:
-    return isinstance(features, pd.DataFrame) and all(isinstance(name, str) for name in features.columns)
+    if isinstance(features, pd.DataFrame):
+        return all(isinstance(name, str) for name in features.columns)
+    return hasattr(features, "__arrow_c_stream__") and len(getattr(features, "shape", ())) == 2
 
 
 def _frame(features: Any) -> pd.DataFrame:
     """A frame of its own, to which columns may be added. Columns with no names are x0, x1, ..."""
     if hasattr(features, "toarray"):
         features = features.toarray()
+    elif _has_names(features) and not isinstance(features, pd.DataFrame):
+        features = as_pandas(features)
     if np.ndim(features) != 2:
         raise DataError("X must be a table, with a row for each case. For one feature, use X.reshape(-1, 1).")
     frame = pd.DataFrame(features).infer_objects()

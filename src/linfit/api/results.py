@@ -13,6 +13,7 @@ from linfit.errors import DataError, UsageError
 from linfit.notes import Note
 from linfit.numerics.linalg import Integers
 from linfit.options.predicting import PredictOptions
+from linfit.report.destinations import check_outputs
 from linfit.report.document import Document, Figures, Paragraph
 from linfit.results import model_file
 from linfit.results.fit import FitSet, Result
@@ -119,6 +120,7 @@ class Model(_Reporting):
         return pd.DataFrame(scores, index, run.names)
 
     def save(self, path: Path) -> None:
+        check_outputs({"--save": file_name(path)}, [])
         model_file.save(model_file.SavedModel(self._usable(), self.record), file_name(path))
 
     @property

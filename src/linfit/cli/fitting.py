@@ -4,11 +4,13 @@ from functools import partial
 
 from linfit.cli.flags import FitOutput
 from linfit.cli.messages import progress_bar
-from linfit.cli.output import checked, deliver, emit, write, write_report
+from linfit.cli.output import check_writable, deliver, emit, write, write_report
 from linfit.design.formula import Formula
 from linfit.errors import UsageError, listed
+from linfit.estimation.solver_requests import files_of
 from linfit.notes import warning
 from linfit.options.fitting import FitOptions
+from linfit.reading.streams import expand
 from linfit.report import tidy
 from linfit.report.groups_report import report
 from linfit.results.fit import FitSet
@@ -20,9 +22,9 @@ NOT_CONVERGED = 3
 
 
 def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
-    inputs = checked(
-        data, output, {"--save": output.save, "--residuals": output.residuals, "--effects": output.effects}
-    )
+    inputs = expand(data)
+    written = {"--save": output.save, "--residuals": output.residuals, "--effects": output.effects}
+    check_writable([*inputs, *files_of(options)], output, written)
     if output.effects and not (options.absorb or (options.formula and Formula.read(options.formula).absorbed)):
         raise UsageError("--effects needs --absorb, or absorbed effects in the formula: y ~ x | a.")
     outcome = _fit(inputs, options, output)

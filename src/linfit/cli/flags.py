@@ -88,6 +88,11 @@ class PredictOutput(Output):
     at: Annotated[Texts, Flag("Prediction", "Score points: x=1,2 or x=0..10:2.", metavar="COL=VALUE", many=True)] = None
     no_inputs: Annotated[bool, Flag("Output", "Write only the new columns.", bool)] = False
     output: Annotated[
-        str | None, Flag("Output", "Write here; a folder with --scheduler.", metavar="FILE", short="-o")
+        str | None, Flag("Output", "Write here, in the format of its ending.", metavar="FILE", short="-o")
     ] = None
-    escape_formulas: Annotated[bool, Flag("Output", "Keep spreadsheets from running cells.", bool)] = False
+    escape_formulas: Annotated[bool, Flag("Output", "Keep spreadsheets from running cells (default).", bool)] = False
+    no_escape_formulas: Annotated[bool, Flag("Output", "Copy every cell as it is.", bool)] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.refuse_together(["escape_formulas"], ["no_escape_formulas"], "choose one.")

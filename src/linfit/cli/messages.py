@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from linfit.errors import without_secrets
 from linfit.notes import Note
 from linfit.report.document import printable
 
@@ -19,7 +20,7 @@ def say(kind: str, text: str) -> None:
     """One line, so that logs can be searched, except on a terminal."""
     coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     label = f"\x1b[{_COLOURS[kind]}m{kind}:\x1b[0m" if coloured else f"{kind}:"
-    lines = [f"{kind}: {printable(text)}"]
+    lines = [f"{kind}: {printable(without_secrets(text))}"]
     if sys.stderr.isatty():
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
         lines = textwrap.wrap(lines[0], width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
@@ -30,7 +31,7 @@ def tell(notes: Iterable[Note], quiet: bool) -> None:
     sys.stdout.flush()
     for note in notes:
         if note.is_warning or not quiet:
-            say(note.severity.value, note.text)
+            say(note.severity.value, f"{note.text} {note.excerpt}".rstrip())
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from linfit import __version__
 from linfit.cli.flags import Output, PlotOutput, RunOutput
 from linfit.cli.messages import tell
-from linfit.errors import LinfitError, listed
-from linfit.files import check_outputs, replacing
+from linfit.errors import LinfitError, listed, without_secrets
+from linfit.files import replacing
 from linfit.notes import Note, note, warning
-from linfit.reading.streams import expand
 from linfit.report import tidy, typeset
+from linfit.report.destinations import check_outputs
 from linfit.report.document import Document, Figures, Paragraph
 from linfit.results.fit import FitSet
 from linfit.results.record import as_json
@@ -25,13 +25,6 @@ Shown = TypeVar("Shown")
 
 _DIGITS = 6
 _MANY_GROUPS = 100  # whose JSON is not indented
-
-
-def checked(data: list[str], output: RunOutput, more: dict[str, str | None]) -> list[str]:
-    """The inputs, once it is known that the outputs can be written."""
-    inputs = expand(data)
-    check_writable(inputs, output, more)
-    return inputs
 
 
 def check_writable(inputs: list[str], output: RunOutput, more: dict[str, str | None]) -> None:
@@ -98,7 +91,6 @@ def write_report(
         return
     from linfit.report import html
     from linfit.report.plots import image
-    from linfit.workflows.suite import without_secrets
 
     picture = None
     if chart:

@@ -1,26 +1,29 @@
 """Run `predict`, and write its rows."""
 
+import os
 import sys
 from functools import partial
 
 from linfit.cli.flags import PredictOutput
 from linfit.cli.messages import progress_bar, tell
 from linfit.errors import UsageError
-from linfit.files import check_outputs, filling, replacing
+from linfit.files import filling, replacing
 from linfit.notes import note
 from linfit.options.flag import as_list
 from linfit.options.predicting import PredictOptions
 from linfit.reading.streams import expand
-from linfit.report.rows import Sheet
+from linfit.report.destinations import TYPED, Destination, check_ending, check_outputs
+from linfit.report.rows import DELIMITERS, Sheet
 from linfit.results import model_file
 from linfit.results.points import points
-from linfit.workflows.predict import Prediction, predicting
+from linfit.workflows.predict import predicting
 
 
 def run_predict(path: str, data: list[str], options: PredictOptions, output: PredictOutput) -> int:
     target = output.output or "-"
     shown = target == "-" and sys.stdout.isatty()
-    form = output.format or ("table" if shown else "csv")
+    named = Destination.of(target)
+    form = named.format or output.format or ("table" if shown else "csv")
     if output.at and data:
         raise UsageError("--at names its own points, so it does not go with a DATA file.")
     if not output.at and not data:
@@ -29,42 +32,40 @@ def run_predict(path: str, data: list[str], options: PredictOptions, output: Pre
         data = ["-"]
     if path == "-" and "-" in data:
         raise UsageError("the model and the data cannot both come from standard input. Save one to a file.")
-    if output.escape_formulas and form != "csv":
-        raise UsageError("--escape-formulas is for CSV. Add --format csv.")
-    if options.scheduler and (target == "-" or form != "csv"):
-        raise UsageError("with --scheduler, workers write CSV parts. Name a new folder with --output.")
     inputs: list[object] = [*(names := expand(data))]
-    if not options.scheduler:
+    if options.scheduler:
+        check_ending("--output", target)
+    else:
         check_outputs({"--output": target}, [path, *names])
+    if output.format not in (None, form):
+        raise UsageError(f"--format {output.format} does not suit the name {target}. Drop it, or change the ending.")
+    if output.escape_formulas and form not in DELIMITERS:
+        raise UsageError("--escape-formulas is for CSV. Add --format csv.")
+    if options.scheduler and (target == "-" or form not in (*DELIMITERS, *TYPED)):
+        raise UsageError("with --scheduler, workers write parts in CSV or Parquet. Name a new folder with --output.")
     model = model_file.load(path).model
     if output.at:
         origin, options = points(model, as_list(output.at), options)
         inputs = [origin]
-    copy = "none" if output.no_inputs else "cells" if form != "csv" or output.escape_formulas else "lines"
+    copy = "none" if output.no_inputs else "lines" if form == "csv" else "values" if form in TYPED else "cells"
     with (
         progress_bar(not (output.quiet or shown)) as progress,
         predicting(model, inputs, options, copy, progress) as run,
     ):
-        sheet = Sheet(
-            form, run.titles if form == "csv" else run.inputs, run.names, output.digits, output.escape_formulas
-        )
+        titles = run.titles if form in DELIMITERS else run.inputs
+        escape = not output.no_escape_formulas
+        sheet = Sheet(form, named.compression, titles, run.names, output.digits, escape, styled=target == "-")
         if options.scheduler:
+            ending = f".{form}{os.path.splitext(target.rstrip('/'))[1] if named.compression else ''}"
             with filling(target) as folder:
-                run.distribute(partial(sheet.write_part, folder))
-        elif form == "table":
-            _tabulate(run, sheet, target)
+                run.distribute(partial(sheet.write_part, folder, ending))
+                run.check_scored()
         else:
             with replacing(target) as stream:
                 sheet.write(stream, run.stream(sheet.render))
-    idle = [note("--digits had no effect: JSON keeps every digit.")] if output.digits and form == "json" else []
-    tell([*run.notes(), *idle], output.quiet)
+                run.check_scored()
+    notes = list(run.notes())
+    if output.digits and form in ("json", *TYPED):
+        notes.append(note(f"--digits had no effect: {'JSON' if form == 'json' else form.title()} keeps every digit."))
+    tell(notes, output.quiet)
     return 0
-
-
-def _tabulate(run: Prediction, sheet: Sheet, target: str) -> None:
-    """One table for each chunk, so that memory stays bounded."""
-    from linfit.report import terminal
-
-    with replacing(target) as stream:
-        for rows in run.stream(sheet.render):
-            stream.write(terminal.render([sheet.table(rows)], plain=target != "-").encode(errors="backslashreplace"))

@@ -6,6 +6,7 @@ hears of each signal, and ends the process itself if the handler has not done so
 
 import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -25,9 +26,9 @@ def stop_on_signals() -> None:
     for number in _SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, _unwind)
-    heard, told = os.pipe()
-    os.set_blocking(told, False)
-    signal.set_wakeup_fd(told, warn_on_full_buffer=False)
+    heard, told = socket.socketpair()  # Windows takes no pipe here
+    told.setblocking(False)
+    signal.set_wakeup_fd(told.detach(), warn_on_full_buffer=False)
     threading.Thread(target=_watch, args=[heard], daemon=True).start()
 
 
@@ -37,8 +38,8 @@ def _unwind(number: int, frame: object) -> NoReturn:
     sys.exit(_KILLED + number)
 
 
-def _watch(heard: int) -> None:
-    while (number := os.read(heard, 1)[0]) not in _SIGNALS:
+def _watch(heard: socket.socket) -> None:
+    while (number := heard.recv(1)[0]) not in _SIGNALS:
         pass
     time.sleep(_DASK_GRACE_SECONDS if "distributed" in sys.modules else _GRACE_SECONDS)
     remove_drafts()

@@ -5,11 +5,11 @@ from functools import partial
 from linfit.cli.flags import PlotOutput
 from linfit.cli.output import check_picture, deliver, emit
 from linfit.errors import listed
-from linfit.files import check_outputs
 from linfit.notes import note
 from linfit.options.tabling import TableOptions
 from linfit.reading.streams import expand
 from linfit.report import table_report
+from linfit.report.destinations import check_outputs
 from linfit.workflows.table import table
 
 

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-
-import numpy as np
+from dataclasses import replace
 
 from linfit.design.encodings import BY_FUNCTION
 from linfit.design.expression import FUNCTIONS, Expression, is_condition
@@ -12,7 +11,6 @@ from linfit.design.tokens import Phrase
 from linfit.errors import DataError, listed, pasteable, quoted
 from linfit.frozen import frozen
 from linfit.reading import arrays, dates
-from linfit.reading.spelling import tidy
 from linfit.reading.values import Column
 
 _TRUE = ("True", "true", "TRUE")
@@ -55,7 +53,7 @@ class Binder:
     column: Callable[[Name], Column]
     typed: bool = True  # whether the columns' kinds are known
     categorical: Collection[str] = ()  # columns of numbers that may be compared with text too
-    single_precision: Collection[str] = ()
+    mention: Callable[[str, str], None] = lambda column, level: None  # hears of each level that is named
 
     def number(self, node: Node, depth: int = 0) -> Expression:
         """Arithmetic, in which a condition counts as 0 or 1."""
@@ -92,6 +90,11 @@ class Binder:
                 operation = "and" if binding is Binding.AND else "or"
                 return (operation, *(self.condition(each, depth + 1) for each in operands))
             case Chain(binding=Binding.COMPARISON, operands=operands, links=links):
+                for middle in operands[1:-1]:  # each is computed twice
+                    if _truth(middle) or _has_chain(middle):
+                        raise self.phrase.fault(
+                            "this cannot stand between two comparisons. Join them with `and`", middle.span
+                        )
                 pairs = [self._comparison(left, *link, depth + 1) for left, link in zip(operands, links, strict=False)]
                 return pairs[0] if len(pairs) == 1 else ("and", *pairs)
         raise self.phrase.fault("arithmetic takes columns, numbers, + - * / ^ and brackets", node.span)
@@ -117,14 +120,23 @@ class Binder:
     def _comparison(self, left: Node, operator: str, right: Node, depth: int) -> Expression:
         if operator in ("in", "not in"):
             self._check_exact(self._list(right))
-            found = ("in", *self._comparable([left, *self._list(right)], depth))
+            found = ("in", *self._mentioning(self._comparable([left, *self._list(right)], depth)))
             return found if operator == "in" else ("not", found)
-        if (truth := _truth(right)) and operator in ("==", "!="):
+        if truth := _truth(right):
+            if operator not in ("==", "!="):
+                raise self.phrase.fault("true and false are compared only by == and !=. Write 1 or 0", right.span)
             found = self.condition(left, depth)
             return found if (truth is _TRUE) == (operator == "==") else ("not", found)
         if operator in ("==", "!="):
             self._check_exact([left, right])
+            return (operator, *self._mentioning(self._comparable([left, right], depth)))
         return (operator, *self._comparable([left, right], depth))
+
+    def _mentioning(self, operands: list[Expression]) -> list[Expression]:
+        for column in (operand[1] for operand in operands if operand[0] == "level"):
+            for level in (operand[1] for operand in operands if operand[0] == "text"):
+                self.mention(column, level)
+        return operands
 
     def _check_exact(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
@@ -148,7 +160,9 @@ class Binder:
         names = {column.name for column in columns.values()}
         texts = [node.text for node in nodes if isinstance(node, Text)]
         if kinds == {"number"} and texts and (names <= set(self.categorical) or any(map(_is_long_integer, texts))):
-            return [self._text(node, {at: Column(each.name, "text") for at, each in columns.items()}) for node in nodes]
+            return [
+                self._text(node, {at: replace(each, kind="text") for at, each in columns.items()}) for node in nodes
+            ]
         if "text" in kinds:
             return [self._text(node, columns) for node in nodes]
         dated = next(
@@ -162,11 +176,11 @@ class Binder:
                 raise self._mismatch(node, "it compares dates with a number. Write a date, as in '2024-03-01'")
             else:
                 found.append(self.number(node, depth))
-        return found if names.isdisjoint(self.single_precision) else list(map(_in_single_precision, found))
+        return found
 
     def _text(self, node: Node, columns: dict[Name, Column]) -> Expression:
         if isinstance(node, Text):
-            return ("text", tidy(node.text))
+            return ("text", next(iter(columns.values())).level(node.text))
         if isinstance(node, Name) and columns[node].kind == "text":
             return ("level", columns[node].name)
         name = next(column.name for column in columns.values() if column.kind == "text")
@@ -189,18 +203,18 @@ class Binder:
         return DataError(f"{self.phrase.place(node.span)}: {reason}.")
 
 
+def _has_chain(node: Node) -> bool:
+    """Whether it holds comparisons in a row, as 0 < x < 1 is."""
+    match node:
+        case Chain(binding=Binding.COMPARISON, links=[_, _, *_]):
+            return True
+        case Chain(operands=inner) | Brackets(items=inner) | Call(arguments=inner):
+            return any(map(_has_chain, inner))
+    return isinstance(node, Prefix) and _has_chain(node.operand)
+
+
 def _is_long_integer(text: str) -> bool:
     return text.isascii() and text.isdigit() and float(text) >= _EXACT_INTEGERS
-
-
-def _in_single_precision(operand: Expression) -> Expression:
-    """A constant as such a column would hold it, so that its 0.3 equals 0.3."""
-    match operand:
-        case ("negative", inner):
-            return ("negative", _in_single_precision(inner))
-        case ("number", value) if abs(value) <= float(np.finfo(np.float32).max):
-            return ("number", float(np.float32(value)))
-    return operand
 
 
 def _truth(node: Node) -> tuple[str, ...] | None:

@@ -6,16 +6,19 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from linfit.design.design import Design
 from linfit.errors import DataError, UsageError, listed, pasteable, quoted
 from linfit.frozen import frozen
-from linfit.notes import Note, note, warning
+from linfit.notes import Note, note
 from linfit.reading import dates
 from linfit.reading.column import Column
 from linfit.reading.complaints import delimiter_within
 from linfit.reading.numbers import mostly_quantities
 from linfit.reading.sample import ColumnSample
 from linfit.reading.source import Source
-from linfit.reading.spelling import UNNAMED
+from linfit.reading.spelling import UNCALCULATED, UNNAMED, numbers_among
 
-_COUNTER = re.compile(r"(?i)index|id|row[ ._]?(names?|id|no|num|number)?|level_0")
+_COUNTER = re.compile(r"(?i)index|idx|row[ ._]?(names?|no|num|number)?|level_0|obs|no\.?|nr\.?|#")
+_ID = re.compile(r"(?i:id|rowid|.*[ ._]id|id[ ._].*)|.*[a-z](Id|ID)")
+_DURATION = re.compile(r"(?i)duration|elapsed|pace|(^|[^a-z])(lap|split|length|runtime)")
+_CODE_DIGITS = 3  # from which a leading zero marks a code, and not a month or an hour
 _DATE_LIKE = re.compile(r"\d\D+\d|\d{4}|[A-Za-z]{3}\W?\d\d")
 _SHOWN = 60  # characters of a cell
 
@@ -33,14 +36,17 @@ class ColumnChecks:
         """These columns, without those that cannot be meant."""
         left_out: dict[str, list[str]] = {}
         for name in names:
-            if name not in self.named and (reason := self._flaw(self.samples[name])):
+            if name not in self.named and (reason := self._flaw(self.samples[name], alone=len(names) == 1)):
                 left_out.setdefault(reason, []).append(name)
         notes = [note(f"left out {listed(map(quoted, columns))}: {reason}") for reason, columns in left_out.items()]
         dropped = {name for columns in left_out.values() for name in columns}
         return [name for name in names if name not in dropped], notes
 
-    def refuse(self, design: Design) -> None:
-        """Raise an error if a column cannot play its role. Tell the source what may help with a later stray cell."""
+    def refuse(self, design: Design, inferred: Collection[str]) -> None:
+        """Raise an error if a column cannot play its role. Tell the source what may help with a later stray cell.
+
+        The `inferred` columns are levels only because they hold text.
+        """
         for name in design.numbers:
             if design.columns[name].kind == "text":
                 sample = self.samples[name]
@@ -55,6 +61,12 @@ class ColumnChecks:
         for name in sorted(self.source.loose_columns()):
             if name not in self.samples or (name in design.texts and name not in numbers):
                 raise UsageError(f"--loose-numbers names {quoted(name)}, which the model does not use as numbers.")
+        plain = {variable.column for variable in design.variables if variable.is_plain_column}
+        for name in design.numbers:
+            self._check_numbers(design.columns[name], name in plain)
+        for name in (design.variables[place].column for place in design.factors):
+            if name in inferred:
+                check_not_dates(self.source, self.samples[name], "levels")
         self.source.remedies = self._role_remedies(design)
 
     def notes(self, design: Design) -> Iterator[Note]:
@@ -62,34 +74,84 @@ class ColumnChecks:
         columns = [design.columns[name] for name in design.numbers]
         if formats := [f"{quoted(each.name)} ({each.format_in_words})" for each in columns if each.format_in_words]:
             yield note(f"read formatted numbers in {listed(formats)}.")
-        features = set(design.numeric_features)
         for column in columns:
+            declared = self.samples[column.name].declared
+            if declared.na:
+                yield note(f"took {listed(declared.na)} in {quoted(column.name)} for missing, as the value labels say.")
             if column.kind == "date":
                 yield self._date_note(column)
             elif column.loose:
                 yield from _loose_notes(self.samples[column.name])
-            elif column.name in features:
-                yield from self._feature_notes(self.samples[column.name])
-        for name in design.text_features:
-            sample = self.samples[name]
-            if sample.text and name not in features and (advice := _date_advice(sample)):
-                yield note(f"read {quoted(name)} as levels. {advice}")
 
-    def _flaw(self, sample: ColumnSample) -> str | None:
+    def _flaw(self, sample: ColumnSample, alone: bool) -> str | None:
         """Why a column is no default feature, and how to make it one."""
         way_back = "--features can bring it back."
         if sample.copy:
             return "an earlier column has the same title."
         if sample.empty:
             return f"empty in {'all' if sample.complete else 'the first'} {self.rows:,} rows. {way_back}"
+        if sample.stated.as_is or UNCALCULATED in sample.texts:
+            return None
         if UNNAMED.fullmatch(sample.name):
             return f"a column with no name is taken for an index. {way_back}"
         if sample.declared.index:
             return f"the index of a saved DataFrame is not taken for data. {way_back}"
         if sample.text and sample.identifier:
-            advice = _date_advice(sample) or _number_advice(sample) or way_back
+            check_not_dates(self.source, sample, "levels")
+            advice = _number_advice(sample) or way_back
             return f"text with about as many values as rows is taken for an identifier. {advice}"
+        if self._identifies_rows(sample, alone):
+            return f"whole numbers under such a name are taken for an identifier. {way_back}"
         return None
+
+    def _identifies_rows(self, sample: ColumnSample, alone: bool) -> bool:
+        """Refuses an id that repeats, which may be meant as levels, and a count that is the only feature there is."""
+        is_id = bool(_ID.fullmatch(sample.name))
+        if not (is_id or _COUNTER.fullmatch(sample.name)) or sample.text or sample.first is None:
+            return False
+        cells = sample.first.drop_null().to_pylist()
+        if len(cells) < 3 or not all(cell.strip().isdecimal() for cell in cells):
+            return False
+        numbers = list(map(int, cells))
+        distinct = len(set(numbers)) == len(numbers)
+        counts = numbers[0] <= 1 and numbers[:3] == [numbers[0] + step for step in range(3)]
+        if not (is_id or (counts and (distinct or sample.name in ("index", "level_0")))) or len(set(numbers)) < 3:
+            return False
+        if alone or (is_id and not distinct):
+            raise self._codes(sample, f"holds whole numbers such as {numbers[0]}, and is named like an identifier")
+        return True
+
+    def _check_numbers(self, column: Column, plain: bool) -> None:
+        """Refuse numbers that may mean something else. `plain` says that they enter the model as they are."""
+        sample = self.samples[column.name]
+        if column.as_is:
+            return
+        where = f"{self.source.name}: column {quoted(column.name)} holds"
+        for code, label in sample.declared.labels.items():
+            if float(code) not in numbers_among(column.na):
+                raise DataError(
+                    f"{where} {code}, which is labelled {quoted(label)} and lies apart from its other values. Pass "
+                    f"{pasteable('--na', f'{column.name}={code}')} if it means missing, or "
+                    f"{pasteable('--as-is', column.name)} if it is a number."
+                )
+        short_clock = column.date_format == dates.CLOCK and re.fullmatch(r"\d\d?:\d\d", sample.example)
+        if short_clock and _DURATION.search(column.name) and not self.source.reading.date_format:
+            raise DataError(
+                f"{where} {quoted(sample.example)}. Pass --date-format %M:%S if that is minutes and seconds, "
+                "or --date-format %H:%M if it is hours and minutes."
+            )
+        if column.kind == "number":
+            check_not_dates(self.source, sample, "numbers")
+            if plain and sample.padded and len(sample.padded) >= _CODE_DIGITS:
+                raise self._codes(sample, f"holds {sample.padded}, with a leading zero")
+
+    def _codes(self, sample: ColumnSample, finding: str) -> DataError:
+        name = sample.name
+        leave_out = "" if name in self.named else f"{pasteable('--exclude', name)} to leave it out, "
+        return DataError(
+            f"{self.source.name}: column {quoted(name)} {finding}. Pass {leave_out}{pasteable('--categorical', name)} "
+            f"if it holds codes, or {pasteable('--as-is', name)} if it holds quantities."
+        )
 
     def _remedy(self, design: Design, sample: ColumnSample) -> str:
         """For a column of text that is needed as numbers."""
@@ -118,26 +180,21 @@ class ColumnChecks:
     def _date_note(self, column: Column) -> Note:
         given = self.source.reading.date_format == column.date_format
         if column.date_format == dates.CLOCK and not given:
-            text = f"read {quoted(column.name)} as times of day, counted in days since midnight."
-            example = self.samples[column.name].example
-            if re.fullmatch(r"\d\d?:\d\d", example):
-                return note(f"{text} If {example} is minutes and seconds, pass --date-format %M:%S.")
-            return note(text)
+            return note(f"read {quoted(column.name)} as times of day, counted in days since midnight.")
         form = "" if column.date_format == dates.ISO else f" written {column.date_format}"
         since = "midnight" if dates.is_clock(column.date_format) else "1970-01-01"
         text = f"read {quoted(column.name)} as dates or times{form}, counted in days since {since}."
-        if "%y" in column.date_format and not given:
-            return warning(f"{text} Two-digit years count as 1969 to 2068.")
-        return note(text)
+        return note(f"{text} Two-digit years count as 1969 to 2068." if "%y" in column.date_format else text)
 
-    def _feature_notes(self, sample: ColumnSample) -> Iterator[Note]:
-        name = quoted(sample.name)
-        if sample.name not in self.named and _COUNTER.fullmatch(sample.name):
-            yield warning(f"{name} is used as a feature. If it only numbers the rows, --exclude it.")
-        elif advice := _date_advice(sample):
-            yield warning(f"read {name} as plain numbers. {advice}")
-        elif sample.padded:
-            yield note(f"read {name} as numbers; if {sample.padded} is a code, pass --categorical.")
+
+def check_not_dates(source: Source, sample: ColumnSample, reading: str) -> None:
+    """Refuse to read as `reading` what may be dates, such as 20190115 and Mar-19."""
+    if not (sample.stated.as_is or sample.declared.categorical) and (pattern := sample.possible_date_format):
+        raise DataError(
+            f"{source.name}: column {quoted(sample.name)} holds {quoted(sample.example)}. Pass "
+            f"{pasteable('--date-format', pattern)} if it holds dates, or {pasteable('--as-is', sample.name)} "
+            f"if it holds {reading}."
+        )
 
 
 def _text_in(sample: ColumnSample) -> str:

@@ -11,7 +11,7 @@ from linfit.errors import quoted
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.table import RowFault, Table
-from linfit.reading.values import Column, Decoder, Levels
+from linfit.reading.values import Column, Levels, levels_of, numbers_of
 
 
 @frozen
@@ -24,19 +24,19 @@ class Columns:
 
     @classmethod
     def decode(
-        cls, table: Table, decoder: Decoder, kinds: Mapping[str, Column], numbers: Iterable[str], texts: Iterable[str]
+        cls, table: Table, kinds: Mapping[str, Column], numbers: Iterable[str], texts: Iterable[str]
     ) -> "Columns":
         """Of several faults, the one on the earliest line is raised."""
         found = {}
         faults = []
         for name in numbers:
             try:
-                found[name] = decoder.numbers(table, kinds[name])
+                found[name] = numbers_of(table, kinds[name])
             except RowFault as fault:
                 faults.append(fault)
         if faults:
             raise min(faults, key=lambda fault: fault.line)
-        return cls(table.lines, found, {name: decoder.levels(table, kinds[name]) for name in texts})
+        return cls(table.lines, found, {name: levels_of(table, kinds[name]) for name in texts})
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -7,17 +7,19 @@ from functools import cached_property, partial
 import numpy as np
 
 from linfit.design.binding import Binder, check_functions, names_in
-from linfit.design.expression import Expression, columns_in, evaluate
+from linfit.design.column_checks import check_not_dates
+from linfit.design.expression import Expression, columns_in, evaluate, ordered_texts
 from linfit.design.lookup import find_column
 from linfit.design.syntax import parse
 from linfit.design.tokens import Phrase
 from linfit.errors import DataError
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Mask
+from linfit.reading.doubtful_levels import check_markers
 from linfit.reading.sample import sample_columns
 from linfit.reading.source import Source
 from linfit.reading.table import Table
-from linfit.reading.values import Column, Decoder
+from linfit.reading.values import Column, levels_of, numbers_of
 
 
 @frozen
@@ -26,13 +28,10 @@ class Condition:
 
     expression: Expression
     kinds: Mapping[str, Column]
-    decoder: Decoder
-    single_precision: Collection[str]
+    markers: Mapping[str, Collection[str]]  # by column: texts that could be either missing values or levels
 
     @classmethod
-    def read(
-        cls, flag: str, texts: Sequence[str], source: Source, decoder: Decoder, categorical: Collection[str]
-    ) -> "Condition | None":
+    def read(cls, flag: str, texts: Sequence[str], source: Source, categorical: Collection[str]) -> "Condition | None":
         """All of the texts must hold. None if there are none."""
         if not texts:
             return None
@@ -44,10 +43,15 @@ class Condition:
             raise trees[0][0].fault("it holds no column")
         samples, _ = sample_columns(source, names.values(), set(names.values()))
         kinds = {name: sample.column(source) for name, sample in samples.items()}
-        single = source.single_precision()
-        binder = partial(Binder, categorical=categorical, single_precision=single)
+        binder = partial(Binder, categorical=categorical, mention=source.mention)
         parts = [binder(phrase, lambda name: kinds[names[name.name]]).condition(tree) for phrase, tree in trees]
-        return cls(parts[0] if len(parts) == 1 else ("and", *parts), kinds, decoder, single)
+        expression = parts[0] if len(parts) == 1 else ("and", *parts)
+        markers = {}
+        for name in columns_in(expression, "level"):
+            kinds[name], markers[name] = samples[name].as_levels(samples[name].column(source), source)
+        for name in ordered_texts(expression):
+            check_not_dates(source, samples[name], "levels")
+        return cls(expression, kinds, markers)
 
     @staticmethod
     def mentioned(flag: str, texts: Sequence[str]) -> list[str]:
@@ -58,7 +62,8 @@ class Condition:
         """That the other holds as well."""
         if other is None:
             return self
-        return replace(self, expression=("and", other.expression, self.expression), kinds={**other.kinds, **self.kinds})
+        both = ("and", other.expression, self.expression)
+        return Condition(both, {**other.kinds, **self.kinds}, {**other.markers, **self.markers})
 
     @property
     def columns(self) -> list[str]:
@@ -74,17 +79,17 @@ class Condition:
 
     def holds(self, table: Table) -> Mask:
         """A cell that cannot be read is a fault, unless its row fails whatever the cell may hold."""
-        numbers = {name: self.decoder.numbers(table, self.kinds[name], strict=False) for name in self.numbers}
-        for name in numbers.keys() & self.single_precision:  # read as text, they come back with other last digits
-            numbers[name] = numbers[name].astype(np.float32).astype(float)
-        levels = {name: self.decoder.levels(table, self.kinds[name]) for name in self.texts}
+        numbers = {name: numbers_of(table, self.kinds[name], strict=False) for name in self.numbers}
+        levels = {name: levels_of(table, self.kinds[name]) for name in self.texts}
         truth = evaluate(self.expression, numbers, levels)
         for name, values in numbers.items():
             doubtful = np.flatnonzero(np.isnan(values) & (truth != 0))
             if len(doubtful):
                 column = replace(table, columns={name: table.columns[name]}, records=None, cells=[])
-                self.decoder.numbers(column.take(doubtful), self.kinds[name])
+                numbers_of(column.take(doubtful), self.kinds[name])
         result: Mask = truth == 1
+        for name, markers in self.markers.items():
+            check_markers(name, levels[name], table.lines, np.flatnonzero(result), markers)
         return result
 
     def apply(self, table: Table) -> Table:

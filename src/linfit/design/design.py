@@ -8,11 +8,11 @@ from math import prod
 
 from linfit import limits
 from linfit.design.encodings import NumericEncoding, Part
+from linfit.design.expression import Expression
 from linfit.design.variable import Variable
 from linfit.errors import DataError, quoted
 from linfit.frozen import frozen
-from linfit.reading.table import Request
-from linfit.reading.values import Column, Decoder
+from linfit.reading.values import Column
 
 INTERCEPT = "Intercept"
 ONLY_GROUP = ""  # the label of all rows, without --by
@@ -30,7 +30,6 @@ class Design:
     variables: Sequence[Variable]
     effects: Sequence[Effect]  # the exogenous ones, then any endogenous ones, then any instruments
     intercept: bool
-    decoder: Decoder
     references: Mapping[str, str] = field(default_factory=dict)
     weights: Variable | None = None
     by: str | None = None
@@ -82,6 +81,10 @@ class Design:
         )
 
     @cached_property
+    def expressions(self) -> list[Expression]:
+        return [each.expression for each in (self.response, *self.variables, self.weights, self.offset) if each]
+
+    @cached_property
     def numbers(self) -> list[str]:
         """The columns that a fit reads as numbers."""
         return _unique(
@@ -93,9 +96,6 @@ class Design:
         """The columns that a fit reads as levels."""
         weighting = self.weights.texts if self.weights else ()
         return _unique([*self.predictor_texts, *self.response.texts, *weighting, *self.clusters, self.fold])
-
-    def request(self, numbers: Iterable[str], texts: Iterable[str], size: int) -> Request:
-        return request_for(self.columns, self.decoder, numbers, texts, size)
 
     def terms(self, levels: Mapping[int, Collection[str]]) -> list[Term]:
         """The columns of X, given the levels that occur. Factors lose their reference level as in R."""
@@ -154,14 +154,6 @@ class Design:
             raise DataError(
                 f"column {name} has over {limits.LEVELS:,} levels, the limit. Use --absorb, --exclude or --by."
             )
-
-
-def request_for(
-    columns: Mapping[str, Column], decoder: Decoder, numbers: Iterable[str], texts: Iterable[str], size: int
-) -> Request:
-    """Plain numbers are left to the parser. All others arrive as text, for the decoder."""
-    kinds = {name: decoder.loading(columns[name]) for name in numbers}
-    return Request(kinds | dict.fromkeys(texts, "level"), size, decoder.markers)
 
 
 def effect_of(term: Term) -> Effect:

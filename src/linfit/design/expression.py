@@ -68,6 +68,24 @@ def columns_in(expression: Expression, kind: str = "column") -> Iterator[str]:
             yield from columns_in(operand, kind)
 
 
+def compared_columns(expression: Expression) -> Iterator[str]:
+    """The columns of numbers that take part in a comparison."""
+    if is_condition(expression):
+        yield from columns_in(expression)
+    elif expression[0] not in _LEAVES:
+        for operand in expression[1:]:
+            yield from compared_columns(operand)
+
+
+def ordered_texts(expression: Expression) -> Iterator[str]:
+    """The columns of text that are compared by their order."""
+    if expression[0] in ("<", "<=", ">", ">=") and _is_text(expression[1]):
+        yield from columns_in(expression, "level")
+    elif expression[0] not in _LEAVES:
+        for operand in expression[1:]:
+            yield from ordered_texts(operand)
+
+
 def evaluate(expression: Expression, numbers: Mapping[str, Floats], levels: Mapping[str, Levels]) -> Floats:
     """NaN wherever any step is undefined or overflows."""
     operation, *operands = expression

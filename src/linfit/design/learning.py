@@ -11,9 +11,11 @@ from linfit.errors import DataError, listed, quoted, suggestion
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.numerics.scramble import scrambled
+from linfit.reading import arrays
+from linfit.reading.doubtful_levels import check_spellings
 from linfit.reading.source import Source
 from linfit.reading.spelling import NUMBER, matches
-from linfit.reading.table import Place
+from linfit.reading.table import Declaration, Place
 from linfit.reading.values import Column
 
 SAMPLE_ROWS = 1_000_000
@@ -127,9 +129,10 @@ class LearningJob:
 
 
 def _classes(column: Column, levels: dict[str, Place], source: Source, event: str | None) -> tuple[str, str]:
-    """The other class, then the event: by default `true`, or else the later level in code-point order."""
+    """The other class, then the event: by default the later in a declared order, or else in the alphabet."""
     target = column.name
     names = list(levels)
+    check_spellings(column, arrays.from_texts(names))
     if len(names) > 2:
         third = names[2] if column.kind == "number" else quoted(names[2])
         raise DataError(
@@ -143,7 +146,12 @@ def _classes(column: Column, levels: dict[str, Place], source: Source, event: st
             "other used row. It takes both classes to fit."
         )
     if event is None:
-        chosen = max(names, key=lambda name: (name.lower() == "true", name))
+        declared = source.declarations().get(target, Declaration())
+        order = list(map(column.level, declared.levels)) if declared.ordered else []
+        if set(names) <= set(order):
+            chosen = max(names, key=order.index)
+        else:
+            chosen = max(names, key=lambda name: (name.lower() == "true", name.casefold(), name))
     elif found := matches(event, names) or [name for name in names if _equal_numbers(name, event)]:
         chosen = found[0]
     else:

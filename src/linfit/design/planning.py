@@ -15,14 +15,13 @@ from linfit.design.formula import Expansion, Product
 from linfit.design.specification import Roles, Specification, Written
 from linfit.design.tokens import Phrase
 from linfit.design.variable import Variable, written_number, written_variable
-from linfit.errors import UsageError, listed, pasteable, quoted
+from linfit.errors import DataError, UsageError, listed, pasteable, quoted, ticked
 from linfit.frozen import frozen
 from linfit.notes import Note, warning
 from linfit.options.model import ModelOptions
 from linfit.reading.column import Column
 from linfit.reading.sample import ColumnSample, sample_columns, typical
 from linfit.reading.source import Source
-from linfit.reading.values import Decoder
 
 _LARGEST_LOGARITHM = 35  # of any exposure that is likely
 
@@ -34,15 +33,15 @@ class Plan:
     design: Design
     where: Condition | None
     holdout: Condition | None
+    markers: Mapping[str, frozenset[str]]  # by column: texts that could be either missing values or levels
     checks: ColumnChecks
     notes: list[Note]
 
 
 def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
     asked = Specification.read(source, options, roles)
-    decoder = Decoder.of(source.reading)
-    where = Condition.read("--where", roles.where, source, decoder, asked.categorical)
-    holdout = Condition.read("--holdout", roles.holdout, source, decoder, asked.categorical)
+    where = Condition.read("--where", roles.where, source, asked.categorical)
+    holdout = Condition.read("--holdout", roles.holdout, source, asked.categorical)
 
     takes_the_rest = asked.formula.has_dot if asked.formula else options.features is None
     taken = asked.with_other_roles | set(asked.excluded)
@@ -58,13 +57,21 @@ def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
     builder = _Builder(source, asked, samples)
     expansion = builder.expansion(rest)
     intercept = expansion.intercept and not options.no_intercept and not asked.absorbed
-    design = builder.design(expansion, intercept, decoder, roles)
+    design = builder.design(expansion, intercept, roles)
     _check_roles(design, asked, [name for each in (where, holdout) if each for name in each.texts])
-    checks.refuse(design)
+    checks.refuse(design, builder.inferred)
     design.check_width(len(design.effects))
     if roles.log_scale and design.offset and design.offset.is_plain_column:
-        notes += _offset_notes(source, design.columns[design.offset.column], where)
-    return Plan(design, where, holdout, checks, [*notes, *checks.notes(design), *_endogeneity_notes(expansion)])
+        _check_offset(source, design.columns[design.offset.column], where)
+    columns = dict(design.columns)
+    markers = {}
+    for name in design.texts:
+        if name not in design.numbers:
+            columns[name], markers[name] = samples[name].as_levels(columns[name], source)
+    design = replace(design, columns=columns)
+    return Plan(
+        design, where, holdout, markers, checks, [*notes, *checks.notes(design), *_endogeneity_notes(expansion)]
+    )
 
 
 class _Builder:
@@ -73,6 +80,7 @@ class _Builder:
         self._asked = asked
         self._samples = samples
         self._categorical = set(asked.categorical)
+        self.inferred: set[str] = set()  # the columns that are levels only because they hold text
 
     def expansion(self, rest: list[str]) -> Expansion:
         asked = self._asked
@@ -86,7 +94,7 @@ class _Builder:
             lambda node: self._typed(written_variable(binder, node)), list(map(self._plain, rest))
         )
 
-    def design(self, expansion: Expansion, intercept: bool, decoder: Decoder, roles: Roles) -> Design:
+    def design(self, expansion: Expansion, intercept: bool, roles: Roles) -> Design:
         asked = self._asked
         products = [*expansion.exogenous, *expansion.endogenous, *expansion.instruments]
         if not products and not intercept:
@@ -105,8 +113,7 @@ class _Builder:
             list(places),
             effects(products),
             intercept,
-            decoder,
-            asked.references,
+            {name: self._source.stated(name).level(level) for name, level in asked.references.items()},
             weights=self._number(asked.weights) if asked.weights else None,
             by=asked.by,
             offset=self._number(asked.offset) if asked.offset else None,
@@ -140,7 +147,7 @@ class _Builder:
             phrase,
             lambda name: self._samples[spellings[name.name]].column(self._source, label=True),
             categorical=self._categorical,
-            single_precision=self._source.single_precision(),
+            mention=self._source.mention,
         )
 
     def _plain(self, name: str) -> Variable:
@@ -149,6 +156,7 @@ class _Builder:
     def _typed(self, variable: Variable) -> Variable:
         """A bare column of text is categorical."""
         if variable.is_plain_column and (variable.column in self._categorical or self._samples[variable.column].text):
+            self.inferred |= {variable.column} - self._categorical
             return replace(variable, encoding=Categorical())
         return variable
 
@@ -181,13 +189,13 @@ def _endogeneity_notes(expansion: Expansion) -> Iterator[Note]:
         )
 
 
-def _offset_notes(source: Source, column: Column, where: Condition | None) -> Iterator[Note]:
+def _check_offset(source: Source, column: Column, where: Condition | None) -> None:
     values = typical(source, [column], where)[column.name] if column.kind == "number" else np.zeros(0)
-    if (values > _LARGEST_LOGARITHM).any():
-        flag = pasteable("--offset", f"log({column.name if column.name.isidentifier() else f'`{column.name}`'})")
-        yield warning(
+    if (values > _LARGEST_LOGARITHM).any() and not column.as_is:
+        flag = pasteable("--offset", f"log({ticked(column.name)})")
+        raise DataError(
             f"the offset {quoted(column.name)} reaches {np.nanmax(values):g}, but it is added on the scale of "
-            f"logarithms. If it is an exposure, pass {flag}."
+            f"logarithms. Pass {flag} if it is an exposure, or {pasteable('--as-is', column.name)} if it is not."
         )
 
 

@@ -1,17 +1,20 @@
 """Choose the rows of a chunk that a fit uses, and sort them by group."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import field
 
 import numpy as np
 
 from linfit.design.columns import Columns
 from linfit.design.conditions import Condition, kept_rows
-from linfit.design.design import ONLY_GROUP, Design, request_for
+from linfit.design.design import ONLY_GROUP, Design
+from linfit.design.expression import compared_columns
 from linfit.errors import quoted
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.reading.doubtful_levels import check_markers
 from linfit.reading.table import Request, RowFault, Table
-from linfit.reading.values import Levels
+from linfit.reading.values import Levels, levels_of, numbers_of
 
 
 @frozen
@@ -35,12 +38,14 @@ class Selection:
     rows: Integers  # in the file's order
     weights: Floats | None = None
     excluded: Excluded | None = None
+    totals: int = 0  # rows that were left out as totals
+    tested: Mapping[str, Floats] = field(default_factory=dict)  # the numbers that only --where reads, in the used rows
 
     @property
     def nbytes(self) -> int:
         """About how much memory it holds."""
         dictionaries = sum(each.dictionary.nbytes for each in self.columns.levels.values())
-        row = 8 * len(self.columns.numbers) + 4 * len(self.columns.levels) + 16
+        row = 8 * (len(self.columns.numbers) + len(self.tested)) + 4 * len(self.columns.levels) + 16
         return int(row * len(self.columns) + dictionaries)
 
     def sorted(self, *keys: Integers) -> tuple[Columns, Integers]:
@@ -71,6 +76,7 @@ class Selector:
     where: Condition | None = None
     holdout: Condition | None = None
     refuse_missing: bool = False
+    markers: Mapping[str, Collection[str]] = field(default_factory=dict)  # that may be missing values, or levels
 
     def request(self, size: int) -> Request:
         design = self.design
@@ -79,23 +85,40 @@ class Selector:
     def select(self, table: Table) -> Selection:
         design = self.design
         kept, excluded = self._apply_conditions(table)
-        columns = Columns.decode(kept, design.decoder, design.columns, design.numbers, design.texts)
+        columns = Columns.decode(kept, design.columns, design.numbers, design.texts)
         absent = columns.absent(self.refuse_missing)
         incomplete = any_of(absent, len(columns))
         weights = self._weights(columns, ~incomplete)
         used = ~incomplete if weights is None else ~incomplete & (weights > 0)
         groups = one_group(len(columns)) if design.by is None else columns.levels[design.by]
+        rows = np.flatnonzero(used).astype(np.int32)
+        self._refuse_doubts(table, columns, rows)
+        tested = {} if self.where is None else {name: self.where.kinds[name] for name in self.where.numbers}
         return Selection(
             table.key,
-            table.lines,
+            np.union1d(table.lines, table.totals) if len(table.totals) else table.lines,
             columns,
             absent,
             incomplete,
             groups,
-            np.flatnonzero(used).astype(np.int32),
+            rows,
             weights,
             excluded,
+            len(table.totals),
+            {
+                name: numbers_of(kept, each, strict=False)[rows]
+                for name, each in tested.items()
+                if name not in columns.numbers
+            },
         )
+
+    def _refuse_doubts(self, table: Table, columns: Columns, rows: Integers) -> None:
+        """Only those about rows that are used."""
+        for doubt, lines in table.doubts.items():
+            if len(used := np.intersect1d(lines, columns.lines[rows])):
+                raise RowFault(used[0], doubt)
+        for name, markers in self.markers.items():
+            check_markers(name, columns.levels[name], columns.lines, rows, markers)
 
     def _apply_conditions(self, table: Table) -> tuple[Table, Excluded | None]:
         if self.where is None and self.holdout is None:
@@ -103,9 +126,7 @@ class Selector:
         design = self.design
         passed = np.ones(len(table.lines), bool) if self.where is None else self.where.holds(table)
         held_out = np.zeros(len(passed), bool) if self.holdout is None else self.holdout.within(self.where).holds(table)
-        groups = (
-            one_group(len(passed)) if design.by is None else design.decoder.levels(table, design.columns[design.by])
-        )
+        groups = one_group(len(passed)) if design.by is None else levels_of(table, design.columns[design.by])
         excluded = Excluded(groups.take(np.flatnonzero(~passed)), groups.take(np.flatnonzero(held_out)))
         return kept_rows(table, passed & ~held_out), excluded
 
@@ -126,12 +147,20 @@ def request_with(
     design: Design, numbers: list[str], texts: list[str], conditions: list[Condition | None], size: int
 ) -> Request:
     """For these columns of a design, and those of some conditions."""
-    kinds = dict(design.columns)
+    columns = dict(design.columns)
+    expressions = list(design.expressions)
     for condition in filter(None, conditions):
         numbers = numbers + condition.numbers
         texts = texts + condition.texts
-        kinds |= condition.kinds
-    return request_for(kinds, design.decoder, numbers, texts, size)
+        columns |= condition.kinds
+        expressions.append(condition.expression)
+    # Only plain numbers are left to the parser.
+    kinds = {
+        name: "number" if columns[name].kind == "number" and not columns[name].formatted else "text" for name in numbers
+    }
+    na = {name: columns[name].na for name in numbers}
+    compared = {name for expression in expressions for name in compared_columns(expression)}
+    return Request(kinds | dict.fromkeys(texts, "level"), size, na, compared)
 
 
 def one_group(count: int) -> Levels:

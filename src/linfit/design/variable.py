@@ -93,14 +93,15 @@ def _encoded(binder: Binder, node: Call) -> Variable:
 
 
 def _settings(arguments: tuple[Node, ...], positional: tuple[str, ...]) -> Settings:
-    """A value that no encoding takes is False, so that the encoding refuses it in its own words."""
-    found = {}
+    """A value that no encoding takes is False, and one too many has no name: the encoding refuses both."""
+    found: dict[str, float | tuple[float, ...] | bool] = {}
     for place, argument in enumerate(arguments):
         match argument:
             case Chain(binding=Binding.COMPARISON, first=Name(name=name), links=[("==", value)]):
-                found[name] = _constant(value)
+                pass
             case _:
-                found[positional[place] if place < len(positional) else ""] = _constant(argument)
+                name, value = positional[place] if place < len(positional) else "", argument
+        found["" if name in found else name] = _constant(value)
     return found
 
 

@@ -14,6 +14,7 @@ from linfit.estimation.absorption.effects import ColumnEffects
 from linfit.estimation.absorption.totals import FactorTotals
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, lengths, triangle
+from linfit.reading.doubtful_levels import check_spellings
 from linfit.summary.dataset import Dataset, GroupData
 from linfit.summary.level_index import LevelIndex, locate
 from linfit.summary.summary import Summary
@@ -60,6 +61,9 @@ def absorb(
     failures = {}
     totals = totals_of(groups)
     for label in groups:
+        for factor, sums in zip(absorbed, totals[label].levels, strict=True):
+            for name, levels in zip(factor, sums.index.name_arrays, strict=True):
+                check_spellings(dataset.design.columns[name], levels)
         try:
             solved[label] = ColumnEffects.of(totals.pop(label), partial(again, label))
         except DataError as error:

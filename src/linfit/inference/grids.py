@@ -19,7 +19,7 @@ from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
 from linfit.reading.table import Table
-from linfit.reading.values import Levels
+from linfit.reading.values import Levels, numbers_of
 from linfit.summary.dataset import Dataset
 
 Values: TypeAlias = Sequence[str] | Floats
@@ -72,7 +72,7 @@ def _as_numbers(design: Design, name: str, levels: Sequence[str]) -> Floats:
     """For a column that serves both as a factor and as a number."""
     table = Table((0, 0), {name: arrays.from_texts(levels)}, np.arange(len(levels)), len(levels))
     used = name in design.predictor_numbers
-    return design.decoder.numbers(table, design.columns[name], strict=False) if used else np.zeros(len(levels))
+    return numbers_of(table, design.columns[name], strict=False) if used else np.zeros(len(levels))
 
 
 @dataclass

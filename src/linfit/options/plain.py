@@ -41,7 +41,7 @@ def described(annotation: Any) -> str:
         noun = _NOUNS.get(get_origin(kind) or kind)
         if noun is not None:
             nouns.append(noun + _PLURALS.get(get_args(kind)[-1], "") if get_args(kind) else noun)
-    return " or ".join(listed(dict.fromkeys(nouns)).rsplit(" and ", 1))
+    return listed(dict.fromkeys(nouns), last="or")
 
 
 def _choices(annotation: Any) -> list[Any]:

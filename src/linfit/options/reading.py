@@ -1,7 +1,7 @@
 """Options that say how files are read and how much of the machine reads them."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal
 
 from linfit.errors import UsageError, quoted
@@ -14,7 +14,16 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 @frozen(kw_only=True)
 class Reading(Checked):
-    LAYOUT: ClassVar = ("delimiter", "encoding", "skip_rows", "skip_after_header", "skip_footer", "no_header", "sheet")
+    LAYOUT: ClassVar = (
+        "delimiter",
+        "encoding",
+        "skip_rows",
+        "skip_after_header",
+        "skip_footer",
+        "no_header",
+        "header",
+        "sheet",
+    )
     """The options that say where a file's table lies, and so apply to some formats only."""
 
     delimiter: Annotated[
@@ -37,14 +46,24 @@ class Reading(Checked):
         int | None, Flag("Data", "Lines below the table. Notes are found if not given.", int, "N", valid=NOT_NEGATIVE)
     ] = None
     no_header: Annotated[bool, Flag("Data", "The first row is data; columns are 1, 2, ...", bool)] = False
+    header: Annotated[bool, Flag("Data", "The first row is names, though it holds numbers.", bool)] = False
     sheet: Annotated[str | None, Flag("Data", "Worksheet, by name or number.", metavar="NAME")] = None
     date_format: Annotated[str | None, Flag("Data", "How dates are written: %d/%m/%Y.", metavar="FORMAT")] = None
     loose_numbers: Annotated[
         Texts, Flag("Data", "Take the number in each cell, as in 4.96 p or 12 kg.", metavar="COLS", many=True)
     ] = None
-    na: Annotated[Texts, Flag("Data", "One more marker of missing values.", metavar="TEXT", many=True)] = None
+    na: Annotated[
+        Texts | Mapping[str, str],
+        Flag("Data", "A marker of missing values: -999, or age=99.", metavar="TEXT", many=True),
+    ] = None
     not_na: Annotated[
-        Texts, Flag("Data", "Keep this text (NA) as a level of text columns.", metavar="TEXT", many=True)
+        Texts | Mapping[str, str], Flag("Data", "Keep NA as a level: NA, or region=NA.", metavar="TEXT", many=True)
+    ] = None
+    as_is: Annotated[
+        Texts, Flag("Data", "Take these columns as written, and suspect nothing.", metavar="COLS", many=True)
+    ] = None
+    ignore_case: Annotated[
+        Texts, Flag("Data", "Join levels that differ only in letter case.", metavar="COLS", many=True)
     ] = None
     missing: Annotated[
         Literal["drop", "error"],
@@ -61,6 +80,7 @@ class Reading(Checked):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse_together(["skip_after_header"], ["no_header"], "use --skip-rows for lines above the data.")
+        self.refuse_together(["header"], ["no_header"], "the first row is either names or data.")
         separator = self.separator
         if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
             raise UsageError(f"--delimiter takes one ASCII character, tab or space, not {quoted(separator)}.")

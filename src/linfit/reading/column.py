@@ -4,13 +4,14 @@ from typing import Literal
 
 from linfit.frozen import frozen
 from linfit.reading.dates import ISO
+from linfit.reading.spelling import ALWAYS_MISSING, LEVEL_MARKERS, MISSING_NUMBERS, tidy
 
 PERCENT = "%"
 
 
 @frozen
 class Column:
-    """The fields after `date_format` say how numbers are written, and are all unset for plain ones."""
+    """The fields from `unit` to `loose` say how numbers are written, and are all unset for plain ones."""
 
     name: str
     kind: Literal["number", "date", "text"]
@@ -20,10 +21,26 @@ class Column:
     group_mark: str | None = None  # between groups of digits
     decimal_mark: str | None = None  # if it is not the file's
     loose: bool = False  # whether text around the number is ignored
+    na: tuple[str, ...] = ()  # markers of missing values, beside the usual ones
+    not_na: tuple[str, ...] = ()  # usual markers that are levels here
+    ignore_case: bool = False  # whether its levels are put in lower case
+    as_is: bool = False  # whether nothing in it is suspected of meaning something else
+
+    @property
+    def missing(self) -> frozenset[str]:
+        """The texts that stand for no value."""
+        if self.kind != "text":
+            return frozenset((*MISSING_NUMBERS, *self.na))
+        return frozenset(("",) if self.as_is else ALWAYS_MISSING).difference(self.not_na).union(self.na)
+
+    def level(self, text: str) -> str:
+        """The level that a text names. What may be a marker keeps its case, so that --na can name it."""
+        text = tidy(text)
+        return text.casefold() if self.ignore_case and text not in LEVEL_MARKERS and text != "NA" else text
 
     @property
     def formatted(self) -> bool:
-        return bool(self.unit or self.brackets or self.group_mark or self.decimal_mark or self.loose)
+        return bool(self.unit or self.brackets or self.group_mark or self.loose)
 
     @property
     def format_in_words(self) -> str:

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
@@ -13,14 +12,16 @@ from linfit.errors import DataError, pasteable, quoted
 from linfit.reading import date_formats, dates
 from linfit.reading.arrays import Array
 from linfit.reading.column import Column
+from linfit.reading.doubtful_levels import suspected_markers
 from linfit.reading.number_formats import AmbiguousMark, formatted
 from linfit.reading.numbers import loose_number
 from linfit.reading.source import Source
-from linfit.reading.spelling import DRESSED_NUMBER, NUMBER, tidy
+from linfit.reading.spelling import DRESSED_NUMBER, NUMBER, SPREADSHEET_ERROR, tidy
 from linfit.reading.table import Declaration
 
 _MOST_READ = 2000  # distinct values that are looked at one by one
 _FIRST_CELLS = 100
+_NUMERIC = (NUMBER, DRESSED_NUMBER, SPREADSHEET_ERROR)
 _WITH_UNIT = re.compile(r"[-+]?[\d.,]+ ?([^\d.,]{1,8})")
 
 
@@ -28,9 +29,8 @@ _WITH_UNIT = re.compile(r"[-+]?[\d.,]+ ?([^\d.,]{1,8})")
 class ColumnSample:
     """Cells are counted as `plain` a whole chunk at a time, and only the other chunks are looked into."""
 
-    name: str
+    stated: Column  # what the options say of it
     declared: Declaration = field(default_factory=Declaration)
-    loose: bool = False  # whether --loose-numbers names it
     copy: bool = False  # whether an earlier column has the same title
     decimal: str = "."  # the file's mark
     plain: int = 0  # numbers, in chunks that hold nothing else
@@ -40,6 +40,14 @@ class ColumnSample:
     texts: Counter[str] = field(default_factory=Counter)  # the other cells, unless missing
     formats: list[str] = field(default_factory=list)  # of dates; two mean ambiguity
     complete: bool = False  # whether all of the rows were seen
+
+    @property
+    def name(self) -> str:
+        return self.stated.name
+
+    @property
+    def loose(self) -> bool:
+        return self.stated.loose
 
     @property
     def empty(self) -> bool:
@@ -58,7 +66,7 @@ class ColumnSample:
         if not self.texts:
             return self.plain > 0
         counts = {text: count for text, count in islice(self.texts.items(), _MOST_READ) if text.strip(".-–?*:")}
-        numbers = [count for text, count in counts.items() if NUMBER.fullmatch(text) or DRESSED_NUMBER.fullmatch(text)]
+        numbers = [count for text, count in counts.items() if any(each.fullmatch(text) for each in _NUMERIC)]
         if 2 * (self.plain + sum(numbers)) > self.plain + sum(counts.values()):
             return True
         units = Counter(unit[1] for text in counts if (unit := _WITH_UNIT.fullmatch(text)))
@@ -86,7 +94,7 @@ class ColumnSample:
     @property
     def possible_date_format(self) -> str | None:
         """Of values that were not taken for dates, but may be."""
-        if self.formats or not date_formats.may_be_date(self.example):
+        if self.formats or not date_formats.may_be_date(self.example) or len(self.values) < 2:
             return None
         return date_formats.possible_format(self.values[:_FIRST_CELLS])
 
@@ -104,18 +112,26 @@ class ColumnSample:
                 f"{source.name}: column {quoted(self.name)} holds dates such as {quoted(self.example)}, "
                 f"whose day and month could be either way round. Pass {choices}."
             )
+        stated = source.stated(self.name)
+        plain = replace(stated, group_mark=None, decimal_mark=None, loose=False)
         if self.formats:
-            return Column(self.name, "date", self.formats[0])
+            return replace(plain, kind="date", date_format=self.formats[0])
         if self.text and (label or not self.numeric):
-            return Column(self.name, "text")
-        column = Column(self.name, "number", loose=self.loose and not label)
-        return column if label else self.with_format(column, source)
+            return replace(plain, kind="text")
+        if label:
+            return plain
+        if number := source.doubtful_number(self.name):
+            raise self._ambiguity(source, number)
+        return self.with_format(stated, source)
+
+    def as_levels(self, column: Column, source: Source) -> tuple[Column, frozenset[str]]:
+        """The column, and the texts that it may hold only once the user says whether they are missing values."""
+        markers = suspected_markers(column, self.texts, source.watch.mentions.get(self.name, ()))
+        return replace(column, not_na=("NA", *column.not_na)) if "NA" in markers else column, markers
 
     def with_format(self, column: Column, source: Source) -> Column:
         """A column of numbers, with the currency and the marks that this sample shows."""
-        if self.declared.numeric:
-            return Column(column.name, column.kind)
-        if not (self.texts or column.formatted):
+        if self.declared.numeric or not (self.texts or column.formatted or column.decimal_mark):
             return column
         texts = {*self.texts, *self.values}
         if column.loose:
@@ -123,14 +139,19 @@ class ColumnSample:
         try:
             return formatted(column, sorted(texts), self.plain, self.decimal, source.reading)
         except AmbiguousMark as doubt:
-            raise DataError(
-                f"{source.name}: column {quoted(self.name)} holds {quoted(doubt.text)}, which can be read in two ways. "
-                f"Pass --thousands '{doubt.mark}' if that mark groups digits, or --decimal '{doubt.mark}' if not."
-            ) from None
+            raise self._ambiguity(source, doubt.text) from None
 
-    def add_texts(self, cells: Array, markers: Collection[str], date_format: str | None) -> None:
+    def _ambiguity(self, source: Source, number: str) -> DataError:
+        mark = "," if "," in number else "."
+        return DataError(
+            f"{source.name}: column {quoted(self.name)} holds {quoted(number)}, which can be read in two ways. "
+            f"Pass --thousands '{mark}' if that mark groups digits, or --decimal '{mark}' if not."
+        )
+
+    def add_texts(self, cells: Array, date_format: str | None) -> None:
         """Count a chunk that is not all plain numbers. `date_format` is the user's."""
         counts = pc.value_counts(cells)
+        markers = self.stated.missing
         for cell, count in zip(counts.field(0).to_pylist(), counts.field(1).to_pylist(), strict=True):
             if (text := tidy(cell)) not in markers:
                 self.texts[text] += count

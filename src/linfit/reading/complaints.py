@@ -9,32 +9,33 @@ from linfit.errors import pasteable, quoted
 from linfit.reading import dates
 from linfit.reading.column import PERCENT, Column
 from linfit.reading.numbers import loose_number
-from linfit.reading.spelling import CURRENCIES, NUMBER
+from linfit.reading.spelling import CURRENCIES, NUMBER, SPREADSHEET_ERROR, UNCALCULATED
 
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([,.'’\s])(?:\d{2,3}\1)*\d{3}(?:[.,]\d+)?")
 _CURRENCY = re.compile(rf"[A-Z]{{0,2}}[{CURRENCIES}]")
-_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|##+)")
 _DELIMITERS = {"\t": "tab", ";": ";", "|": "|", ",": ",", " ": "space"}
 _LONGEST_MARKER = 30
 _SHOWN = 60
 
 
-def complaint(column: Column, text: str, decimal: str, thousands: str | None) -> str:
-    """`decimal` is the mark that the column was read with, and `thousands` the user's."""
+def complaint(column: Column, text: str, decimal: str) -> str:
+    """`decimal` is the mark that the column was read with."""
     found = f"column {quoted(column.name, _SHOWN)} holds {quoted(text, _SHOWN)}"
     if text == column.name:
         return f"{found}: the header is repeated. Delete the line, or pass each file by its own name."
+    if text == UNCALCULATED:
+        return uncalculated(column.name)
     if column.kind == "date":
         form = "" if column.date_format == dates.ISO else f" written {column.date_format}"
         return f"{found}, not a date{form}. Fix it{_or_missing(text)}. If it is a date, pass --date-format."
-    if _SPREADSHEET_ERROR.fullmatch(text):
+    if SPREADSHEET_ERROR.fullmatch(text):
         return f"{found}, a spreadsheet's error. Fix its formula{_or_missing(text)}."
     if re.fullmatch(r"[\d.,]*\d-", text):
         return f"{found}, with a minus after its digits. Export the file with the sign in front."
     if not column.loose and (mixture := _mixture(column, text)):
         return f"{found}, {mixture}."
     loose = loose_number(text)
-    if loose is not None and (marks := _mark_remedies(loose.number, decimal, thousands)):
+    if loose is not None and (marks := _mark_remedies(loose.number, decimal, column.group_mark)):
         return f"{found}, not a plain number. Pass {', or '.join(marks)}."
     if delimiter := delimiter_within(text):
         return f"{found}, which looks like several cells. Pass {pasteable('--delimiter', delimiter)} if it is."
@@ -46,7 +47,14 @@ def complaint(column: Column, text: str, decimal: str, thousands: str | None) ->
 
 def may_be_code(column: Column, text: str) -> bool:
     """Whether a stray cell suggests that its column holds codes, such as AB 12, and no quantities."""
-    return text != column.name and bool(re.search(r"[^\W\d]|\d[-/]\d", text)) and not _SPREADSHEET_ERROR.fullmatch(text)
+    return text != column.name and bool(re.search(r"[^\W\d]|\d[-/]\d", text)) and not SPREADSHEET_ERROR.fullmatch(text)
+
+
+def uncalculated(name: str) -> str:
+    return (
+        f"column {quoted(name, _SHOWN)} holds a formula that was never calculated. "
+        "Open the workbook in a spreadsheet program, recalculate it, and save it again."
+    )
 
 
 def too_large(name: str, value: float) -> str:

@@ -1,4 +1,4 @@
-"""Tell a compressed stream by its first bytes, and unpack it."""
+"""Tell a compressed stream by its first bytes, and unpack it. Also make one."""
 
 import io
 import re
@@ -34,6 +34,13 @@ def unpacking(raw: BinaryIO, compression: str) -> Callable[[int], bytes]:
         stream = _Streams(raw, lzma.LZMADecompressor, lzma.LZMAError)
     read: Callable[[int], bytes] = stream.read
     return read
+
+
+def packed(data: bytes, compression: str | None) -> bytes:
+    """A whole compressed stream. Several may be written end to end."""
+    if compression == "zstd":
+        return bytes(pa.compress(data, "zstd"))
+    return bytes(import_module("lzma" if compression == "xz" else compression).compress(data)) if compression else data
 
 
 class _Streams:

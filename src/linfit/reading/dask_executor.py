@@ -19,6 +19,7 @@ from linfit.errors import DataError, LinfitError, UsageError
 from linfit.extras import require
 from linfit.reading.streams import Origin
 from linfit.reading.table import Job, Part, Receipt, Span
+from linfit.reading.watch import Watch
 
 SPAN_CHUNKS = 32
 _USUAL_CHUNK_BYTES = 2 << 20  # a span of larger chunks has fewer of them
@@ -63,7 +64,7 @@ class DaskExecutor:
             self._opened.close()
 
     def run(
-        self, job: Job[Any], parts: Sequence[Part], names: Sequence[Sequence[str]]
+        self, job: Job[Any], watch: Watch, parts: Sequence[Part], names: Sequence[Sequence[str]]
     ) -> Iterator[tuple[float, SpanOutcome]]:
         """Each span's outcome in order, with the share that is done. `names` are the columns of each part."""
         for part in parts:
@@ -74,7 +75,7 @@ class DaskExecutor:
         spans = [(number, span) for number, part in enumerate(parts) for span in part.spans(size)]
 
         def submit(number: int, span: Span) -> Any:
-            task = partial(_run_span, __version__, parts[number], number, names[number], job, span)
+            task = partial(_run_span, __version__, parts[number], number, names[number], job, watch, span)
             with warnings.catch_warnings(action="ignore"):  # about large tasks, which wide problems need
                 return self._ask(partial(self._client.submit, task, pure=False))
 
@@ -150,17 +151,19 @@ def _without_main_module() -> Iterator[None]:
         sys.modules["__main__"] = script
 
 
-def _run_span(version: str, part: Part, number: int, names: Sequence[str], job: Job[Any], span: Span) -> SpanOutcome:
+def _run_span(
+    version: str, part: Part, number: int, names: Sequence[str], job: Job[Any], watch: Watch, span: Span
+) -> SpanOutcome:
     if version != __version__:
         raise DataError(f"a worker has linfit {__version__}, not {version}. Install the same version on all.")
     _check_visible(part.origin)
     outcome = SpanOutcome()
-    for piece in part.pieces(number, names, job.request, span):
+    for piece in part.pieces(number, names, watch.extended(job.request), span):
         if outcome.begin is None:
             outcome.begin = piece.begin
         outcome.end = piece.end
         try:
-            receipt, results = piece.run(job.map)
+            receipt, results = piece.run(job.map, watch)
         except DataError:
             if span.exact:
                 raise

@@ -1,12 +1,14 @@
 """A table that is stored as a folder of Parquet files, whose subfolders may stand for columns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import PurePath
+from typing import Any
 from urllib.parse import unquote
 
-from linfit.errors import DataError
+from linfit.errors import DataError, without_secrets
 from linfit.reading import remote
 from linfit.reading.streams import failing
 
@@ -31,8 +33,28 @@ def files_in(name: str) -> list[str] | None:
     else:
         return None
     if any(_TRANSACTION_LOGS.intersection(path.parts) for path in [PurePath(name), *inside]):
-        raise DataError(f"{name} has a transaction log, so its files may hold deleted rows. Export the table first.")
+        raise _has_a_log(name)
     return [os.path.join(name, path) for path in sorted(inside) if not any(map(_hidden, path.parts))]
+
+
+def check_no_log(files: Iterable[str]) -> None:
+    """Refuse Parquet files that lie within a table with a transaction log, however they were named."""
+    folders: dict[tuple[Any, str], None] = {}
+    for file in files:
+        if not remote.is_web(file):
+            system, path = remote.file_system(file) if remote.is_url(file) else (os.path, os.path.realpath(file))
+            folders |= {(system, folder.as_posix()): None for folder in PurePath(path).parents[:-1]}
+    for system, folder in folders:
+        with suppress(OSError), remote.translated_errors():  # a folder higher up may be closed to this user
+            if any(system.exists(f"{folder}/{log}") for log in _TRANSACTION_LOGS):
+                raise _has_a_log(folder)
+
+
+def _has_a_log(folder: str) -> DataError:
+    return DataError(
+        f"{folder} is a Delta or Hudi table: it has a transaction log, so its files may hold deleted rows. "
+        "Export the table first."
+    )
 
 
 def shared_depth(names: Sequence[str]) -> int:
@@ -48,7 +70,7 @@ def partitions(name: str, depth: int = 0) -> dict[str, str]:
 
 
 def _steps(name: str) -> list[str]:
-    return list(PurePath(name if remote.is_url(name) else os.path.abspath(name)).parts)
+    return list(PurePath(without_secrets(name) if remote.is_url(name) else os.path.abspath(name)).parts)
 
 
 def _hidden(name: str) -> bool:

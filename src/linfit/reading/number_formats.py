@@ -36,10 +36,9 @@ class Cell(NamedTuple):
 class AmbiguousMark(Exception):
     """A number whose one mark could be read in two ways, in a column where no other tells which."""
 
-    def __init__(self, text: str, mark: str) -> None:
-        super().__init__(text, mark)
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
         self.text = text
-        self.mark = mark
 
 
 def formatted(column: Column, texts: Collection[str], plain: int, decimal: str, reading: Reading) -> Column:
@@ -94,17 +93,17 @@ def _is_currency(unit: str | None) -> bool:
 
 
 def _marks(column: Column, cells: Collection[Cell], decimal: str, reading: Reading) -> tuple[str | None, str | None]:
-    """The marks for groups and for decimals, each None where the flags and the file's own mark will do."""
+    """The marks for groups and for decimals, each None where the file's own decimal mark is all it takes."""
     if reading.thousands in _OTHER:
-        return None, None
+        return reading.thousands, reading.decimal_mark
     groups = {cell.group for cell in cells if cell.group}
     decimals = {cell.decimal for cell in cells if cell.decimal}
     if len(groups) > 1 or len(decimals) > 1 or (reading.decimal and decimals - {reading.decimal}):
-        return None, None
-    group = min(groups, default=None)
+        return reading.thousands, reading.decimal
+    group = reading.thousands or min(groups, default=None)
     mark = min(decimals, default=reading.decimal)
     if not (group or column.formatted):
-        return None, None
+        return None, reading.decimal or (column.decimal_mark and (mark or decimal))
     if group is None and column.group_mark and column.group_mark != mark:
         if mark is None and column.group_mark == decimal:  # the model and the file disagree
             _refuse_doubt(cells)
@@ -127,4 +126,4 @@ def _currency_mark(column: Column, cells: Collection[Cell], decimal: str) -> str
 def _refuse_doubt(cells: Collection[Cell]) -> None:
     for cell in cells:
         if cell.doubtful:
-            raise AmbiguousMark(cell.text, cell.doubtful)
+            raise AmbiguousMark(cell.text)

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,13 @@ from linfit.extras import require
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+]+://")
 _WEB = re.compile(r"https?://")
+_PLAINER = {
+    "TooManyRedirects": "the server redirects it in a circle",
+    "ClientPayloadError": "the server broke off, or sent damaged data",
+}
+_VERSION_KEY = re.compile(r"(?i)^size$|etag|mtime|modif|generation|^created$")  # in a file system's description
+_SILENCE = logging.NullHandler()
+_STAMP_BYTES = 1 << 16  # that are compared, if a server names no version
 _SILENT_SECONDS = 60  # how long a server may send nothing
 
 
@@ -40,13 +48,29 @@ def open_url(url: str, size: int | None = None) -> BinaryIO:
     return io.BufferedReader(_RemoteFile(file))
 
 
-def download(url: str) -> tuple[BinaryIO, int | None]:
-    """A web address as a stream that cannot seek. Also its size, if the server will send any range of it."""
+def download(url: str) -> tuple[BinaryIO, int | None, object]:
+    """A web address as a stream that cannot seek. Also its size, if the server will send any range, and its stamp."""
     with translated_errors():
         file = _web(url, Range="bytes=0-").open(url, block_size=0, size=1)  # with no size, fsspec would ask first
-    sent = re.fullmatch(r"bytes 0-\d+/(\d+)", file.r.headers.get("Content-Range", ""))
-    ranged = sent is not None and "Content-Encoding" not in file.r.headers
-    return io.BufferedReader(_RemoteFile(file)), int(sent[1]) if sent and ranged else None
+    stream = io.BufferedReader(_RemoteFile(file))
+    headers = file.r.headers
+    sent = re.fullmatch(r"bytes 0-\d+/(\d+)", headers.get("Content-Range", ""))
+    size = int(sent[1]) if sent and "Content-Encoding" not in headers else None
+    version = headers.get("ETag") or headers.get("Last-Modified")
+    return stream, size, size and (size, version or stream.read(_STAMP_BYTES))
+
+
+def stamp(url: str) -> object:
+    """What changes when the file at a URL does."""
+    if is_web(url):
+        stream, _, found = download(url)
+        stream.close()
+        return found
+    with translated_errors():
+        system, path = file_system(url)
+        system.invalidate_cache()
+        described = system.info(path)
+    return {key: value for key, value in described.items() if _VERSION_KEY.search(key)}
 
 
 @contextmanager
@@ -61,17 +85,23 @@ def translated_errors() -> Iterator[None]:
     except Exception as error:
         status = getattr(error, "status", None)
         reason = f"the server answered {status} {getattr(error, 'message', '')}" if status else str(error)
+        reason = _PLAINER.get(type(error).__name__, reason)
         raise OSError(errno.EIO, " ".join(reason.split()).rstrip(".") or "the server did not answer") from None
 
 
 def _web(url: str, **headers: str) -> Any:
     aiohttp = require("aiohttp", "dask", "reading a URL")
+    for name in ("asyncio", "aiohttp"):  # with no handler, they would print the stack of each fault that they raise
+        logging.getLogger(name).addHandler(_SILENCE)
     return require("fsspec", "dask", "reading a URL").filesystem(
         "http",
         raise_for_status=True,  # which also releases the connection
         encoded="%" in url,  # a signed address must arrive as it is written
         headers={"Accept-Encoding": "identity", **headers},
-        client_kwargs={"timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)},
+        client_kwargs={
+            "timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS),
+            "trust_env": True,
+        },
     )
 
 

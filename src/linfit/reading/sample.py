@@ -13,9 +13,9 @@ from linfit.reading import arrays, dates
 from linfit.reading.column_sample import ColumnSample as ColumnSample
 from linfit.reading.numbers import with_decimal_points
 from linfit.reading.source import Source
-from linfit.reading.spelling import NUMBER
+from linfit.reading.spelling import MISSING_NUMBERS, NUMBER
 from linfit.reading.table import Declaration, Request, RowFilter, Table
-from linfit.reading.values import Column, Decoder
+from linfit.reading.values import Column, numbers_of
 
 SAMPLE_BYTES = 1 << 20
 _LEAST_ROWS = 1000
@@ -80,20 +80,18 @@ def sample_if_any(
 def typical(source: Source, columns: Iterable[Column], rows: RowFilter | None = None) -> dict[str, Floats]:
     """Some values of numeric columns, from the first chunk that has rows."""
     wanted = list(columns)
-    decoder = Decoder.of(source.reading)
     names = [*(column.name for column in wanted), *(() if rows is None else rows.columns)]
     with closing(source.peek(Request(dict.fromkeys(names, "text"), SAMPLE_BYTES), rows)) as tables:
         table = next(each for each in tables if len(each.lines))
-    return {column.name: np.array(decoder.numbers(table, column, strict=False)) for column in wanted}
+    return {column.name: np.array(numbers_of(table, column, strict=False)) for column in wanted}
 
 
 def _blank_samples(source: Source, names: Iterable[str]) -> dict[str, ColumnSample]:
     declarations = source.declarations()
     undeclared = Declaration()
-    loose = source.loose_columns()
     copies = source.copies()
     return {
-        name: ColumnSample(name, declarations.get(name, undeclared), loose=name in loose, copy=name in copies)
+        name: ColumnSample(source.stated(name), declarations.get(name, undeclared), copy=name in copies)
         for name in names
     }
 
@@ -101,7 +99,7 @@ def _blank_samples(source: Source, names: Iterable[str]) -> dict[str, ColumnSamp
 def _absorb(samples: Sequence[ColumnSample], table: Table, source: Source) -> None:
     if not samples or not len(table.lines):
         return
-    markers = frozenset(Decoder.of(source.reading).markers)
+    markers = frozenset((*MISSING_NUMBERS, *source.options.na))
     date_format = source.reading.date_format
     cells = pa.concat_arrays([table.columns[each.name] for each in samples])
     firsts = cells.take(arrays.from_numbers(np.arange(len(samples)) * len(table.lines))).to_pylist()
@@ -116,7 +114,7 @@ def _absorb(samples: Sequence[ColumnSample], table: Table, source: Source) -> No
         else:
             others.append(each)
     for each in [*others, *_absorb_plain(likely, table, markers)]:
-        each.add_texts(table.columns[each.name], markers, date_format)
+        each.add_texts(table.columns[each.name], date_format)
 
 
 def _absorb_plain(samples: list[ColumnSample], table: Table, markers: Collection[str]) -> list[ColumnSample]:

@@ -3,19 +3,24 @@
 import os
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from linfit.errors import DataError, listed, quoted, suggestion
-from linfit.notes import Note, warning
-from linfit.options.flag import as_list
+from linfit.errors import DataError, listed, pasteable, quoted, suggestion
+from linfit.notes import Note
 from linfit.options.reading import Reading
+from linfit.reading.column import Column
+from linfit.reading.column_options import ColumnOptions
+from linfit.reading.doubtful_levels import check_mentions
 from linfit.reading.header import Header
 from linfit.reading.parts import open_parts
 from linfit.reading.spelling import matches, tidy
 from linfit.reading.table import Declaration, Key, Piece, Place, Receipt, Request, Result, RowFilter, Table
 from linfit.reading.table import Job as Job
+from linfit.reading.text.part import TextPart
 from linfit.reading.threads import in_order
+from linfit.reading.watch import Sighting, Watch
 
 if TYPE_CHECKING:
     from linfit.reading.dask_executor import DaskExecutor
@@ -42,6 +47,8 @@ class Source:
         self.name = first.name if len(self.parts) == 1 else f"{first.name} and the other parts"
         self._header = Header(first)
         self.columns = list(self._header.names)
+        self.options = ColumnOptions(reading, self.columns, self.name)
+        self._place_of = {name: place for place, name in enumerate(self.columns)}
         self.notes: list[Note] = []  # complete only after a whole pass
         self.remedies: dict[str, str] = {}  # by column: what else may help if one of its cells may be a code
         self._places = [range(len(self.columns)), *(self._header.places_of(Header(part)) for part in self.parts[1:])]
@@ -51,10 +58,10 @@ class Source:
         self._origins = [part.origin for part in self.parts if part.origin is not None]
         self._spools = [origin.spool for origin in self._origins if origin.spool is not None]
         self._dask: DaskExecutor | None = None
+        self.watch = Watch()
+        self.seen = Sighting()  # in the latest pass
         for number, part in enumerate(self.parts):
             self._note(number, part.notes)
-        if len({each.location for each in self._origins}) < len(self._origins):
-            self.notes.append(warning("a file is named more than once, so its rows count more than once."))
 
     def __enter__(self) -> "Source":
         return self
@@ -74,7 +81,12 @@ class Source:
             raise DataError(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.columns)}{self._hint()}")
         column = found[0]
         if adopt and column not in self._named and column != tidy(name):
-            self.columns[self.columns.index(column)] = tidy(name)
+            self._place_of[tidy(name)] = self._place_of[column]
+            self.columns[self._place_of[column]] = tidy(name)
+            if self.watch.labels:
+                self.watch = replace(
+                    self.watch, labels=[self.columns[self._place_of[each]] for each in self.watch.labels]
+                )
             column = tidy(name)
         self._named.add(column)
         return column
@@ -83,18 +95,34 @@ class Source:
         """What the first part says of its columns, if its format has types."""
         return {self.columns[place]: each for place, each in self._declarations.items()}
 
-    def single_precision(self) -> set[str]:
-        return {name for name, each in self.declarations().items() if each.single}
+    def repeated(self) -> set[str]:
+        """The columns that share their title with another."""
+        return {self.columns[place] for place in self._header.repeated}
 
     def copies(self) -> set[str]:
         """The columns whose title an earlier column has too."""
         return {self.columns[place] for place in self._header.repeated if self._header.is_copy(place)}
 
+    def stated(self, name: str) -> Column:
+        """As a column of numbers, under the options and the file's labels. NA is a level if a condition names it."""
+        place = self._place_of[name]
+        column = self.options.column(place, name)
+        if (declared := self._declarations.get(place)) and declared.na:
+            column = replace(column, na=(*column.na, *declared.na))
+        return replace(column, not_na=("NA", *column.not_na)) if "NA" in self.watch.mentions.get(name, ()) else column
+
+    def doubtful_number(self, name: str) -> str | None:
+        """One such as 1.250, in a part that does not show whether the mark groups digits, if no other part does."""
+        return self._doubtful_numbers.get(self._place_of[name])
+
     def loose_columns(self) -> set[str]:
         """Those that --loose-numbers names."""
-        given = map(str, as_list(self.reading.loose_numbers))
-        lists = ([text] if matches(text, self.columns) else text.split(",") for text in given)
-        return {self.find(name) for names in lists for name in names if name.strip()}
+        return {self.columns[place] for place in self.options.loose}
+
+    def mention(self, name: str, level: str) -> None:
+        """A condition names this level, so each whole pass will check its spelling."""
+        mentions = self.watch.mentions
+        self.watch = replace(self.watch, mentions={**mentions, name: mentions.get(name, frozenset()) | {level}})
 
     def keep_pipes(self, room: float) -> None:
         """From now on, copy no more than this many bytes of each pipe."""
@@ -120,7 +148,7 @@ class Source:
         """The work's result on each chunk, in order. A few chunks are in hand at a time."""
 
         def run(piece: Piece) -> tuple[float, Receipt, list[Result]]:
-            return piece.share, *piece.run(work)
+            return piece.share, *piece.run(work, self.watch)
 
         self._check_unambiguous(request)
         self._begin_pass()
@@ -136,9 +164,10 @@ class Source:
         self._begin_pass()
         with closing(self._pieces(request)) as pieces:
             for piece in pieces:
-                receipt, tables = piece.run(lambda table: table if rows is None else rows.apply(table))
+                receipt, tables = piece.run(lambda table: table if rows is None else rows.apply(table), self.watch)
                 self._accept(receipt)
                 yield from tables
+        self._end_pass()
 
     def line(self, place: Place) -> tuple[str, int]:
         """The file and true line of a place in the latest pass."""
@@ -152,6 +181,16 @@ class Source:
     def _declarations(self) -> dict[int, Declaration]:
         return dict(self.parts[0].declarations())
 
+    @cached_property
+    def _doubtful_numbers(self) -> dict[int, str]:
+        settled = {part.decimals.mark for part in self.parts if part.decimals.shown and not part.decimals.doubtful}
+        return {
+            places[own]: number
+            for part, places in zip(self.parts, self._places, strict=True)
+            for own, number in part.decimals.doubtful.items()
+            if own < len(places) and part.decimals.mark not in settled
+        }
+
     def _distribute(self, job: Job[Result], label: str, address: str) -> Iterator[Result]:
         from linfit.reading.dask_executor import DaskExecutor
 
@@ -159,7 +198,7 @@ class Source:
         self._dask = self._dask or DaskExecutor(address, self.reading.jobs)
         self._begin_pass()
         names = [self._names(number) for number in range(len(self.parts))]
-        for share, outcome in self._dask.run(job, self.parts, names):
+        for share, outcome in self._dask.run(job, self.watch, self.parts, names):
             for receipt in outcome.receipts:
                 self._accept(receipt)
             self.progress(label, share)
@@ -169,13 +208,14 @@ class Source:
 
     def _pieces(self, request: Request) -> Generator[Piece, None, None]:
         for number, part in enumerate(self.parts):
-            yield from part.pieces(number, self._names(number), request)
+            yield from part.pieces(number, self._names(number), self.watch.extended(request))
 
     def _names(self, number: int) -> list[str]:
         """What the table calls each column of one part."""
         return [self.columns[place] for place in self._places[number]]
 
     def _begin_pass(self) -> None:
+        self.seen = Sighting(self.seen.labelled)
         self._next_lines = {number: part.first_line for number, part in enumerate(self.parts)}
 
     def _accept(self, receipt: Receipt) -> None:
@@ -183,6 +223,8 @@ class Source:
         number = receipt.key[0]
         self._first_lines[receipt.key] = self._next_lines[number]
         self._next_lines[number] += receipt.line_count
+        if receipt.seen is not None:
+            self.seen.add(receipt.seen)
         if (fault := receipt.fault) is not None:
             remedy = f" {self.remedies[fault.column]}" if fault.column in self.remedies else ""
             raise DataError(f"{self.where(Place(receipt.key, fault.line))}: {fault.message}{remedy}")
@@ -191,6 +233,9 @@ class Source:
     def _end_pass(self) -> None:
         for origin in self._origins:
             origin.check_unchanged()
+        for name, levels in self.seen.levels.items():
+            named = self.seen.named[name]
+            self._note(0, check_mentions(self.name, self.stated(name), self.watch.mentions[name], levels | named))
 
     def _note(self, number: int, notes: list[Note]) -> None:
         for each in notes:
@@ -208,6 +253,8 @@ class Source:
             return " If the table is on another sheet, pass --sheet."
         if self.columns[0].startswith(("{", "[{", "<")):
             return " JSON and HTML are not read; save the table as CSV."
+        if not self.reading.delimiter and isinstance(part := self.parts[0], TextPart) and part.dialect.finer:
+            return f" If the lines should split further, pass {pasteable('--delimiter', part.dialect.finer)}."
         if len(self.columns) == 1:
             return " If the line should split, pass --delimiter."
         if not self.reading.no_header and any(each.lstrip("-").replace(".", "").isdigit() for each in self.columns):

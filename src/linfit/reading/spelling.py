@@ -10,6 +10,16 @@ MISSING_NUMBERS = (
     *("N/A", "n/a", "na", "Na", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT", "<NA>", "\\N"),
     *("null", "NULL", "Null", "None", "none", "NONE", "nil", "#N/A", "#NA", "#NULL!", "#N/A N/A"),
 )
+UNCALCULATED = "#UNCALCULATED!"  # stands in a worksheet's text for a formula with no value
+SPREADSHEET_ERROR = re.compile(rf"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|##+)|{UNCALCULATED}")
+# What may stand for a missing value in a column of levels, or may be a level.
+LEVEL_MARKERS = frozenset(
+    [
+        *(".", "..", "...", "…", "-", "--", "–", "—", "?", ":", "-99", "-999", "-9999", "-99.0", "-999.0", "-9999.0"),
+        *("N/A", "n/a", "n.a.", "N.A.", "<NA>", "NULL", "null", "NaN", "nan", "\\N"),
+        *("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NULL!", UNCALCULATED),
+    ]
+)
 UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 CURRENCIES = "$€£¥₹₩₽₺₪₫฿₦₱₴"

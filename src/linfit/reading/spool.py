@@ -2,9 +2,10 @@
 
 import math
 import tempfile
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from linfit.errors import DataError
 
@@ -21,9 +22,9 @@ class Spool:
         self.room: float = math.inf
         self.whole = True
         self._pipe = pipe
-        self._owned = owned
         self._copied = 0
         self._copy = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self.close = weakref.finalize(self, _close, self._copy, *([pipe] if owned else []))  # even if no source opens
 
     def replay(self) -> Callable[[int], bytes]:
         """A `read` function that starts from the first byte."""
@@ -46,11 +47,6 @@ class Spool:
 
         return read
 
-    def close(self) -> None:
-        self._discard()
-        if self._owned:
-            self._pipe.close()
-
     def _keep(self, data: bytes) -> None:
         if not (self.whole and data):
             return
@@ -72,5 +68,10 @@ class Spool:
 
     def _discard(self) -> None:
         self.whole = False
+        _close(self._copy)
+
+
+def _close(*files: IO[bytes]) -> None:
+    for file in files:
         with suppress(OSError):  # closing tries once more to write what did not fit
-            self._copy.close()
+            file.close()

@@ -9,20 +9,23 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import PurePath
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from linfit.errors import DataError, UsageError
+from linfit.errors import DataError, UsageError, without_secrets
 from linfit.files import local_path
 from linfit.reading import remote
 from linfit.reading.compression import compression_of, unpacking
 from linfit.reading.spool import Spool
 
 _BUFFER = 1 << 16
-_MAGIC_BYTES = 32
+_MAGIC_BYTES = 64
 # What Spark, Hadoop and Dask leave beside the parts of a table.
-_MARKER = re.compile(r"_SUCCESS|_temporary|_(common_)?metadata|_(started|committed)_\w+|\..*\.crc")
+_MARKER = re.compile(
+    r"_SUCCESS|_temporary|_delta_log|_spark_metadata|_(common_)?metadata|_(started|committed)_\w+|\..*\.crc"
+)
 
 
 def expand(names: Iterable[str]) -> list[str]:
@@ -30,7 +33,12 @@ def expand(names: Iterable[str]) -> list[str]:
     found = [match for name in names for match in _matches(local_path(name))]
     if found.count("-") > 1:
         raise UsageError("standard input (-) can be named only once.")
-    return [name for name in found if not _MARKER.fullmatch(os.path.basename(name))] or found
+    return [name for name in found if not _markers(name)] or found
+
+
+def _markers(name: str) -> set[str]:
+    """The steps of a path that show it to be no part of a table."""
+    return set() if remote.is_web(name) else set(filter(_MARKER.fullmatch, PurePath(name).parts))
 
 
 def _matches(name: str) -> list[str]:
@@ -44,6 +52,7 @@ def _matches(name: str) -> list[str]:
         matches = glob.glob(name, recursive=True)
         if "**" in name:  # it matches each folder as well as the files in it
             matches = [match for match in matches if not os.path.isdir(match)]
+    matches = [match for match in matches if _markers(match) <= _markers(name)]
     if not matches:
         raise DataError(f"no file matches {name}.")
     return sorted(matches)
@@ -59,7 +68,7 @@ def failing(name: str) -> Iterator[None]:
         raise DataError(f"{name} is not in that encoding ({reason}). Try another --encoding.") from None
     except (OSError, EOFError, ImportError, ValueError, zlib.error, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None)
-        detail = " ".join(str(error).split()).rstrip(".")[:200]
+        detail = " ".join(without_secrets(str(error)).split()).rstrip(".")[:200]
         if reason or isinstance(error, FileNotFoundError | ImportError):
             raise DataError(f"cannot read {name}: {reason or detail}.") from None
         raise DataError(f"cannot read {name}: it may be damaged or cut short ({detail}).") from None
@@ -70,11 +79,12 @@ class Origin:
 
     def __init__(self, name: str, data: bytes | None = None) -> None:
         path = local_path(name)
-        self.name = "standard input" if name == "-" else name
+        self.name = "standard input" if name == "-" else without_secrets(name)
         self.location = path if remote.is_url(path) else os.path.abspath(path)
         self.data = data
         self.size: int | None = None
         self.spool: Spool | None = None
+        self._stamp: object = None
         with failing(self.name):
             if data is None:
                 self.spool = self._spool(path)
@@ -82,8 +92,8 @@ class Origin:
                 self.magic = stream.read(_MAGIC_BYTES)
                 if self.spool is None:
                     self.size = stream.seek(0, io.SEEK_END)
+            self._stamp = self._stamp or self._current_stamp()
         self.compression = compression_of(self.magic)
-        self._stamp = self._modified()
 
     def raw(self) -> BinaryIO:
         if self.spool is not None:
@@ -110,7 +120,9 @@ class Origin:
             yield stream, raw
 
     def check_unchanged(self) -> None:
-        if self._modified() != self._stamp:
+        with failing(self.name):
+            changed = self._current_stamp() != self._stamp
+        if changed:
             raise DataError(f"{self.name} changed while it was being read. Run again once it is complete.")
 
     def _spool(self, path: str) -> Spool | None:
@@ -120,17 +132,21 @@ class Origin:
                 raise UsageError("- reads standard input, but nothing is piped in.")
             return Spool(sys.stdin.buffer, owned=False)
         if remote.is_web(path):
-            stream, self.size = remote.download(path)
+            stream, self.size, stamp = remote.download(path)
             if self.size is None:
                 return Spool(stream)
+            self._stamp = stamp
             stream.close()
         if remote.is_url(path) or stat.S_ISREG(os.stat(path).st_mode):
             return None
         return Spool(open(path, "rb"))
 
-    def _modified(self) -> tuple[int, int] | None:
-        if self.spool or self.data is not None or not os.path.isfile(self.location):
+    def _current_stamp(self) -> object:
+        """What changes when the content does."""
+        if self.spool or self.data is not None:
             return None
+        if remote.is_url(self.location):
+            return remote.stamp(self.location)
         status = os.stat(self.location)
         return status.st_size, status.st_mtime_ns
 

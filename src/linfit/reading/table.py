@@ -1,8 +1,10 @@
 """What every kind of input yields: pieces, each of which loads as a table of Arrow columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from linfit.frozen import frozen
 from linfit.notes import Note
@@ -10,6 +12,10 @@ from linfit.numerics.linalg import Integers
 from linfit.reading import arrays
 from linfit.reading.arrays import Array
 from linfit.reading.streams import Origin
+from linfit.reading.text.decimals import Decimals
+
+if TYPE_CHECKING:
+    from linfit.reading.watch import Sighting, Watch
 
 Result = TypeVar("Result")
 Key = tuple[int, int]  # of a chunk: the number of its part, and its own within that part
@@ -42,7 +48,8 @@ class Request:
 
     columns: Mapping[str, str]
     size: int  # of a chunk, in bytes
-    markers: Sequence[str] = ()  # of missing numbers
+    na: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each numeric column's own markers
+    compared: Collection[str] = ()  # columns whose single precision must not show: their 0.2 has to equal 0.2
     copy: Sequence[str] | None = None  # all columns in order, if the rows are to be written out again
     verbatim: bool = False  # whether whole lines of CSV may stand in for their cells
 
@@ -57,8 +64,10 @@ class Table:
     line_count: int
     decimal: str = "."
     records: Array | None = None  # each row as CSV, where the input can be copied as it is
-    cells: list[Array] = field(default_factory=list)  # or else every column's text
+    cells: list[Array] = field(default_factory=list)  # or else every column
     notes: list[Note] = field(default_factory=list)  # on text of the chunk that is no part of the table
+    totals: Integers = field(default_factory=lambda: np.zeros(0, int))  # the lines of totals, which were left out
+    doubts: Mapping[str, Integers] = field(default_factory=dict)  # the lines that may be totals, by the reason
 
     def take(self, rows: Integers) -> "Table":
         """These rows alone, each still with its own line."""
@@ -101,6 +110,7 @@ class Receipt(NamedTuple):
     line_count: int = 0
     notes: Sequence[Note] = ()
     fault: RowFault | None = None
+    seen: "Sighting | None" = None
 
 
 class Margin(NamedTuple):
@@ -120,15 +130,16 @@ class Piece(NamedTuple):
     load: Callable[[], Table]
     margins: Sequence[Margin] = ()
 
-    def run(self, work: Callable[[Table], Result]) -> tuple[Receipt, list[Result]]:
+    def run(self, work: Callable[[Table], Result], watch: "Watch") -> tuple[Receipt, list[Result]]:
         """Load the chunk and work on it. There is one result, or none if the receipt holds a fault."""
+        seen = None
         try:
-            table = self.load()
-            return Receipt(self.key, table.line_count, table.notes), [work(table)]
+            table, seen = watch.apply(self.load())
+            return Receipt(self.key, table.line_count, table.notes, seen=seen), [work(table)]
         except RowFault as fault:
             remedies = [margin.remedy for margin in self.margins if fault.line in margin.lines]
             message = " ".join([fault.message, *remedies[:1]])
-            return Receipt(self.key, fault=RowFault(fault.line, message, fault.column)), []
+            return Receipt(self.key, fault=RowFault(fault.line, message, fault.column), seen=seen), []
 
 
 class Span(NamedTuple):
@@ -147,7 +158,10 @@ class Declaration:
     categorical: bool = False
     levels: tuple[str, ...] = ()  # in their declared order, where the format keeps it
     index: bool = False  # of a DataFrame that was saved
-    single: bool = False  # whether its numbers have single precision
+    ordered: bool = False  # whether that order is its author's, and not just the order of first appearance
+    na: tuple[str, ...] = ()  # codes whose labels say that the value is missing
+    labels: Mapping[str, str] = field(default_factory=dict)  # of codes that lie apart from its other numbers
+    worded: bool = False  # whether it may hold words, such as a total's label
 
 
 class Part(Protocol):
@@ -159,6 +173,7 @@ class Part(Protocol):
     titles: list[str]  # as they are written
     notes: list[Note]
     origin: Origin | None
+    decimals: Decimals
 
     def declarations(self) -> Mapping[int, Declaration]:
         """By the place of the column."""

@@ -13,12 +13,13 @@ import pyarrow as pa
 
 from linfit.inference.coefficients import Coefficient
 from linfit.reading import arrays
+from linfit.reading.spelling import CURRENCIES
 from linfit.results.fit import FitResult, Result
 from linfit.results.model import FittedModel
 from linfit.solvers._driver import Status
 
 FORMULA_START = r"^(\s*[-+=@]|[\t\r])"
-SIGNED_NUMBER = r"^\s*[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*$"
+SIGNED_NUMBER = rf"^ *(-+|[-+][{CURRENCIES}]? ?((\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?|[iI]nf) ?[%{CURRENCIES}]?)\s*$"
 _FIGURES = ("estimate", "std_error", "t", "p_value", "lower", "upper")
 _figures = attrgetter(*_FIGURES)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')

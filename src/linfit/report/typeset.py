@@ -2,11 +2,36 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 
 from linfit.report.document import ABSENT, Document, Facts, Paragraph, Table, printable
 
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+}
+_OPERATORS = (
+    "leq geq neq approx sim equiv infty cdot dagger ddagger leftarrow rightarrow uparrow downarrow surd sum partial in"
+)
+_SYMBOLS = {
+    **{letter: "\\" + (name.lower() if letter.islower() else name.title()) for letter, name in _GREEK.items()},
+    **dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX", strict=True)),
+    **{mark: f"\\{name}" for mark, name in zip("≤≥≠≈∼≡∞·†‡←→↑↓√∑∂∈", _OPERATORS.split(), strict=True)},
+    **{mark: f"_{{{plain}}}" for mark, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼ", "0123456789+-ij", strict=True)},
+    **{mark: f"^{{{plain}}}" for mark, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿᵀᵖ", "0123456789+-nTp", strict=True)},
+    "−": "-",
+    "′": "'",
+    "ς": r"\varsigma",
+    "∆": r"\Delta",
+    "\u2126": r"\Omega",
+}
+# What pdfLaTeX lacks under the T1 encoding: all but Latin letters and common signs.
+_FOREIGN = re.compile(
+    r"[^\x00-\xff\u0100-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e–—‘’“”„…•€‰™]"
+)
+_PAGE_ROWS = 36
+_LONGEST_LABEL = 32  # characters, beyond which a label wraps
+_SIZES = {"": 66, r"\small": 76, r"\footnotesize": 90}  # with the characters that then fit across a page
 _LATEX = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -19,18 +44,8 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         '"': r"\textquotedbl{}",
         "`": r"\textasciigrave{}",
-        "²": r"\textsuperscript{2}",
-        "†": r"$\dagger$",
-        "χ": r"$\chi$",
-        "·": r"$\cdot$",
-        "−": "$-$",
-        "←": r"$\leftarrow$",
-        "√": r"$\surd$",
         "\u0302": r"\llap{\^{}}",
-        **{letter: f"$\\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεηθκμπρστ"},
-        "Σ": r"$\Sigma$",
-        **{mark: f"$_{{{plain}}}$" for mark, plain in zip("₁₂₋ᵢⱼ", "12-ij", strict=True)},
-        **{mark: f"$^{{{plain}}}$" for mark, plain in zip("ᵀ⁻", "T-", strict=True)},
+        **{mark: f"${symbol}$" for mark, symbol in _SYMBOLS.items()},
         ABSENT: "--",
     }
 )
@@ -56,8 +71,8 @@ def latex(document: Document) -> str:
             continue
         table = _as_table(block)
         title = f"\\noindent\\textbf{{{_latex(table.title)}}}\\par\\nopagebreak\n" if table.title else ""
-        parts = [table.rows[start:end] for start, end in pairwise([0, *table.rules, len(table.rows)])]
-        blocks.append(title + latex_head(table) + "\\hline\n".join(map(latex_rows, parts)) + LATEX_FOOT)
+        first, *rest = _tabulars(table)
+        blocks += [title + first, *rest]
     return "\n\\medskip\n".join(blocks)
 
 
@@ -70,16 +85,51 @@ def markdown_rows(rows: Sequence[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(map(_markdown, row))} |\n" for row in rows)
 
 
-def latex_head(table: Table) -> str:
-    columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
-    return f"\\noindent\\begin{{tabular}}{{{columns}}}\n\\hline\n{latex_rows([table.header])}\\hline\n"
+def _tabulars(table: Table) -> Iterator[str]:
+    """A tabular cannot break, so a table that is too long or too wide for a page becomes several."""
+    columns = list(zip(table.header, *table.rows, strict=True))
+    lengths = [max(len(cell) + 4 * bool(re.search(r"\de[-+]\d", cell)) for cell in column) for column in columns]
+    widths = [2 + min(length, _LONGEST_LABEL) for length in lengths]
+    size = next((size for size, room in _SIZES.items() if sum(widths) <= room), list(_SIZES)[-1])
+    repeated = list(range(min(table.labels, 1)))
+    bands = [list(repeated)]
+    for place in range(len(repeated), len(columns)):
+        if len(bands[-1]) > len(repeated) and sum(widths[each] for each in [*bands[-1], place]) > _SIZES[size]:
+            bands.append(list(repeated))
+        bands[-1].append(place)
+    kinds = [
+        f"p{{{_LONGEST_LABEL // 2}em}}" if length > _LONGEST_LABEL else "l" if place < table.labels else "r"
+        for place, length in enumerate(lengths)
+    ]
+    for band in bands:
+        alignment = "".join(kinds[place] for place in band)
+        head = f"\\begin{{tabular}}{{{alignment}}}\n\\hline\n{_latex_row(table.header, band)}\\hline\n"
+        for page in _pages(table, band):
+            body = "".join("\\hline\n" * (row in table.rules) + _latex_row(table.rows[row], band) for row in page)
+            tabular = f"{head}{body}\\hline\n\\end{{tabular}}"
+            yield (
+                f"\\noindent{{{size}\\setlength{{\\tabcolsep}}{{4pt}}{tabular}}}\n"
+                if size
+                else f"\\noindent{tabular}\n"
+            )
 
 
-def latex_rows(rows: Sequence[Sequence[str]]) -> str:
-    return "".join(" & ".join(map(_latex, row)) + " \\\\\n" for row in rows)
+def _pages(table: Table, band: list[int]) -> list[list[int]]:
+    """The rows on each page. One with no label, such as a standard error, stays with the row above it."""
+    pages: list[list[int]] = [[]]
+    lines = 0
+    for number, row in enumerate(table.rows):
+        height = 1 + max(len(row[place]) - 1 for place in band) // _LONGEST_LABEL
+        if pages[-1] and lines + height > _PAGE_ROWS + (not row[0]):
+            pages.append([])
+            lines = 0
+        pages[-1].append(number)
+        lines += max(height, 1)
+    return pages
 
 
-LATEX_FOOT = "\\hline\n\\end{tabular}\n"
+def _latex_row(row: Sequence[str], band: list[int]) -> str:
+    return " & ".join(_latex(row[place], len(row[place]) > _LONGEST_LABEL) for place in band) + " \\\\\n"
 
 
 def _as_table(block: Table | Facts) -> Table:
@@ -90,10 +140,18 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|#&$~^@]", r"\\\g<0>", printable(text))
 
 
-def _latex(text: str) -> str:
-    escaped = re.sub(r"-(?=-)", "-\0", printable(text)).translate(_LATEX).replace("\0", "{}")
+def _latex(text: str, wrapped: bool = False) -> str:
     if number := re.fullmatch(r"(\(?)(-?[\d.]+)(?:e([-+]\d+))?(\)?)(\*{0,3}†?)", text):
         power = f" \\times 10^{{{int(number[3])}}}" if number[3] else ""
         marks = "$^{" + number[5].replace("†", r"\dagger") + "}$" if number[5] else ""
         return f"{number[1]}${number[2]}{power}${number[4]}{marks}"
-    return escaped
+    text = re.sub(r"-(?=-)", "-\0", printable(text))
+    if wrapped:
+        text = re.sub(r"[:_.\]]|[^\W_]{16}", lambda found: found[0] + "\1", text)
+    escaped = text.translate(_LATEX).replace("\0", "{}").replace("\1", r"\allowbreak{}")
+    return _FOREIGN.sub(_by_engine, escaped)
+
+
+def _by_engine(found: re.Match[str]) -> str:
+    """The character itself under XeLaTeX and LuaLaTeX, and otherwise its number."""
+    return rf"\ifdefined\Umathchar {found[0]}\else{{[}}U+{ord(found[0]):04X}{{]}}\fi{{}}"

@@ -32,7 +32,6 @@ from linfit.options.flag import as_list
 from linfit.results.fit import FitResult, ModelDescription, Ratio, SolverResult
 from linfit.results.run import Decline, RunSummary
 from linfit.solvers._driver import Status
-from linfit.summary.remarks import identifier_remarks
 
 
 @frozen
@@ -150,8 +149,6 @@ def _absorption_notes(fit: GroupFit) -> Iterator[Note]:
     if fit.absorption is None:
         return
     effects = fit.absorption.effects
-    for columns, index in zip(fit.terms.data.design.absorbed, effects.indexes, strict=True):
-        yield from identifier_remarks(columns, index)
     if effects.singletons:
         yield note(
             f"dropped {counted(effects.singletons, 'singleton')}: rows that their own absorbed effect fits exactly."

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +17,11 @@ from linfit.numerics.linalg import Floats
 from linfit.objectives.losses import loss_named
 from linfit.options.flag import flags_of
 from linfit.options.objective import ObjectiveOptions
-from linfit.reading.values import Column, Decoder
+from linfit.reading.values import Column
 from linfit.results.model import FittedModel, Predictor, Relation
 from linfit.results.record import Record
 from linfit.solvers._driver import Status
 from linfit.summary.level_index import LevelIndex
-
-Plain = TypeVar("Plain", Column, Decoder)
 
 
 def describe(model: FittedModel) -> Record:
@@ -33,11 +31,9 @@ def describe(model: FittedModel) -> Record:
             "columns": [asdict(column) for column in design.columns.values()],
             "response": _describe_variable(design.response),
             "variables": [_describe_variable(variable) for variable in design.variables],
-            **asdict(design.decoder),
             "effects": design.effects,
             "intercept": design.intercept,
             "references": design.references,
-            "weights": design.weights.name if design.weights else None,
             "by": design.by,
             "weighting": _describe_variable(design.weights) if design.weights else None,
             "offset": _describe_variable(design.offset) if design.offset else None,
@@ -63,7 +59,7 @@ def restore(document: Record) -> FittedModel:
     return FittedModel(design, loss_named(name), predictors, document["level"], set(statuses) == {Status.CONVERGED})
 
 
-def from_format_1(document: Record) -> Record:
+def _from_format_1(document: Record) -> Record:
     """Format 2 only adds keys. This gives them the values that a model of format 1 implies."""
 
     def encoded(variable: Record) -> Record:
@@ -83,6 +79,21 @@ def from_format_1(document: Record) -> Record:
     return {**document, "design": {**design, **added}, "fits": fits}
 
 
+def _from_format_2(document: Record) -> Record:
+    """Format 2 has one set of markers, and one mark between groups of digits, for all columns."""
+    design = document["design"]
+    group = design["thousands"]
+    marks = {"group_mark": group, "decimal_mark": {".": ",", ",": "."}.get(group)} if group else {}
+    columns = [
+        {**column, "na": design["na"], "not_na": design["not_na"], **(marks if column["kind"] == "number" else {})}
+        for column in design["columns"]
+    ]
+    return {**document, "design": {**design, "columns": columns}}
+
+
+MIGRATIONS = (_from_format_1, _from_format_2)  # each to the next format
+
+
 def typed(value: Any, kind: type) -> Any:
     _require(type(value) is kind, "a value has the wrong type")
     return value
@@ -92,8 +103,6 @@ def _describe_variable(variable: Variable) -> Record:
     return {
         "name": variable.name,
         "expression": variable.expression,
-        "powers": (),
-        "shift": 0.0,
         "encoding": variable.encoding.kind,
         **variable.encoding.saved(),
     }
@@ -154,14 +163,13 @@ def _effects(saved: Record, design: Design) -> FixedEffects:
 
 
 def _design(saved: Record) -> Design:
-    columns = [_plain(each, Column) for each in saved["columns"]]
+    columns = [_column(each) for each in saved["columns"]]
     design = Design(
         {column.name: column for column in columns},
         _variable(saved["response"]),
         [_variable(each) for each in saved["variables"]],
         [tuple(effect) for effect in saved["effects"]],
         typed(saved["intercept"], bool),
-        _plain(saved, Decoder),
         typed(saved["references"], dict),
         weights=None if saved["weighting"] is None else _variable(saved["weighting"]),
         by=saved["by"],
@@ -176,16 +184,16 @@ def _design(saved: Record) -> Design:
     return design
 
 
-def _plain(saved: Record, kind: type[Plain]) -> Plain:
-    """A dataclass of texts, truths and lists of texts. A field that an earlier release lacked keeps its default."""
+def _column(saved: Record) -> Column:
+    """A field that an earlier format lacks keeps its default."""
     values: dict[str, Any] = {}
-    for field in fields(kind):
+    for field in fields(Column):
         value = saved.get(field.name, field.default)
         if isinstance(field.default, tuple):
             values[field.name] = tuple(typed(each, str) for each in value)
         elif value is not None or field.default is not None:
             values[field.name] = typed(value, bool if isinstance(field.default, bool) else str)
-    return kind(**values)
+    return Column(**values)
 
 
 def _variable(saved: Record) -> Variable:

@@ -1,6 +1,7 @@
 """Read and write the model file: versioned JSON that holds data only."""
 
 import json
+import math
 import sys
 from contextlib import nullcontext
 from typing import Any
@@ -15,7 +16,7 @@ from linfit.results.model_document import typed
 from linfit.results.record import Record, as_json
 
 FORMAT = "linfit-model"
-VERSION = 2
+VERSION = 3
 
 
 @frozen
@@ -43,7 +44,7 @@ def load(path: str) -> SavedModel:
     except OSError as error:
         raise DataError(f"cannot read {name}: {error.strerror}.") from None
     try:
-        document = json.loads(data)
+        document = json.loads(data, parse_int=_whole_number)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise DataError(f"{name} is not a linfit model. Write one with: linfit fit ... --save FILE")
         if typed(document["version"], int) > VERSION:
@@ -51,8 +52,8 @@ def load(path: str) -> SavedModel:
                 f"{name} is in model format {document['version']}, "
                 f"and this linfit reads up to {VERSION}. Upgrade linfit."
             )
-        if document["version"] < VERSION:
-            document = model_document.from_format_1(document)
+        for migrate in model_document.MIGRATIONS[max(document["version"], 1) - 1 :]:
+            document = migrate(document)
         return SavedModel(model_document.restore(document), document["record"])
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
         detail = "it is empty" if not data.strip() else f"{error} is absent" if isinstance(error, KeyError) else error
@@ -77,3 +78,9 @@ def _bounded(stream: Any, name: str) -> bytes:
         if len(data) > limits.MODEL_BYTES:
             raise too_large
     return bytes(data)
+
+
+def _whole_number(digits: str) -> int:
+    if math.isinf(float(digits)):
+        raise ValueError("a number is too large")
+    return int(digits)

@@ -46,18 +46,19 @@ class Observations:
         for label, sums in other.errors.items():
             self.errors[label] = self.errors[label].merged(sums) if label in self.errors else sums
 
+    @property
+    def why_unscored(self) -> str:
+        examples = listed(f"{quoted(level)} in {quoted(name)}" for name, level in self.examples.items())
+        causes = {
+            f"missing values in {_by_cause(self.missing)}": self.missing.total(),
+            f"unseen levels in {_by_cause(self.unseen)}, such as {examples}": self.unseen.total(),
+            f"absorbed levels that no training rows connect ({self.unidentified:,})": self.unidentified,
+        }
+        return "; ".join(text for text, count in causes.items() if count)
+
     def notes(self) -> Iterator[Note]:
         if self.unscored:
-            examples = listed(f"{quoted(level)} in {quoted(name)}" for name, level in self.examples.items())
-            causes = {
-                f"missing values in {_by_cause(self.missing)}": self.missing,
-                f"unseen levels in {_by_cause(self.unseen)}, such as {examples}": self.unseen,
-            }
-            whys = [text for text, counts in causes.items() if counts.total()]
-            if self.unidentified:
-                whys.append(f"absorbed levels that no training rows connect ({self.unidentified:,})")
-            why = "; ".join(whys)
-            text = f"no prediction for {self.unscored:,} of {counted(self.rows, 'row')}: {why}."
+            text = f"no prediction for {self.unscored:,} of {counted(self.rows, 'row')}: {self.why_unscored}."
             yield warning(text) if self.unseen or self.unidentified else note(text)
         if self.extrapolated:
             yield note(f"{counted(self.extrapolated, 'row')} outside the training range of {_by_cause(self.outside)}.")

@@ -14,6 +14,7 @@ from linfit import limits
 from linfit.design.lookup import split_pairs
 from linfit.errors import DataError, UsageError, listed, quoted, suggestion
 from linfit.options.predicting import PredictOptions
+from linfit.reading.column import Column
 from linfit.reading.source import POINT
 from linfit.reading.spelling import matches
 from linfit.reading.streams import Origin
@@ -57,25 +58,39 @@ def _values(model: FittedModel, column: str, text: str, options: PredictOptions)
         )
     if whole and kind.kind != "number":
         return [text]
-    grouped = "," in (kind.group_mark, model.design.decoder.thousands)
-    if (
-        not whole
-        and _GROUPED.fullmatch(text.strip())
-        and kind.kind == "number"
-        and (grouped or re.search(r",0\d", text))
-    ):
+    own_marks = kind.kind == "number" and column in model.design.predictor_numbers and not options.decimal_mark
+    if own_marks and (plain := _plain(text, kind)) != text:
+        return [plain]
+    if not whole and _GROUPED.fullmatch(text.strip()) and kind.kind == "number" and re.search(r",0\d", text):
         raise UsageError(
             f"--at cannot tell whether {quoted(text)} is one number or a list. Pass --thousands ',' for one number, "
             "or give each value its own --at."
         )
-    values = []
+    values: list[str] = []
     for piece in [text] if whole else text.split(","):
         found = _RANGE.fullmatch(piece.strip()) if kind.kind != "text" else None
-        values += _range(found[1], found[2], found[3], dated=kind.kind == "date") if found else [piece]
+        low, *rest = (
+            each and (_plain(each, kind) if own_marks else each) for each in (found.groups() if found else [piece])
+        )
+        values += _range(low, *rest, dated=kind.kind == "date") if found else [low]
     return values
 
 
-def _range(low: str, high: str, step: str | None, dated: bool) -> list[str]:
+def _plain(text: str, column: Column) -> str:
+    """A number that has the marks of the model's own data, with a decimal point instead. Other text stays."""
+    if not (column.group_mark or column.decimal_mark):
+        return text
+    group = re.escape(column.group_mark or "")
+    decimal = re.escape(column.decimal_mark or ".")
+    digits = rf"[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d+"
+    found = re.fullmatch(rf"([^\d.,]*)({digits})(?:{decimal}(\d+))?([^\d.,]*)", text)
+    if found is None:
+        return text
+    whole = re.sub(r"\D", "", found[2])
+    return found[1] + whole + (f".{found[3]}" if found[3] else "") + found[4]
+
+
+def _range(low: str, high: str, step: str | None, *, dated: bool) -> list[str]:
     """From low up to high. Dates step in whole days."""
     try:
         first, last = (Decimal(int(np.datetime64(end, "D").astype(int)) if dated else end) for end in (low, high))

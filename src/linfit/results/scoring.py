@@ -17,6 +17,7 @@ from linfit.inference.accuracy import ErrorSums
 from linfit.inference.wald import Estimates
 from linfit.numerics.linalg import Floats, Mask
 from linfit.reading.table import RowFault, Table
+from linfit.reading.values import levels_of, numbers_of
 from linfit.results.model import FittedModel, Predictor
 from linfit.results.new_rows import LevelSpelling
 from linfit.results.observations import Observations
@@ -52,6 +53,7 @@ class Scorer:
         weights = self.design.weights if self.weighted else None
         return list(dict.fromkeys(self.design.predictor_texts + (weights.texts if weights else [])))
 
+    @np.errstate(over="ignore", invalid="ignore")  # predictions that overflow are counted
     def score(self, table: Table) -> tuple[Floats, Observations]:
         """A column for each of `names`, with NaN in rows that cannot be scored."""
         selection = self._select(table)
@@ -85,7 +87,8 @@ class Scorer:
 
     @cached_property
     def _spellings(self) -> dict[str, LevelSpelling]:
-        return {column: LevelSpelling.of(levels) for column, levels in self.model.levels.items()}
+        columns = self.design.columns
+        return {name: LevelSpelling(levels, columns[name].ignore_case) for name, levels in self.model.levels.items()}
 
     def _respelled(self, columns: Columns) -> Columns:
         spellings = self._spellings
@@ -97,7 +100,7 @@ class Scorer:
 
     def _select(self, table: Table) -> Selection:
         design = self.design
-        columns = self._respelled(Columns.decode(table, design.decoder, design.columns, self.numbers, self.texts))
+        columns = self._respelled(Columns.decode(table, design.columns, self.numbers, self.texts))
         absent = columns.absent(self.strict)
         incomplete = any_of(absent, len(columns))
         groups = one_group(len(columns)) if design.by is None else columns.levels[design.by]
@@ -107,10 +110,8 @@ class Scorer:
         """NaN wherever it is missing or cannot be read."""
         design = self.design
         response = design.response
-        numbers = {
-            name: design.decoder.numbers(table, design.columns[name], strict=self.by_group) for name in response.numbers
-        }
-        levels = {name: design.decoder.levels(table, design.columns[name]) for name in response.texts}
+        numbers = {name: numbers_of(table, design.columns[name], strict=self.by_group) for name in response.numbers}
+        levels = {name: levels_of(table, design.columns[name]) for name in response.texts}
         columns = self._respelled(Columns(table.lines, numbers, levels))
         if not design.classes:
             return columns.values(response)

@@ -85,11 +85,13 @@ class Dataset:
     def read(cls, source: Source, plan: Plan, needs: Needs) -> "Dataset":
         """Learn what the design needs to, and then summarise the rows."""
         design = shifts.shifted(plan.design, source, plan.where) if needs.shifted else plan.design
+        if source.watch.labels is not None:
+            source.watch = replace(source.watch, summed=[design.columns[name] for name in design.numbers[:2]])
         learning = LearningJob(design, needs.random_folds is not None, needs.seed)
         again = needs.revisited or learning.needed or any(variable.shift for variable in design.variables)
-        source.keep_pipes(math.inf if again else _SPARE_COPY)
+        source.keep_pipes(math.inf if again or source.seen.labelled else _SPARE_COPY)
         room = max(needs.kept_bytes, _LEARNING_ROWS if learning.needed else _SPARE_ROWS)
-        selector = Selector(design, plan.where, plan.holdout, source.reading.missing == "error")
+        selector = Selector(design, plan.where, plan.holdout, source.reading.missing == "error", plan.markers)
         reader = RowReader(source, selector, min(room, needs.most_bytes))
         folds: Folds | None = None if design.fold is None else ColumnFolds(design.fold)
         if learning.needed:
@@ -97,7 +99,10 @@ class Dataset:
             design = learning.learned(lessons, source, needs.event)
             if needs.random_folds is not None:
                 folds = RandomFolds.dealt(needs.random_folds, needs.seed, lessons.rows)
-        dataset = cls._summarised(plan, reader, SummaryJob(design, _cell_factor(plan), folds, needs.target_rule))
+        screened = {name: plan.where.kinds[name] for name in plan.where.numbers} if plan.where else {}
+        screened |= {name: design.columns[name] for name in design.numbers}
+        job = SummaryJob(design, _cell_factor(plan), screened, folds, needs.target_rule)
+        dataset = cls._summarised(plan, reader, job)
         if learning.needed and not needs.kept_bytes and dataset.reader.kept_bytes > _SPARE_ROWS:
             reader.release()
         return dataset
@@ -108,6 +113,7 @@ class Dataset:
         if found is None:
             raise DataError(f"{reader.source.name} has a header but no rows.")
         remarks.check(reader.source, job.design, found, plan.checks.named)
+        found.screen.check(reader.source, job.screened)
         return cls(plan, reader, job, found)
 
     def unshifted(self) -> "Dataset":

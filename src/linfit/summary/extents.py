@@ -1,11 +1,12 @@
 """What each group's rows cover: their counts, the ranges of their numbers, and the levels that occur."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from linfit.design.design import ONLY_GROUP
 from linfit.design.selection import Selection, starts_of
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
@@ -37,6 +38,7 @@ class Extents:
     pairs: dict[int, LevelIndex]  # for each factor's place, the pairs of a group and a level that occur
     total: Integers  # the counts of all rows, even those whose group is missing
     conditional: bool  # whether there are conditions on the rows
+    totals: int  # rows that were left out as totals, and belong to no group
 
     @classmethod
     def of(
@@ -53,7 +55,8 @@ class Extents:
             extremes[used, 0] = -np.array([np.minimum.reduceat(values, starts) for values in numbers]).T
             extremes[used, 1] = np.array([np.maximum.reduceat(values, starts) for values in numbers]).T
         pairs = {place: LevelIndex.of([groups, levels])[0] for place, levels in factors.items()}
-        return cls(index, counts[1:][present], extremes, pairs, counts.sum(axis=0), selection.excluded is not None)
+        conditional = selection.excluded is not None
+        return cls(index, counts[1:][present], extremes, pairs, counts.sum(axis=0), conditional, selection.totals)
 
     def merge(self, other: "Extents") -> "Extents":
         """The extents of both, for which this one is used up."""
@@ -67,12 +70,14 @@ class Extents:
         for place, pairs in self.pairs.items():
             pairs.add(other.pairs[place])
         self.total = self.total + other.total
+        self.totals += other.totals
         return self
 
     @property
     def rows(self) -> RowCounts:
         """Of the whole table."""
-        return self._row_counts(self.total.tolist())
+        rows = self._row_counts(self.total.tolist())
+        return replace(rows, read=rows.read + self.totals, totals=self.totals) if self.totals else rows
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -81,7 +86,7 @@ class Extents:
         return {label: code for code, label in enumerate(self.groups.names()[0]) if kept[code]}
 
     def rows_of(self, label: str) -> RowCounts:
-        return self._row_counts(self.counts[self.codes[label]].tolist())
+        return self.rows if label == ONLY_GROUP else self._row_counts(self.counts[self.codes[label]].tolist())
 
     def extent(self, label: str) -> GroupExtent:
         code = self.codes[label]

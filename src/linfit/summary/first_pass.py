@@ -1,7 +1,7 @@
 """The first pass: reduce every chunk to summaries, counts, levels and ranges."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -20,7 +20,7 @@ from linfit.errors import DataError, quoted
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.table import RowFault
-from linfit.reading.values import Levels
+from linfit.reading.values import Column, Levels
 from linfit.summary.counts import RowCounts
 from linfit.summary.extents import Extents
 from linfit.summary.groups import FinishedSummaries, GroupedSummaries
@@ -46,7 +46,6 @@ class DataSummary:
     """All that the first pass keeps of the chunks so far. Look groups up only after the last merge."""
 
     missing: Counter[str]  # rows, by the column that lacks a value
-    marked: Counter[str]  # those of them in which a text column says NA
     extents: Extents
     screen: Screen
     levels: dict[int, set[str]]  # of each factor
@@ -96,6 +95,7 @@ class DataSummary:
 class SummaryJob:
     design: Design
     cell_factor: int | None  # the factor whose indicators the summaries' cells stand for, at no cost per row
+    screened: Mapping[str, Column]  # the numbers that the model or --where reads
     folds: Folds | None = None
     target_rule: TargetRule | None = None
 
@@ -110,9 +110,8 @@ class SummaryJob:
         factors = {place: columns.levels[design.variables[place].column] for place in design.factors}
         found = DataSummary(
             Counter({name: int(mask.sum()) for name, mask in selection.absent.items()}),
-            Counter({name: each.marked for name, each in selection.columns.levels.items() if each.marked}),
             Extents.of(selection, labels, [columns.numbers[name] for name in design.numeric_features], factors),
-            Screen.of(design, selection),
+            Screen.of(self.screened, selection),
             {place: self._levels(place, levels) for place, levels in factors.items()},
             self.cell_factor,
         )
@@ -142,7 +141,6 @@ class SummaryJob:
 
     def merge(self, first: DataSummary, second: DataSummary) -> DataSummary:
         first.missing += second.missing
-        first.marked += second.marked
         first.screen = first.screen.merged(second.screen)
         first.extents = first.extents.merge(second.extents)
         for place, levels in second.levels.items():

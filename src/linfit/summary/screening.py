@@ -1,163 +1,119 @@
-"""Watch the first pass for values that are probably not data: codes such as −999, and rows of totals."""
+"""Watch the first pass for numbers that are probably not data: codes such as −999, and years of the wrong century."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
-from linfit.design.design import Design
 from linfit.design.selection import Selection
-from linfit.errors import counted, listed, quoted
+from linfit.errors import DataError, counted, pasteable, quoted
 from linfit.frozen import frozen
-from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats
+from linfit.reading.column import Column
 from linfit.reading.source import Source
 from linfit.reading.table import Place
 
 _LEAST_ROWS = 5
-_LEAST_ADDENDS = 3
-_ROUNDED_TOTAL = 2e-3
-_FAR = 2  # times the range of the other values
-_WHOLE_CODES = [*("9" * nines + last for nines in range(1, 10) for last in "789"), "777", "888", "7777", "8888"]
-_DECIMAL_CODES = ["99.9", "99.99", "999.9", "999.99", "9999.9", "9999.99"]
+_FAR = 2  # times the range of the other values, and times their size
+_LEAST_DAYS = 7300  # between a date that is a code and all others
+_NINES = ["9" * count for count in range(2, 11)] + ["99.9", "99.99", "999.9", "999.99", "9999.9", "9999.99"]
+_BESIDE_NINES = [*("9" * nines + last for nines in range(1, 10) for last in "678"), "777", "888", "7777", "8888"]
+_EXTREMES = ["32767", "-32767", "-32768", "65535", "2147483647", "-2147483647", "-2147483648", "1e20", "1e30", "-1e30"]
+_FILLS = ["9.969209968386869e36", "9.96921e36", "-3.4028234663852886e38", "-3.4028235e38", "-3.402823e38", "-3.4e38"]
+_SURE = [*_NINES, *(f"-{code}" for code in _NINES + _BESIDE_NINES), *_EXTREMES, *_FILLS]
+_UNSURE = [*_BESIDE_NINES, "-1", "-7", "-8", "-9", "-77", "-88", "-9.99"]  # unless they repeat
 _CODES = {
-    **{float(sign + code): sign + code for code in _WHOLE_CODES + _DECIMAL_CODES for sign in ("", "-")},
-    **{float(np.float32(sign + code)): sign + code for code in _DECIMAL_CODES for sign in ("", "-")},
-    **{float(code): code for code in ("-7", "-8", "-9", "-77", "-88", "-9.99")},
+    "number": {
+        **{float(np.float32(code)): code for code in _SURE + _UNSURE if not code.lstrip("-").isdigit()},
+        **{float(code): code for code in _SURE + _UNSURE},
+    },
+    "date": {
+        float(np.datetime64(day).astype(int)): day
+        for day in ("0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "9999-12-31")
+    },
 }
-
-
-@frozen
-class _Codes:
-    """For each numeric column, the usual codes for missing values that lie at its ends, and the range without them."""
-
-    counts: Counter[tuple[int, float]]  # by the column's place and the code
-    least: Floats
-    greatest: Floats
-
-    @classmethod
-    def of(cls, columns: list[Floats]) -> "_Codes":
-        counts = Counter[tuple[int, float]]()
-        ranges = []
-        for place, values in enumerate(columns):
-            ends = (np.minimum.reduce(values), np.maximum.reduce(values))
-            while found := [end for end in ends if end in _CODES]:
-                others = values[values != found[0]]
-                counts[place, float(found[0])] = len(values) - len(others)
-                values = others
-                ends = (values.min(initial=np.inf), values.max(initial=-np.inf))
-            ranges.append(ends)
-        table: Floats = np.array(ranges).reshape(-1, 2)
-        return cls(counts, table[:, 0], table[:, 1])
-
-    def merged(self, other: "_Codes") -> "_Codes":
-        least = np.minimum(self.least, other.least)
-        return _Codes(self.counts + other.counts, least, np.maximum(self.greatest, other.greatest))
-
-    def notes(self, design: Design) -> Iterator[Note]:
-        found: dict[str, list[str]] = {}
-        for (place, code), count in sorted(self.counts.items()):
-            name = design.numbers[place]
-            if design.columns[name].kind == "number" and _is_far(code, self.least[place], self.greatest[place]):
-                found.setdefault(_CODES[code], []).append(f"{quoted(name)} ({counted(count, 'row')})")
-        for text, columns in found.items():
-            yield warning(
-                f"{text} lies far from all other values of {listed(columns)}. If it means missing, pass --na {text}."
-            )
-
-
-class _Suspect(NamedTuple):
-    """A row that stands out in some way, as a total would."""
-
-    prominence: tuple[float, ...]
-    place: Place
-    target: float
-
-
-@frozen
-class _Totals:
-    """The target's sum, and the rows to hold against it: the first, the last, and those with extreme values."""
-
-    total: float
-    addends: int  # that are not zero
-    suspects: list[_Suspect]
-
-    @classmethod
-    def of(cls, selection: Selection, written: Floats, columns: list[Floats]) -> "_Totals":
-        """`written` is the target in all rows, and `columns` are the used rows, the target first."""
-        target = columns[0]
-        other = columns[-1]  # a total of gains and losses is no extreme itself
-
-        def suspect(row: int, *prominence: float) -> _Suspect:
-            place = Place(selection.key, int(selection.columns.lines[selection.rows[row]]))
-            return _Suspect(prominence, place, float(target[row]))
-
-        part, chunk = selection.key
-        highest = int(target.argmax())
-        lowest = int(target.argmin())
-        largest = int(other.argmax())
-        suspects = [
-            suspect(-1, part, chunk),
-            suspect(0, -part, -chunk),
-            suspect(highest, target[highest]),
-            suspect(lowest, -target[lowest]),
-            suspect(largest, other[largest]),
-        ]
-        return cls(float(np.nansum(written)), int(np.count_nonzero(target)), suspects)
-
-    def merged(self, other: "_Totals") -> "_Totals":
-        pairs = zip(self.suspects, other.suspects, strict=True)
-        suspects = [max(pair, key=lambda each: each.prominence) for pair in pairs]
-        return _Totals(self.total + other.total, self.addends + other.addends, suspects)
-
-    def notes(self, source: Source) -> Iterator[Note]:
-        if self.addends <= _LEAST_ADDENDS:
-            return
-        for each in self.suspects:
-            if each.target and math.isclose(2 * each.target, self.total, rel_tol=_ROUNDED_TOTAL):
-                where = source.where(each.place)
-                yield warning(f"{where} may be a row of totals: its target is the sum of all the others.")
-                return
+_YEAR_2040 = 25_567  # in days. From here on, a year of two digits is likelier to lie a century earlier
 
 
 @frozen
 class Screen:
-    """What the used rows of the chunks so far show."""
+    """For each numeric column, the usual codes that lie at its ends in the used rows, and its range without them."""
 
-    used: int = 0
-    codes: _Codes | None = None
-    totals: _Totals | None = None
+    used: int
+    counts: Counter[tuple[str, float]]  # by the column and the code
+    places: dict[tuple[str, float], Place]  # where each is first
+    least: Floats
+    greatest: Floats
 
     @classmethod
-    def of(cls, design: Design, selection: Selection) -> "Screen":
-        if not len(selection.rows):
-            return cls()
-        numbers = selection.columns.numbers
-        columns = [numbers[name] for name in design.numbers]
-        if len(selection.rows) < len(selection.columns):
-            columns = [values[selection.rows] for values in columns]
-        totals = _Totals.of(selection, numbers[design.numbers[0]], columns) if design.response.numbers else None
-        return cls(len(selection.rows), _Codes.of(columns), totals)
+    def of(cls, columns: Mapping[str, Column], selection: Selection) -> "Screen":
+        counts = Counter[tuple[str, float]]()
+        places = {}
+        ranges = []
+        whole = len(selection.rows) == len(selection.columns)
+        for name, column in columns.items():
+            if name in selection.tested:
+                written = selection.tested[name]
+            else:
+                written = selection.columns.numbers[name][slice(None) if whole else selection.rows]
+            values = written
+            ends = _range(values)
+            while found := [end for end in ends if end in _CODES[column.kind]]:
+                counts[name, found[0]] = int((values == found[0]).sum())
+                row = selection.rows[(written == found[0]).argmax()]
+                places[name, found[0]] = Place(selection.key, int(selection.columns.lines[row]))
+                values = values[values != found[0]]
+                ends = _range(values)
+            ranges.append(ends)
+        table: Floats = np.array(ranges).reshape(-1, 2)
+        return cls(len(selection.rows), counts, places, table[:, 0], table[:, 1])
 
     def merged(self, later: "Screen") -> "Screen":
-        if self.codes is None or later.codes is None:
-            return later if self.codes is None else self
-        totals = self.totals and later.totals and self.totals.merged(later.totals)
-        return Screen(self.used + later.used, self.codes.merged(later.codes), totals)
+        least, greatest = np.minimum(self.least, later.least), np.maximum(self.greatest, later.greatest)
+        return Screen(self.used + later.used, self.counts + later.counts, later.places | self.places, least, greatest)
 
-    def notes(self, source: Source, design: Design) -> Iterator[Note]:
-        if self.used < _LEAST_ROWS:
-            return
-        if self.codes is not None:
-            yield from self.codes.notes(design)
-        if self.totals is not None:
-            yield from self.totals.notes(source)
+    def check(self, source: Source, columns: Mapping[str, Column]) -> None:
+        ranges = dict(zip(columns, zip(self.least.tolist(), self.greatest.tolist(), strict=True), strict=True))
+        for (name, code), count in self.counts.items():
+            column = columns[name]
+            if self.used >= _LEAST_ROWS and not column.as_is and _is_code(column, code, count, *ranges[name]):
+                text = _CODES[column.kind][code]
+                raise DataError(
+                    f"{source.where(self.places[name, code])}: column {quoted(name)} holds {text} in "
+                    f"{counted(count, 'row')}, far from all its other values. "
+                    f"Pass {pasteable('--na', f'{name}={text}')} if it means missing, "
+                    f"or {pasteable('--as-is', name)} if it is data."
+                )
+        for name, column in columns.items():
+            guessed = "%y" in column.date_format and source.reading.date_format is None and not column.as_is
+            if guessed and ranges[name][1] >= _YEAR_2040:
+                year = str(np.datetime64(int(ranges[name][1]), "D"))[:4]
+                raise DataError(
+                    f"{source.name}: column {quoted(name)} has the year {year[2:]}, which may be 19{year[2:]}. Write "
+                    f"the years in full, or pass {pasteable('--date-format', column.date_format)} if it is {year}."
+                )
 
 
-def _is_far(code: float, least: float, greatest: float) -> bool:
-    """−999 among incomes is not far in their own terms, but it is their only negative value."""
-    if not least < greatest:
+def _range(values: Floats) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
+
+
+def _is_code(column: Column, code: float, count: int, least: float, greatest: float) -> bool:
+    """`least` and `greatest` are those of the other values. A 999 among values of its own size is data."""
+    gap = max(least - code, code - greatest)
+    if not least <= greatest or gap <= 0:
         return False
-    return max(least - code, code - greatest) > _FAR * (greatest - least) or (code <= -99 and least >= 0)
+    far = gap > _FAR * (greatest - least)
+    if column.kind == "date":
+        return far and gap > _LEAST_DAYS
+    if count < 2 and _CODES["number"][code] in _UNSURE:
+        return False
+    if code == -1:
+        return 2 < least < greatest
+    if code < 0:  # −999 among incomes is not far in their own terms, but it is their only negative value
+        alone = least >= 0 and (least < greatest or code <= -99)
+        return alone or (far and code < -9 and least < greatest and code < _FAR * least)
+    prices = all(f"{end:g}".endswith(("9", ".95")) for end in (least, greatest)) and least > 1
+    return (
+        far and least < greatest and not (least / _FAR <= code <= _FAR * greatest or (prices and code < 20 * greatest))
+    )

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from linfit.design.design import ONLY_GROUP, distinct
-from linfit.errors import DataError, UsageError
+from linfit.errors import DataError, UsageError, without_secrets
 from linfit.estimation import solver_choice
 from linfit.estimation.group_fit import GroupFit, solve
 from linfit.estimation.refinement import refine
@@ -105,7 +105,7 @@ def fit_each(inputs: list[str], options: FitOptions, progress: Progress | None, 
     traces: dict[tuple[str, str], History] = {}
     drawn: dict[str, Scene] = {}
     errors = []
-    for label, path in zip(distinct(inputs), inputs, strict=True):
+    for label, path in zip(distinct(map(without_secrets, inputs)), inputs, strict=True):
         try:
             outcome = fit([path], options, progress, pictures if len(drawn) < MOST_SCENES else None)
         except DataError as error:

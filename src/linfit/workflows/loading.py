@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from linfit.options.flag import as_list
 from linfit.reading.source import Progress, Source
 from linfit.results.stacked import StackedGroups
 from linfit.summary.dataset import Dataset, Needs
+from linfit.summary.totals import without_totals
 
 _PANEL_ROWS = 192 << 20  # of decoded rows that are kept between the passes that absorb effects
 
@@ -98,13 +100,9 @@ def loaded(
             closing(SpillStore(settings.memory_bytes)) as spill,
             np.errstate(over="ignore", invalid="ignore"),  # a diverged run overflows, and its status says so
         ):
-            planned = plan(source, settings, roles)
-            refuse_pairings(planned.design, settings)
-            if planned.design.absorbed:
-                needs = replace(needs, revisited=True, kept_bytes=max(needs.kept_bytes, _PANEL_ROWS))
             if refitted and settings.likelihood:
                 needs = replace(needs, shifted=False)
-            dataset = Dataset.read(source, planned, needs)
+            dataset = without_totals(source, partial(_read, source, settings, roles, needs))
             stacked = stack(dataset) if stack else StackedGroups()
             labels = [label for label in dataset.labels if label not in stacked.members]
             groups, failures = groups_of(dataset, labels, settings)
@@ -115,6 +113,14 @@ def loaded(
             yield Loaded(dataset, groups, failures, spill, stacked)
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         raise DataError(f"the numbers are too extreme for double precision ({error}). Rescale the data.") from error
+
+
+def _read(source: Source, settings: Settings, roles: Roles, needs: Needs) -> Dataset:
+    planned = plan(source, settings, roles)
+    refuse_pairings(planned.design, settings)
+    if planned.design.absorbed:
+        needs = replace(needs, revisited=True, kept_bytes=max(needs.kept_bytes, _PANEL_ROWS))
+    return Dataset.read(source, planned, needs)
 
 
 def pose(data: Loaded, settings: Settings, choices: Sequence[SolverChoice], on_rows: bool = False) -> Problems:

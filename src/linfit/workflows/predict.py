@@ -1,10 +1,12 @@
 """The `predict` workflow: stream new rows through a model."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
 
 from linfit.design.conditions import Condition, no_row_meets
 from linfit.design.design import distinct
@@ -17,9 +19,11 @@ from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.options.flag import as_list
 from linfit.options.predicting import PredictOptions
+from linfit.reading import arrays
 from linfit.reading.source import CHUNK_BYTES, POINT, Progress, Source
 from linfit.reading.spelling import matches
 from linfit.reading.table import Place, Request, Table
+from linfit.reading.values import Column, numbers_of
 from linfit.results import new_rows
 from linfit.results.model import FittedModel
 from linfit.results.observations import Observations
@@ -39,7 +43,7 @@ def predicting(
     copy: str,
     progress: Progress | None = None,
 ) -> Iterator["Prediction"]:
-    """`copy` says what each table carries of the input: `none`, its `cells`, or `lines` where it can."""
+    """`copy` says what each table carries of the input: `none`, its `cells`, their `values`, or whole `lines`."""
     _check_interval(model, options.interval)
     design = model.design
     hints = [*design.predictor_numbers, *design.predictor_texts, *design.targets]
@@ -49,18 +53,24 @@ def predicting(
 
 @frozen
 class _Writing(Generic[Output]):
-    """A job whose outputs stay where they are made."""
+    """Scores and renders each chunk. As a job, it leaves its outputs where they are made."""
 
     request: Request
     where: Condition | None
     scorer: Scorer
+    typed: Mapping[int, Column]  # the copied columns, by their places, whose text is to be written as numbers
     render: Render[Output]
 
-    def map(self, table: Table) -> Observations:
+    def run(self, table: Table) -> tuple[Output, Observations, Table]:
         table = self.where.apply(table) if self.where else table
         scores, seen = self.scorer.score(table)
-        self.render(table, scores)
-        return seen
+        for place, column in self.typed.items():
+            if table.cells[place].type == pa.string():
+                table.cells[place] = arrays.from_numbers(numbers_of(table, column))
+        return self.render(table, scores), seen, replace(table, columns={}, records=None, cells=[])
+
+    def map(self, table: Table) -> Observations:
+        return self.run(table)[1]
 
     def merge(self, first: Observations, second: Observations) -> Observations:
         first.add(second)
@@ -90,33 +100,44 @@ class Prediction:
             targeted=has(design.response),
             weighted=options.interval == "prediction" and has(design.weights),
         )
+        if options.interval == "prediction" and design.weights is not None and not scorer.weighted:
+            raise DataError(
+                f"the model has weights, so a prediction interval needs each row's {quoted(design.weights.name)}. "
+                "Give that too, or use --interval confidence."
+            )
         numbers = scorer.numbers + (design.response.numbers if scorer.targeted else [])
         texts = scorer.texts + (design.response.texts if scorer.targeted else [])
         for name in numbers + texts:
             source.find(name, adopt=True)
-        design = new_rows.adapted(design, source, scorer.numbers)
+        design = new_rows.adapted(model, source, scorer.numbers)
         self._scorer = replace(scorer, model=replace(model, design=design))
-        self._where = Condition.read("--where", as_list(options.where), source, design.decoder, design.texts)
+        self._where = Condition.read("--where", as_list(options.where), source, design.texts)
         source.keep_pipes(0)
         request = request_with(design, numbers, texts, [self._where], CHUNK_BYTES)
         self._request = replace(request, copy=list(source.columns) if self.inputs else None, verbatim=copy == "lines")
+        plain = {name for name in numbers if design.columns[name].kind == "number" and name not in texts}
+        self._typed = {
+            place: design.columns[name]
+            for place, name in enumerate(source.columns)
+            if copy == "values" and name in plain
+        }
         self.names = distinct(scorer.names, self.inputs)
 
     def stream(self, render: Render[Output], on_lines: Callable[[Integers], None] | None = None) -> Iterator[Output]:
         """Each chunk's output, in order. `on_lines` is told the lines, or rows, that --where keeps of each."""
-
-        def work(table: Table) -> tuple[Output, Observations, tuple[int, int], Integers]:
-            table = self._where.apply(table) if self._where else table
-            scores, seen = self._scorer.score(table)
-            return render(table, scores), seen, table.key, table.lines
-
-        for output, seen, key, lines in self._source.stream(self._request, work, "predicting"):
+        job = _Writing(self._request, self._where, self._scorer, self._typed, render)
+        for output, seen, table in self._source.stream(self._request, job.run, "predicting"):
             self._seen.add(seen)
             if on_lines is not None:
-                on_lines(self._source.line(Place(key, 0))[1] + lines)
+                on_lines(self._source.line(Place(table.key, 0))[1] + table.lines)
             if seen.rows:
                 yield output
         self._check_kept()
+
+    def check_scored(self) -> None:
+        """Once all rows are read: having scored none of them is a failure."""
+        if 0 < self._seen.rows == self._seen.unscored:
+            raise DataError(f"no row of {self._source.name} could be scored: {self._seen.why_unscored}.")
 
     def _check_kept(self) -> None:
         if self._where is not None and not self._seen.rows:
@@ -126,7 +147,8 @@ class Prediction:
         """Run `render` on the cluster's workers."""
         request = replace(self._request, size=_PART_CHUNKS * CHUNK_BYTES)
         self._seen = (
-            self._source.reduce(_Writing(request, self._where, self._scorer, render), "predicting") or Observations()
+            self._source.reduce(_Writing(request, self._where, self._scorer, self._typed, render), "predicting")
+            or Observations()
         )
         self._check_kept()
 
@@ -138,7 +160,6 @@ class Prediction:
             yield from self._source.notes
         if not self._model.converged:
             yield warning("this model's fit did not converge, so its predictions are not the solution's.")
-        yield from new_rows.reading_notes(design, self._source)
         if self.names != scorer.names:
             yield note(f"the input has such columns already, so the new ones are {listed(self.names)}.")
         if design.classes:
@@ -148,11 +169,8 @@ class Prediction:
         elif design.response.expression[0] != "column":
             yield note(f"predictions are on the scale of {design.response.name}, not of {listed(design.targets)}.")
         yield from self._seen.notes()
-        if scorer.interval == "prediction" and design.weights is not None:
-            if scorer.weighted:
-                yield note(f"prediction intervals are for each row's weight in {quoted(design.weights.name)}.")
-            else:
-                yield warning("prediction intervals are for a weight of 1.")
+        if scorer.weighted and design.weights is not None:
+            yield note(f"prediction intervals are for each row's weight in {quoted(design.weights.name)}.")
         for errors in self._seen.errors.values():
             accuracy = errors.accuracy()
             yield note(f"against {design.response.name} on {counted(accuracy.rows, 'row')}: {accuracy}.")

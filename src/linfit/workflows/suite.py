@@ -2,14 +2,13 @@
 
 import glob
 import os
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from linfit.design.design import distinct
-from linfit.errors import DataError, UsageError, listed, quoted
+from linfit.errors import DataError, UsageError, listed, quoted, without_secrets
 from linfit.frozen import frozen
 from linfit.options.fitting import Settings
 from linfit.options.flag import flags_of
@@ -18,7 +17,6 @@ from linfit.options.solving import SolverOptions
 from linfit.reading import remote
 from linfit.reading.streams import expand
 
-_URL = re.compile(r"(://)(?:[^/\s@]*@)?([^\s?]*)(?:\?\S*)?")
 _OF_THE_MACHINE = ("scheduler", "jobs")
 _TERMS = ("target", "formula", "features", "poly")
 
@@ -42,11 +40,6 @@ def tasks_of(inputs: list[Any], options: CompareOptions) -> list[Task]:
     if options.each:
         return [Task(name, name, [each], options) for name, each in zip(distinct(names), inputs, strict=True)]
     return [Task(", ".join(names), ", ".join(names), inputs, options)]
-
-
-def without_secrets(text: str) -> str:
-    """A URL loses its password and its query, which may hold a token, before it is written into a result."""
-    return _URL.sub(r"\1\2", text)
 
 
 def _suite(path: str, options: CompareOptions) -> list[Task]:

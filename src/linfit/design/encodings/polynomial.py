@@ -1,6 +1,5 @@
 """Powers of a number. A plain numeric column is the first power alone."""
 
-import math
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any, Self
@@ -37,14 +36,14 @@ class Polynomial(NumericEncoding):
             or degree not in range(1, limits.DEGREE + 1)
             or others not in ({}, {"raw": True})
         ):
-            raise ValueError(f"write poly(x, k), with k from 1 to {limits.DEGREE}")
+            raise ValueError(f"write poly(x, k), with one column and k from 1 to {limits.DEGREE}")
         return cls.of_degree(int(degree))
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
         powers = tuple(saved["powers"])
         valid = powers and all(type(power) is int and 1 <= power <= limits.DEGREE for power in powers)
-        if not valid or not math.isfinite(saved["shift"]):
+        if not valid or not abs(saved["shift"]) <= limits.MAGNITUDE ** (1 / max(powers)):
             raise ValueError("a power is out of range")
         return cls(powers, float(saved["shift"]))
 

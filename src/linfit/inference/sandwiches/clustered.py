@@ -21,8 +21,9 @@ from linfit.inference.distributions import StudentT
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats, square_root, triangle
+from linfit.reading.column import Column
+from linfit.reading.doubtful_levels import check_spellings
 from linfit.summary.level_sums import LevelSums
-from linfit.summary.remarks import identifier_remarks
 
 _FEW_CLUSTERS = 30
 
@@ -40,7 +41,7 @@ class Clustered(Sandwich[Sums]):
     coefficients and the absorbed effects, except those of a factor that is nested in the clusters.
     """
 
-    columns: tuple[str, ...]
+    kinds: tuple[Column, ...]  # of the cluster columns
     basis: Basis
     levels: dict[tuple[str, ...], int]  # how many each absorbed factor has
 
@@ -52,10 +53,14 @@ class Clustered(Sandwich[Sums]):
             estimate,
             classical,
             resolution,
-            design.clusters,
+            tuple(design.columns[name] for name in design.clusters),
             fit.terms.basis,
             dict(zip(design.absorbed, sizes, strict=True)),
         )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.kinds)
 
     def map(self, block: Block) -> Sums:
         scores = np.asfortranarray(self.estimate.scores(block, self.estimate.whitened(block)))
@@ -79,8 +84,8 @@ class Clustered(Sandwich[Sums]):
             text = f"clustered errors are undefined, because all rows lie in one cluster of {quoted(fewest)}."
             return Uncertainty(None, [warning(text)], counts)
         notes = list(self._notes(counts))
-        for name, scores in zip(self.columns, sums.scores, strict=False):
-            notes += identifier_remarks([name], scores.index)
+        for column, scores in zip(self.kinds, sums.scores, strict=False):
+            check_spellings(column, scores.index.name_arrays[0])
         inflation = clusters / (clusters - 1)
         distribution = self.classical.distribution
         if isinstance(distribution, StudentT):

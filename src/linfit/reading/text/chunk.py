@@ -9,7 +9,8 @@ from linfit.errors import counted
 from linfit.numerics.linalg import Integers
 from linfit.reading.spelling import NUMBER
 from linfit.reading.table import RowFault
-from linfit.reading.text.cells import WIDE_SPACE
+from linfit.reading.text.cells import WIDE_SPACE, split_records
+from linfit.reading.text.margins import RowShape
 from linfit.reading.text.records import CR, LF, SPACE, TAB, Quoting, is_one_of
 
 NOT_UTF8 = "this is not UTF-8 text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
@@ -58,11 +59,13 @@ class ChunkText:
     def is_blank(self, text: bytes) -> bool:
         return not text.strip(_BLANK + self.separator.encode())
 
-    def squared(self, columns: int, fields: int, sheet: bool) -> "ChunkText":
+    def squared(self, shape: RowShape, sheet: bool) -> "ChunkText":
         """Without blank fields or remarks past the last column. Any other misfit is a fault.
 
-        A remark lies in fields that every row has. A number there may have slipped sideways, except in a sheet.
+        A remark follows a row of figures, or lies in fields that every row has. A number there may have slipped
+        sideways, except in a sheet.
         """
+        columns, fields = shape.columns, shape.fields
         marks = self.quoting.bare(ord(self.separator))
         firsts = marks.searchsorted(self.edges)
         counts = np.diff(firsts) + 1
@@ -74,7 +77,8 @@ class ChunkText:
             end = int(marks[firsts[row] + columns - 1] if count > columns else self.edges[row])
             rest = self.data[end : self.edges[row + 1]]
             if not self.is_blank(rest):
-                if not (columns < count == fields and (sheet or self._has_words(rest))):
+                spare = columns < count == fields and (sheet or self._has_words(rest))
+                if not (spare or (count > columns and shape.ends_in_remark(self._cells(row)))):
                     raise RowFault(row if sheet else self.lines[row], _misfit(count, columns))
                 lost_remarks = True
             breaks = 1 if sheet else rest.count(b"\n")  # so that later rows keep their lines
@@ -105,6 +109,9 @@ class ChunkText:
     def _take(self, data: bytes) -> None:
         self.data = data
         self.quoting = Quoting(data, self.separator)
+
+    def _cells(self, row: int) -> list[str]:
+        return split_records([self.record(row).decode()], self.separator)[0].cells
 
     def _has_words(self, text: bytes) -> bool:
         cells = (cell.strip(_BLANK).decode() for cell in text.split(self.separator.encode()))

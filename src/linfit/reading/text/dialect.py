@@ -8,23 +8,20 @@ from statistics import median_low
 
 from linfit.errors import DataError, counted, listed, quoted
 from linfit.frozen import frozen
-from linfit.notes import Note, note, warning
+from linfit.notes import Note, note
 from linfit.options.reading import Reading
-from linfit.reading.spelling import NUMBER, folded
+from linfit.reading.complaints import delimiter_within
+from linfit.reading.spelling import MISSING_NUMBERS, NUMBER, folded
 from linfit.reading.table import Margin
 from linfit.reading.text.cells import SPACED, WIDE_SPACE, Record, split_records
-from linfit.reading.text.decimals import decimal_mark
+from linfit.reading.text.decimals import Decimals, find_decimals
 from linfit.reading.text.layout import Layout, find_layout
-from linfit.reading.text.margins import RowShape
+from linfit.reading.text.margins import STUDIED_COLUMNS, RowShape
 
 _SEPARATORS = ("\t", ";", "|", ",", " ", WIDE_SPACE)  # of two that both fit, the earlier is meant
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.ASCII | re.IGNORECASE)  # Excel's way to name the separator
 _YEAR = re.compile(r"[12]\d{3}")
 _MOSTLY = 0.6
-_ONE_MORE_FIELD = (
-    "the rows have one field more than the header, and the last is taken for a remark. "
-    "If the first is a row name instead, every column is misread: give it a title."
-)
 
 
 @frozen
@@ -34,9 +31,10 @@ class Dialect:
     shape: RowShape
     titles: list[str]  # as they are written
     body: int  # lines before the first row
-    decimal: str
+    decimals: Decimals
     notes: list[Note]
     units: Margin | None = None  # first rows that seem to describe the columns
+    finer: str | None = None  # what --delimiter would take, if the first row has a cell that looks like several
     sheet: bool = False  # whether a record counts as one line, whatever it holds
 
 
@@ -56,25 +54,29 @@ def find_dialect(name: str, lines: list[str], skipped: int, reading: Reading, hi
     rows = [row for row in [header, *layout.below] if row.first >= start]
     titles = _titles(layout, rows, reading.no_header, all(lines[row.first].startswith('"') for row in rows))
     notes = _notes_above(name, layout, skipped, alone=len(titles) == 1 or reading.no_header)
-    if not reading.no_header:
-        notes += _doubts(f"{name} line {skipped + header.first + 1}", layout)
-        if len(rows) > 1 and len(titles) == len(header.cells) and all(row.filled == len(titles) + 1 for row in rows):
-            notes.append(warning(f"{name}: {_ONE_MORE_FIELD}"))
+    where = f"{name} line {skipped + header.first + 1}"
+    if not (reading.no_header or reading.header):
+        _check_is_header(where, layout, rows)
+    if len(rows) > 1 and len(titles) == len(header.cells) and all(row.filled == len(titles) + 1 for row in rows):
+        raise DataError(
+            f"{where} has {counted(len(titles), 'name')}, but each row has one field more. Add a name to the header: "
+            "in front if the rows start with their own names, or at the end if they end in remarks."
+        )
     if omitted := _omitted(layout.separator, titles, rows, hints):
         titles = titles[: -len(omitted)]
-        left_out = f"left out {listed(map(quoted, omitted))}: the rows end before them"
-        notes.append(warning(f"{name}: {left_out}. Check that the other names stand over their own values."))
-    decimal = reading.decimal_mark
-    if decimal is None:
-        decimal, remark = decimal_mark(layout.separator, [row.cells for row in rows])
-        notes += [remark.about(name)] if remark else []
-    if decimal == layout.separator == "," and len(titles) == 1 and not reading.separator:
+        notes.append(note(f"{name}: left out {listed(map(quoted, omitted))}: the rows end before them."))
+    mark = reading.decimal_mark
+    decimals = Decimals(mark) if mark else find_decimals(layout.separator, [row.cells for row in rows])
+    if decimals.mark == "," and not mark and layout.separator != ";":
+        notes.append(note(f"{name}: read commas in numbers as decimal marks; --decimal overrides this."))
+    if decimals.mark == layout.separator == "," and len(titles) == 1 and not reading.separator:
         shape = RowShape(";", 1, 1, (0,))  # one column of decimal commas
     else:
         fields = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
         shape = RowShape.of(layout.separator, len(titles), max(fields, len(titles)), rows)
     units = None if reading.no_header else shape.units(header, rows, start)
-    return Dialect(shape, titles, skipped + start, decimal, notes, units)
+    finer = next(filter(None, map(delimiter_within, rows[0].texts[:STUDIED_COLUMNS])), None) if rows else None
+    return Dialect(shape, titles, skipped + start, decimals, notes, units, finer)
 
 
 def _separators(reading: Reading, declared: str | None) -> Sequence[str]:
@@ -183,14 +185,27 @@ def _notes_above(name: str, layout: Layout, skipped: int, alone: bool) -> list[N
     return [note(f"{name}: skipped {counted(above, 'line')} above the table; --skip-rows overrides this.")]
 
 
-def _doubts(where: str, layout: Layout) -> list[Note]:
-    """About a header that holds numbers, unless they could well be years."""
-    numbers = layout.header.numbers
-    if numbers == layout.header.texts:
-        if not layout.named or not all(map(str.isdigit, numbers)) or len(set(numbers)) < len(numbers):
-            raise DataError(
-                f"{where} holds only numbers, so it may be no header. Pass --no-header, and name the columns 1, 2, ..."
-            )
-    elif all(map(_YEAR.fullmatch, numbers)):
-        return []
-    return [warning(f"{where} was read as names, but holds numbers. If it is data, pass --no-header.")]
+def _check_is_header(where: str, layout: Layout, rows: list[Record]) -> None:
+    """Refuse a header that has a number over every column of numbers, unless those are years or count the columns."""
+    header = layout.header
+    numbers = header.numbers
+    first = rows[0].cells if rows else []
+    over_numbers = [
+        title.strip() for title, cell in zip(header.cells, first, strict=False) if NUMBER.fullmatch(cell.strip())
+    ]
+    if not numbers or any(
+        title and not NUMBER.fullmatch(title) and title not in MISSING_NUMBERS for title in over_numbers
+    ):
+        return
+    below = [number for row in rows for number in row.numbers]
+    years = all(map(_YEAR.fullmatch, numbers)) and not all(map(_YEAR.fullmatch, below))
+    counts = any(numbers == list(map(str, range(start, start + len(numbers)))) for start in (0, 1))
+    counts = (
+        counts and len(numbers) > 1 and (len(numbers) > 4 or not all(number.lstrip("-").isdigit() for number in below))
+    )
+    has_words = numbers != header.texts
+    if len(set(numbers)) < len(numbers) or not ((years or counts) and (layout.named or has_words)):
+        raise DataError(
+            f"{where} holds {'' if has_words else 'only '}numbers, so it may be no header. Pass --no-header if it is "
+            "data, and name the columns 1, 2, ..., or pass --header if it is names."
+        )

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit.errors import counted, quoted
-from linfit.notes import Note, note, warning
+from linfit.notes import Note, note
 from linfit.numerics.linalg import Integers
 from linfit.reading.table import Margin
 from linfit.reading.text.cells import Record, split_records
-from linfit.reading.text.margins import NOTE_LABEL, RowShape
+from linfit.reading.text.margins import RowShape
 from linfit.reading.text.records import LF, Quoting
 
 FOOTER_BYTES = 64 << 10  # how far above the end notes may begin
@@ -90,27 +90,26 @@ def _find(tail: bytes, shape: RowShape, count: int | None) -> _Footer:
     while rows and not shape.is_row(records[rows - 1]):
         rows -= 1
     doubtful = first + records[rows].number if 0 < rows < len(records) else end
-    sure = True
     if count is None and not Quoting(tail, shape.separator).unclosed:
         for place in range(rows, len(records)):
             after_blank = place > 0 and records[place].number > records[place - 1].number + 1
-            if shape.opens_notes(records[place], after_blank):
+            if shape.opens_notes(records[place], after_blank) and not any(map(shape.holds_data, records[place:])):
                 end = min(first + records[place].number, total)
-                marked = after_blank or bool(NOTE_LABEL.match(records[place].texts[0]))
-                sure = marked and all(len(record.numbers) < 2 for record in records[place:])
                 break
-    doubtful = min(doubtful, end)
-    notes = [_note(tail[edges[end] :], total - end, shape, count, sure)] if end < total else []
+    data = [record.number for record in records[rows:] if shape.may_hold_data(record) and first + record.number < end]
+    doubtful = min(max([doubtful, *(first + number + 1 for number in data)]), end)
+    notes = [_note(tail[edges[end] :], total - end, shape, count)] if end < total else []
     return _Footer(int(edges[end]), notes, int(edges[doubtful]), total - doubtful)
 
 
-def _note(footer: bytes, lines: int, shape: RowShape, count: int | None, sure: bool) -> Note:
+def _note(footer: bytes, lines: int, shape: RowShape, count: int | None) -> Note:
     joint = " " if shape.separator.isspace() else f"{shape.separator} "
     text = " / ".join(joint.join(record.texts) for record in _records(footer[:FOOTER_BYTES], shape))
-    skipped = f"skipped {counted(lines, 'line')} below the table: {quoted(text, _QUOTED_CHARACTERS)}"
-    if count is not None:
-        return note(f"{skipped}.")
-    return (note if sure else warning)(f"{skipped}; --skip-footer overrides this.")
+    override = "; --skip-footer overrides this" if count is None else ""
+    return note(
+        f"skipped {counted(lines, 'line')} below the table{override}.",
+        f"The text is {quoted(text, _QUOTED_CHARACTERS)}",
+    )
 
 
 def _records(data: bytes, shape: RowShape) -> list[Record]:

@@ -98,8 +98,12 @@ def _named_header(
     for place, record in enumerate(records):
         if found and record.has_numbers and width.fits(record):
             break  # the data has begun
-        if place > start and record.has_numbers and not records[start].has_numbers:
-            continue  # a row of data, in which some level happens to be spelled like a column
+        if (
+            place > start
+            and record.has_numbers
+            and (records[start].numbers == records[start].texts or not records[start].has_numbers)
+        ):
+            continue  # a row of data, in which some value happens to be spelled like a column
         for option in [record, record.uncommented()] if record.is_comment else [record]:
             held = {cell.strip(): name for cell in option.cells if (name := hints.get(folded(cell)))}
             if not held:

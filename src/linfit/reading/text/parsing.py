@@ -11,6 +11,7 @@ from pyarrow import csv
 from linfit.notes import note
 from linfit.numerics.linalg import Mask
 from linfit.reading import arrays
+from linfit.reading.spelling import MISSING_NUMBERS
 from linfit.reading.table import Key, Request, Table
 from linfit.reading.text.chunk import ChunkText
 from linfit.reading.text.dialect import Dialect
@@ -30,16 +31,16 @@ def parse(key: Key, data: bytes, dialect: Dialect, names: Sequence[str], request
     if request.copy is not None and not verbatim:
         kinds = dict.fromkeys(names, "text")
     try:
-        columns = _read(text, fields, dialect.decimal, names, kinds, request.markers)
+        columns = _read(text, fields, dialect.decimals.mark, names, kinds, _shared_markers(request))
     except pa.ArrowInvalid:  # ragged rows, or numbers that need a closer look
-        text = text.squared(len(names), fields, dialect.sheet)
+        text = text.squared(dialect.shape, dialect.sheet)
         kinds = {name: "text" if kind == "number" else kind for name, kind in kinds.items()}
-        columns = _read(text, len(names), dialect.decimal, names, kinds, ())
+        columns = _read(text, len(names), dialect.decimals.mark, names, kinds, ())
     count = len(next(iter(columns.values())))
     if text.has_quotes and not dialect.sheet:  # only a quoted record can span lines
-        table = Table(key, columns, text.lines, text.line_count, dialect.decimal)
+        table = Table(key, columns, text.lines, text.line_count, dialect.decimals.mark)
     else:
-        table = Table(key, columns, np.arange(count), count, dialect.decimal)
+        table = Table(key, columns, np.arange(count), count, dialect.decimals.mark)
     if text.lost_remarks:
         table.notes.append(_REMARKS)
     if verbatim:
@@ -76,6 +77,12 @@ def _read(
         )
         columns += csv.read_csv(pa.BufferReader(data), reading, parsing, converting).columns
     return {name: arrays.whole(column) for name, column in zip(kinds, columns, strict=False)}
+
+
+def _shared_markers(request: Request) -> list[str]:
+    """Arrow takes one list for all numbers. A column's other markers are found when its cells are decoded."""
+    own = [set(markers) for markers in set(request.na.values())]
+    return [*MISSING_NUMBERS, *(set.intersection(*own) if own else ())]
 
 
 def _occurring(markers: Sequence[str], data: bytes) -> list[str]:

@@ -15,6 +15,7 @@ from linfit.reading.table import Declaration, Key, Piece, Request, Span, Table
 from linfit.reading.text import footer
 from linfit.reading.text.chunk import NOT_UTF8, TOO_LONG
 from linfit.reading.text.dialect import find_dialect
+from linfit.reading.text.margins import STUDIED_COLUMNS
 from linfit.reading.text.parsing import parse
 from linfit.reading.text.records import cut
 
@@ -22,7 +23,7 @@ _HEAD_BYTES = 64 << 10
 _LEAST_LINES = 20
 _MOST_LINES = 1000
 _BINARY = re.compile(rb"\0{8}|(?:[\x01-\x08\x0e-\x19].{0,200}?){3}", re.DOTALL)
-_NOT_TEXT = "is neither text nor Parquet, Feather, Stata, SAS or a workbook. Export its table as CSV."
+_NOT_TEXT = "is neither text nor Parquet, Feather, Stata, SAS, SPSS or a workbook. Export its table as CSV."
 
 
 class TextPart:
@@ -47,11 +48,15 @@ class TextPart:
         )
         self.titles = self.dialect.titles
         self.notes = self.dialect.notes
+        self.decimals = self.dialect.decimals
         self.first_line = self.dialect.body + 1
         self._body = offset + sum(map(len, head[: self.dialect.body - skipped]))
 
     def declarations(self) -> dict[int, Declaration]:
-        return {}
+        """Text has no types, but its first rows show where words lie. The first column may always hold a label."""
+        shape = self.dialect.shape
+        places = range(min(shape.columns, STUDIED_COLUMNS))
+        return {place: Declaration(worded=True) for place in places if not place or place not in shape.figures}
 
     def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         position, stop, exact = span or Span(0, math.inf)

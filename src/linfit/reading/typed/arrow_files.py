@@ -16,8 +16,10 @@ from linfit.options.reading import Reading
 from linfit.reading import arrays
 from linfit.reading.streams import Origin, failing
 from linfit.reading.table import Declaration, Piece, Request, Span
+from linfit.reading.text.decimals import Decimals
 from linfit.reading.typed import columns
 
+_FIRST_ROWS = 10_000  # in which the order of levels is looked at
 _GROUP_STRIDE = 1 << 24  # chunk numbers set aside for each group of rows
 
 
@@ -32,7 +34,7 @@ class _ArrowFile:
         self.origin: Origin | None = origin
         self.notes: list[Note] = []
         self._bytes = origin
-        self._decimal = reading.decimal_mark or "."
+        self.decimals = Decimals(reading.decimal_mark or ".", shown=False)
         with self._opened() as file:
             schema, self._groups = self._outline(file)
             pandas = schema.pandas_metadata or {}
@@ -49,11 +51,10 @@ class _ArrowFile:
         factors = [title for title, each in declared.items() if each.categorical and title not in self._partitions]
         if factors and self._groups:
             with self._opened() as file:
-                batch = next(self._batches(file, 0, factors, 1), None)
+                batch = next(self._batches(file, 0, factors, _FIRST_ROWS), None)
             for title in factors:
                 if batch is not None and pa.types.is_dictionary(batch.column(title).type):
-                    levels = columns.as_text(batch.column(title).dictionary).to_pylist()
-                    declared[title] = replace(declared[title], levels=tuple(levels))
+                    declared[title] = columns.with_levels(declared[title], batch.column(title))
         return {place: declared[title] for place, title in enumerate(self.titles) if title in declared}
 
     def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
@@ -66,7 +67,7 @@ class _ArrowFile:
                 for index, batch in enumerate(self._batches(file, group, stored, rows)):
                     key = (number, group * _GROUP_STRIDE + index)
                     found = {name: self._column(batch, title) for name, title in wanted.items()}
-                    load = partial(columns.as_table, key, found, request, self._decimal)
+                    load = partial(columns.as_table, key, found, request, self.decimals.mark)
                     yield Piece(key, group, group + 1, (group + 1) / self._groups, load)
 
     def spans(self, size: int) -> list[Span]:
@@ -79,6 +80,7 @@ class _ArrowFile:
             self._declared[title] = replace(
                 declared,
                 categorical=declared.categorical or each.get("pandas_type") == "categorical",
+                ordered=declared.ordered or each.get("pandas_type") == "categorical",
                 index=title in metadata.get("index_columns", ()),
             )
         self._declared = {title: self._declared[title] for title in self.titles if title in self._declared}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,24 @@ def needed(request: Request, names: Sequence[str]) -> list[str]:
 def declaration(kind: Any) -> Declaration:
     """What an Arrow type says of a column."""
     if pa.types.is_dictionary(kind):
-        return Declaration(_is_numeric(kind.value_type), categorical=True)
-    return Declaration(_is_numeric(kind) or pa.types.is_duration(kind), single=kind == pa.float32())
+        return replace(declaration(kind.value_type), categorical=True, ordered=kind.ordered)
+    worded = kind in (pa.string(), pa.large_string(), pa.string_view())
+    return Declaration(_is_numeric(kind) or pa.types.is_duration(kind), worded=worded)
+
+
+def with_levels(declared: Declaration, array: Array) -> Declaration:
+    """Of a dictionary. One that does not list its levels as they first appear was put in order by someone, as in R."""
+    appearing = array.indices.drop_null().unique().to_pylist()
+    levels = tuple(as_text(decoded(array.dictionary)).to_pylist())
+    return replace(declared, levels=levels, ordered=declared.ordered or appearing != sorted(appearing))
 
 
 def as_table(key: Key, columns: Mapping[str, Array], request: Request, decimal: str) -> Table:
     """`decimal` is the mark in numbers that are stored as text."""
     count = len(next(iter(columns.values())))
-    plain = {name: _decoded(array) for name, array in columns.items()}
-    loaded = {name: _load(plain[name], kind, request.markers, decimal) for name, kind in request.columns.items()}
-    cells = [as_text(plain[name]) for name in request.copy or ()]
+    plain = {name: decoded(array) for name, array in columns.items()}
+    loaded = {name: _load(plain[name], name, request, decimal) for name in request.columns}
+    cells = [plain[name] for name in request.copy or ()]
     return Table(key, loaded, np.arange(count), count, decimal, cells=cells)
 
 
@@ -46,6 +55,10 @@ def as_text(array: Array) -> Array:
     """Values as pandas would write them to a CSV file; null is blank."""
     if pa.types.is_boolean(array.type):
         array = pc.if_else(array, arrays.scalar("True"), arrays.scalar("False"))
+    if array.type == pa.float16():  # Arrow would write all the digits of a wider number
+        array = arrays.from_numbers(
+            arrays.floats(array.cast(pa.float64())).astype(np.float16).astype(str).astype(float)
+        )
     try:
         text = array.cast(pa.string())
     except pa.ArrowException:  # lists, structures and bytes
@@ -80,22 +93,25 @@ def _is_numeric(kind: Any) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
-def _decoded(array: Array) -> Array:
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+def decoded(array: Array) -> Array:
+    if not pa.types.is_dictionary(array.type):
+        return array.cast(pa.string()) if array.type == pa.string_view() else array
+    return decoded(array.dictionary).take(array.indices)
 
 
-def _load(array: Array, kind: str, markers: Sequence[str], decimal: str) -> Array:
+def _load(array: Array, name: str, request: Request, decimal: str) -> Array:
+    kind = request.columns[name]
     if pa.types.is_duration(array.type):
         ticks = arrays.floats(array.cast(pa.int64()).cast(pa.float64(), safe=False))
         array = arrays.from_numbers(ticks / _TICKS_PER_DAY[array.type.unit])
     if kind == "level" or not _is_numeric(array.type):
         return as_text(array)
-    if kind == "text" or pa.types.is_decimal(array.type):
-        return pc.replace_substring(as_text(array), ".", decimal)
-    values = array.cast(pa.float64(), safe=False)
-    if array.type in _NARROW_FLOATS and (codes := numbers_among(markers)):
+    narrow = _NARROW_FLOATS.get(array.type)
+    if narrow and (codes := numbers_among(request.na.get(name, ()))):
         with np.errstate(over="ignore"):
-            rounded = np.array(codes).astype(_NARROW_FLOATS[array.type])  # as the column itself stores them
-        found = arrays.floats(values)
-        return arrays.from_numbers(np.where(np.isin(found, rounded), np.nan, found))
-    return values
+            rounded = np.array(codes).astype(narrow)  # as the column itself stores them
+        kept = ~np.isin(arrays.floats(array.cast(pa.float64())), rounded)
+        array = arrays.only(array, arrays.from_numbers(kept).cast(pa.bool_()))
+    if kind == "text" or pa.types.is_decimal(array.type) or (narrow and name in request.compared):
+        return pc.replace_substring(as_text(array), ".", decimal)
+    return array.cast(pa.float64(), safe=False)

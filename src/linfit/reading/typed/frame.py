@@ -1,5 +1,6 @@
 """A pandas DataFrame as an input."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,8 +12,9 @@ import pyarrow as pa
 from linfit.notes import Note
 from linfit.options.reading import Reading
 from linfit.reading import arrays
-from linfit.reading.streams import Origin
+from linfit.reading.streams import Origin, failing
 from linfit.reading.table import Declaration, Piece, Request, Span
+from linfit.reading.text.decimals import Decimals
 from linfit.reading.typed.columns import as_table, as_text, chunk_rows, declaration, needed
 
 _TYPED_ROWS = 100  # enough to show what a column of Python objects holds
@@ -31,7 +33,7 @@ class FramePart:
         self.origin: Origin | None = None
         self._frame = frame
         self._indexed = indexed
-        self._decimal = reading.decimal_mark or "."
+        self.decimals = Decimals(reading.decimal_mark or ".", shown=False)
 
     def declarations(self) -> dict[int, Declaration]:
         declared = {place: self._declaration(place, kind) for place, kind in enumerate(self._frame.dtypes)}
@@ -46,7 +48,7 @@ class FramePart:
         for index, first in enumerate(range(0, count, rows)):
             chunk = self._frame.iloc[first : first + rows]
             columns = {name: _from_pandas(chunk.iloc[:, places[name]]) for name in needed(request, names)}
-            load = partial(as_table, (number, index), columns, request, self._decimal)
+            load = partial(as_table, (number, index), columns, request, self.decimals.mark)
             yield Piece((number, index), first, first + rows, min((first + rows) / count, 1), load)
 
     def spans(self, size: int) -> list[Span]:
@@ -55,10 +57,16 @@ class FramePart:
     def _declaration(self, place: int, kind: Any) -> Declaration:
         if isinstance(kind, pd.CategoricalDtype):
             levels = _from_pandas(pd.Series(kind.categories))
-            return replace(declaration(levels.type), categorical=True, levels=tuple(as_text(levels).to_pylist()))
+            names = tuple(as_text(levels).to_pylist())
+            return replace(declaration(levels.type), categorical=True, levels=names, ordered=True)
         if pd.api.types.is_object_dtype(kind):
             return declaration(_from_pandas(self._frame.iloc[:_TYPED_ROWS, place]).type)
-        return Declaration(numeric=kind.kind in "iufm")
+        return Declaration(numeric=kind.kind in "iufm", worded=kind.kind in "OU")
+
+
+def open_old_feather(origin: Origin, reading: Reading) -> FramePart:
+    with failing(origin.name), origin.seekable() as stream, warnings.catch_warnings(action="ignore"):
+        return FramePart(origin.name, pd.read_feather(stream), reading)
 
 
 def _from_pandas(series: Any) -> arrays.Array:

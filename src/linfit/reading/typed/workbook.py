@@ -11,13 +11,15 @@ from linfit import limits
 from linfit.errors import DataError, quoted, suggestion
 from linfit.extras import require
 from linfit.notes import Note, note
-from linfit.reading.spelling import matches
+from linfit.reading.spelling import UNCALCULATED, matches
 from linfit.reading.streams import Origin, failing
-from linfit.reading.typed.unread_cells import unread_cells
+from linfit.reading.typed.unread_cells import SheetXml
 
 _DAY = timedelta(days=1)
 _DAY_ZERO = datetime(1899, 12, 31)
+_DAY_ZERO_OF_1904 = datetime(1904, 1, 1)  # in workbooks from old Macs
 _AFTER_LEAP_DAY = datetime(1900, 3, 1)  # spreadsheets count a 29 February 1900
+_LONGEST_YEARS = 4  # of a duration, so that those of either calendar cannot be confused
 
 Rows = list[list[Any]]
 Corner = tuple[int, int]
@@ -39,11 +41,13 @@ def sheet_as_csv(origin: Origin, sheet: str | None, decimal: str) -> tuple[Origi
                 chosen = book.get_sheet_by_name(name)
                 if rows := chosen.to_python(skip_empty_area=False):
                     break
-            notes = [] if archive is None else unread_cells(archive, name)
+            xml = SheetXml(archive, name)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{origin.name} is not a readable workbook ({error}). If it is a zip archive, unpack it first."
         ) from None
+    notes = xml.error_notes()
+    _mark(rows, xml.uncalculated())
     if sheet is None and len(names) > 1:
         notes.insert(0, note(f"read the sheet {quoted(name)}; --sheet chooses another."))
     _fill_merged(rows, chosen.merged_cell_ranges or [])
@@ -65,6 +69,18 @@ def _find(file: str, sheet: str, names: list[str]) -> str:
     if not found:
         raise DataError(f"{file} has no sheet {quoted(sheet)}. {suggestion(sheet, names)}")
     return found[0]
+
+
+def _mark(rows: Rows, uncalculated: list[Corner]) -> None:
+    """Such cells may lie beyond all that hold a value."""
+    if uncalculated:
+        height = max(row for row, _ in uncalculated) + 1
+        width = max(len(rows[0]) if rows else 0, *(column + 1 for _, column in uncalculated))
+        rows += [[] for _ in range(height - len(rows))]
+        for cells in rows:
+            cells += [""] * (width - len(cells))
+    for row, column in uncalculated:
+        rows[row][column] = UNCALCULATED
 
 
 def _fill_merged(rows: Rows, ranges: Iterable[tuple[Corner, Corner]]) -> None:
@@ -90,9 +106,12 @@ def _as_csv(rows: Rows, decimal: str) -> bytes:
 
 
 def _with_durations(column: tuple[Any, ...]) -> Iterable[Any]:
-    """Under a clock's format, a duration of a day or more arrives as a date in 1900, and a shorter one as a time."""
+    """Under a clock's format, a duration of a day or more arrives as a date near day 0, and a shorter one as a time."""
     kinds = set(map(type, column))
-    if kinds.isdisjoint({time, timedelta}) or kinds.isdisjoint({timedelta, date, datetime}):
+    if kinds.isdisjoint({timedelta, date, datetime}):
+        return column
+    years = {cell.year for cell in column if isinstance(cell, date)}
+    if kinds.isdisjoint({time, timedelta}) and not (datetime in kinds and years in ({1900}, {1904})):
         return column
     return [_as_duration(cell) for cell in column]
 
@@ -100,10 +119,12 @@ def _with_durations(column: tuple[Any, ...]) -> Iterable[Any]:
 def _as_duration(cell: Any) -> Any:
     if isinstance(cell, time):
         return datetime.combine(_DAY_ZERO, cell) - _DAY_ZERO
-    if isinstance(cell, date) and cell.year <= _AFTER_LEAP_DAY.year:
-        moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
-        return moment - _DAY_ZERO + (_DAY if moment >= _AFTER_LEAP_DAY else timedelta())
-    return cell
+    if not isinstance(cell, date) or cell.year >= _DAY_ZERO_OF_1904.year + _LONGEST_YEARS:
+        return cell
+    moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+    if moment >= _DAY_ZERO_OF_1904:
+        return moment - _DAY_ZERO_OF_1904
+    return moment - _DAY_ZERO + (_DAY if moment >= _AFTER_LEAP_DAY else timedelta())
 
 
 def _spelled(cell: Any, decimal: str) -> str:

@@ -1,0 +1,185 @@
+"""The passes that gather what is needed to judge totals: the labelled rows, and the sums of the rows around them."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from linfit.errors import DataError
+from linfit.frozen import frozen
+from linfit.numerics.linalg import Floats
+from linfit.reading import arrays
+from linfit.reading.column import Column
+from linfit.reading.sample import sample_if_any
+from linfit.reading.source import CHUNK_BYTES, Source
+from linfit.reading.spelling import tidy
+from linfit.reading.table import Request, Table
+from linfit.reading.values import levels_of, numbers_of
+from linfit.reading.watch import MEAN_WORDS, SUM_WORDS, label_cells
+
+BARE = re.compile(rf"(?i)\W*(grand |overall )?({SUM_WORDS}|{MEAN_WORDS})\W*")
+_STATISTIC = re.compile(
+    r"(?i)\W*(median|mode|min(imum)?|max(imum)?|range|count|n|var(iance)?|s\.?[de]\.?m?"
+    r"|st(d|andard)?\.? ?(dev|err)\w*|std)\W*"
+)
+_SURVEYED_COLUMNS = 30
+_KEPT_ROWS = 200  # of each label
+
+Label = tuple[str, str]  # a column, and its text
+
+
+@frozen
+class Row:
+    part: int
+    number: int  # among all rows
+    label: Label | None
+    cells: Mapping[str, str]
+    values: Floats  # of the measures
+    before: Floats  # the sums of all earlier rows that have no label
+
+    @property
+    def is_statistic(self) -> bool:
+        """Whether it is a median or the like, beside a total or an average."""
+        return self.label is not None and bool(_STATISTIC.fullmatch(self.label[1]))
+
+
+@dataclass
+class Survey:
+    """Of the rows so far. An array of sums holds the count, the sum and the sum of squares of each measure."""
+
+    count: int
+    sums: Floats  # of the rows that have no label
+    ends: dict[int, Floats]  # what `sums` was at the end of each part
+    labelled: list[Row] = field(default_factory=list)  # in order
+    # Of each part's other rows: the "first", the "last", and by a measure's place, that in which it is largest.
+    outstanding: dict[tuple[int, str | int], Row] = field(default_factory=dict)
+    times: Counter[Label | None] = field(default_factory=Counter)
+
+
+@frozen
+class Surveying:
+    """The job that makes a survey."""
+
+    columns: Sequence[Column]  # the first ones of the table
+
+    @classmethod
+    def of(cls, source: Source) -> "Surveying":
+        repeated = source.repeated()
+        names = [name for name in source.columns[:_SURVEYED_COLUMNS] if name not in repeated]
+        columns = []
+        for sample in sample_if_any(source, names, ())[0].values():
+            column = replace(sample.stated, kind="text")
+            with suppress(DataError):  # a column that cannot be read is refused only where it is used
+                column = column if sample.empty else sample.column(source)
+            columns.append(column)
+        return cls(columns)
+
+    @property
+    def request(self) -> Request:
+        return Request({column.name: "text" for column in self.columns}, CHUNK_BYTES)
+
+    @property
+    def measures(self) -> list[Column]:
+        return [column for column in self.columns if column.kind == "number"]
+
+    def values(self, table: Table) -> Floats:
+        return np.column_stack([numbers_of(table, column, strict=False) for column in self.measures])
+
+    def map(self, table: Table) -> Survey:
+        part = table.key[0]
+        values = self.values(table)
+        labels = self._labels(table)
+        plain = values.copy()
+        plain[list(labels)] = np.nan
+        running = np.concatenate([np.zeros((1, 3, values.shape[1])), powers(plain).cumsum(axis=0)])
+
+        def kept(row: int) -> Row:
+            cells = {column.name: tidy(table.columns[column.name][row].as_py()) for column in self.columns}
+            return Row(part, row, labels.get(row), cells, values[row].copy(), running[row].copy())
+
+        survey = Survey(len(values), running[-1].copy(), {part: running[-1].copy()})
+        for row, label in sorted(labels.items()):
+            survey.times[label] += 1
+            if survey.times[label] <= _KEPT_ROWS or row == len(values) - 1:
+                survey.labelled.append(kept(row))
+        if len(rows := np.flatnonzero(~np.isnan(plain).all(axis=1))):
+            places: dict[str | int, int] = {"first": rows[0], "last": rows[-1]}
+            places |= {measure: rows[np.nan_to_num(np.abs(plain[rows, measure])).argmax()] for measure in (0, -1)}
+            survey.outstanding = {(part, kind): kept(int(row)) for kind, row in places.items()}
+        return survey
+
+    def merge(self, first: Survey, second: Survey) -> Survey:
+        def moved(row: Row) -> Row:
+            return replace(row, number=first.count + row.number, before=first.sums + row.before)
+
+        first.labelled += [
+            moved(row)
+            for row in second.labelled
+            if first.times[row.label] < _KEPT_ROWS or row.number == second.count - 1
+        ]
+        for (part, kind), row in second.outstanding.items():
+            known = first.outstanding.get((part, kind))
+            larger = known and isinstance(kind, int) and abs(row.values[kind]) > abs(known.values[kind])
+            if known is None or kind == "last" or larger:
+                first.outstanding[part, kind] = moved(row)
+        first.ends |= {part: first.sums + sums for part, sums in second.ends.items()}
+        first.times.update(second.times)
+        first.count += second.count
+        first.sums = first.sums + second.sums
+        return first
+
+    def _labels(self, table: Table) -> dict[int, Label]:
+        """By row. Of two in one row, the later column's is the narrower."""
+        found: dict[int, Label] = {}
+        for column in self.columns:
+            cells = table.columns[column.name]
+            rows = np.flatnonzero(label_cells(cells))
+            texts = cells.take(arrays.from_numbers(rows)).to_pylist()
+            found |= {row: (column.name, tidy(text)) for row, text in zip(rows.tolist(), texts, strict=True)}
+        for row, (name, text) in list(found.items()):
+            cells = table.columns[name]
+            for step in (-1, 1) if BARE.fullmatch(text) else ():
+                beside = row + step
+                while 0 <= beside < len(cells) and beside not in found and _STATISTIC.fullmatch(cells[beside].as_py()):
+                    found[beside] = (name, tidy(cells[beside].as_py()))
+                    beside += step
+        return found
+
+
+@frozen
+class SummingPeers:
+    """For each of some labelled rows, sums those that agree with it in some key columns, as in a long table."""
+
+    surveying: Surveying
+    keys: Mapping[Label, Sequence[str]]
+    rows: Mapping[Label, Sequence[Row]]
+
+    @property
+    def request(self) -> Request:
+        return self.surveying.request
+
+    def map(self, table: Table) -> dict[Label, Floats]:
+        terms = powers(self.surveying.values(table))
+        found = {}
+        for label, keys in self.keys.items():
+            peers = ~label_cells(table.columns[label[0]])
+            columns = {name: levels_of(table, Column(name, "text", not_na=("", "NA"))) for name in keys}
+            codes = {name: {level: code for code, level in enumerate(each.names)} for name, each in columns.items()}
+            sums = []
+            for row in self.rows[label]:
+                same = (each.codes == codes[name].get(row.cells[name], -1) for name, each in columns.items())
+                sums.append(terms[np.logical_and.reduce([peers, *same])].sum(axis=0))
+            found[label] = np.array(sums)
+        return found
+
+    def merge(self, first: dict[Label, Floats], second: dict[Label, Floats]) -> dict[Label, Floats]:
+        return {label: sums + second[label] for label, sums in first.items()}
+
+
+def powers(values: Floats) -> Floats:
+    """What each row of measures adds to an array of sums."""
+    known = np.nan_to_num(values)
+    return np.stack([~np.isnan(values), known, known * known], axis=-2)

@@ -1,0 +1,100 @@
+"""Stata, SAS and SPSS files, and what typed sources declare."""
+
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyreadstat
+import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
+from pytest import approx
+from records import by_term
+
+import linfit
+from linfit.errors import DataError
+
+WRITERS = {
+    "dta": pyreadstat.write_dta,
+    "sav": pyreadstat.write_sav,
+    "por": pyreadstat.write_por,
+    "transport 5": lambda frame, path: pyreadstat.write_xport(frame, path, file_format_version=5),
+    "transport 8": pyreadstat.write_xport,
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_every_row_and_date_is_read(read, form):
+    days = list(range(18_000, 18_020))
+    frame = pd.DataFrame({"X": np.arange(20.0), "DAY": [date(1970, 1, 1) + timedelta(day) for day in days]})
+    WRITERS[form](frame, "d")
+    assert read(["d"], "X")[0] == list(range(20))
+    assert read(["d"], "DAY")[0] == days
+
+
+def test_a_stata_year_stays_a_year(read):
+    pd.DataFrame({"x": [datetime(2001, 1, 1), datetime(2002, 1, 1)]}).to_stata("d", convert_dates={"x": "ty"})
+    assert read(["d"])[0] == [2001, 2002]
+
+
+def test_repeated_labels_spoil_no_column(read):
+    labels = {"x": {1: "other", 2: "other"}, "g": {1: "no", 2: "yes"}}
+    pyreadstat.write_dta(pd.DataFrame({"x": [1, 2], "g": [1, 2]}), "d", variable_value_labels=labels)
+    assert read(["d"], "g")[0] == ["no", "yes"]
+    assert read(["d"])[0] == ["other (1)", "other (2)"]
+
+
+def test_a_labelled_code_that_lies_apart_is_refused(cli):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4, 90], "y": [1, 3, 2, 5, 4]})
+    frame.to_stata("d", write_index=False, value_labels={"x": {90: "abroad"}})
+    assert "--na x=90" in cli.error("fit d -t y")
+    assert [cli.fit(f"d -t y {flag}")["rows"]["used"] for flag in ("--na x=90", "--as-is x")] == [4, 5]
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float16])
+def test_a_narrow_float_equals_the_number_that_it_shows(cli, kind):
+    frame = pd.DataFrame({"x": np.tile([0.1, 0.2, 0.3], 4).astype(kind), "y": np.arange(12.0) % 5})
+    frame.astype(kind).to_parquet("d.parquet")
+    frame.astype({"x": str}).astype(np.float32).to_stata("d.dta")
+    for data in (frame, "d.parquet", "d.dta"):
+        assert linfit.fit(data, target="y", where=["x <= 0.2", "x >= 0.1"]).record["rows"]["used"] == 8
+
+
+def test_declared_codes_decide_the_event(cli):
+    frame = pd.DataFrame({"x": [0, 0, 0, 0, 1, 1, 1, 1], "y": [0, 0, 0, 1, 0, 1, 1, 1]})
+    frame.to_stata("d.dta", value_labels={"y": {0: "control", 1: "case"}})
+    declared = frame.assign(y=pd.Categorical.from_codes(frame.y, ["control", "case"]))
+    declared.to_parquet("d.parquet")
+    for data in ("d.dta", "d.parquet", declared):
+        assert linfit.fit(data, target="y", loss="logistic").coefficients["x"] == approx(np.log(9))
+
+
+def test_polars_tables_are_read_by_name(cli):
+    frame = pl.read_csv("penguins.csv", null_values="NA").drop_nulls().cast({"sex": pl.Categorical})
+    frame.write_ipc("d.feather")
+    expected = by_term(cli.fit("penguins.csv -t body_mass_g -x sex,year"))
+    for data in (frame, "d.feather"):
+        assert linfit.fit(data, target="body_mass_g", features=["sex", "year"]).coefficients == approx(expected)
+    features = frame.select("year", "bill_depth_mm")
+    fitted = linfit.Regressor().fit(features, frame["body_mass_g"])
+    assert fitted.predict(features.select("bill_depth_mm", "year")) == approx(fitted.predict(features))
+
+
+def test_durations_in_a_workbook_that_counts_from_1904(read):
+    book = openpyxl.Workbook()
+    book.epoch = CALENDAR_MAC_1904
+    for row, value in enumerate(["x", 0.25, 1.25, 70.5], 1):
+        book.active.cell(row, 1, value).number_format = "h:mm"
+    book.save("d.xlsx")
+    assert read(["d.xlsx"])[0] == [0.25, 1.25, 70.5]
+
+
+def test_a_glob_meets_the_guards_of_a_folder(read, tmp_path):
+    for folder in ("t/a", "t/_temporary"):
+        (tmp_path / folder).mkdir(parents=True)
+        pd.DataFrame({"x": [1]}).to_parquet(f"{folder}/part.parquet")
+    assert read(["t/*/*.parquet"])[0] == [1]
+    (tmp_path / "t/_delta_log").mkdir()
+    with pytest.raises(DataError, match="deleted rows"):
+        read(["t/a/*.parquet"])
