@@ -18,3 +18,4 @@ FORMULA_NESTING = 40
 MODEL_BYTES = 1 << 30
 WORKBOOK_BYTES = 2 << 30  # unpacked
 MAGNITUDE = 1e140  # sums of squares must stay inside the range of a double
+ROWS_PER_LOGISTIC_LEVEL = 20  # below which an effect for each level biases a logistic fit by over 5%

@@ -19,7 +19,7 @@ FEATURES = {
     "ridge": "--ridge 20",
     "lasso": "--lasso 0.03",
     "cv": "--ridge cv --folds 3",
-    "bayes": "--bayes",
+    "bayes": "--bayes --prior-sd 2 --noise-sd 3",
     "bounds": "--nonnegative",
     "huber": "--loss huber",
     "median": "--loss absolute",

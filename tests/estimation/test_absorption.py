@@ -109,7 +109,7 @@ def test_awkward_panels_equal_the_fit_with_indicators(count, limit, monkeypatch)
         assert effects.converged
         assert effects.sizes == [len(set(each)) for each in labels]
         rank = np.linalg.matrix_rank(indicators(labels))
-        assert effects.parameters == (rank if count <= 2 else sum(effects.sizes) - count + 1)
+        assert effects.rank.parameters == rank
 
         rest = effects.demeaned(matrix, codes)
         expected = residuals(labels, matrix, weights)

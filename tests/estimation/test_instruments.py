@@ -50,8 +50,10 @@ def test_estimates_errors_and_tests(cli, market, chunked, errors, form, weighted
     assert column(record)[-2:] == approx(slopes[-2:])
     assert column(record, "std_error")[-2:] == approx(np.sqrt(np.diag(bread @ meat @ bread) * n / (n - k))[-2:])
     full, restricted = (np.sum((x[:, -1] - fitted(each, x[:, -1])) ** 2) for each in (z, exogenous))
-    assert record["first_stage"]["p"]["f"] == approx((restricted - full) / 2 / (full / (n - z.shape[1])))
-    assert record["sargan"]["statistic"] == approx(n * np.sum(fitted(z, residuals) ** 2) / (residuals @ residuals))
+    assert record["first_stage"]["p"]["classical_f"] == approx((restricted - full) / 2 / (full / (n - z.shape[1])))
+    if not errors:
+        share = np.sum(fitted(z, residuals) ** 2) / (residuals @ residuals)
+        assert record["sargan"]["statistic"] == approx((n - 3 * ("g" in form)) * share)
     scored = cli("predict m.json -", stdin=market[["a", "g", "p"]].to_csv(index=False)).csv.prediction
     assert scored.tolist() == approx(x @ slopes / root[:, 0])
 

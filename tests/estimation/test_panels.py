@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.linalg
 from pytest import approx
 from records import column
 
@@ -48,8 +49,7 @@ class Explicit:
         self.slopes = np.linalg.lstsq(self.x, self.y)[0]
         self.residuals = self.y - self.x @ self.slopes
         self.bread = np.linalg.inv(self.x.T @ self.x)
-        effects = np.linalg.matrix_rank(indicators) if len(factors) < 3 else sum(self.levels) - len(factors) + 1
-        self.df = len(frame) - 2 - effects
+        self.df = len(frame) - 2 - np.linalg.matrix_rank(indicators)
 
     def classical(self):
         return np.sqrt(self.bread.diagonal() * (self.residuals @ self.residuals) / self.df)
@@ -61,8 +61,8 @@ class Explicit:
     def clustered(self, names, parameters):
         columns = [self.frame[name] for name in names]
         covariance = sum(map(self.sandwich, columns)) - (self.sandwich(columns) if len(names) > 1 else 0)
-        values, vectors = np.linalg.eigh(covariance)
-        covariance = vectors * np.maximum(values, 0) @ vectors.T
+        values, vectors = scipy.linalg.eigh(covariance, self.bread)
+        covariance = self.bread @ vectors * np.maximum(values, 0) @ vectors.T @ self.bread
         fewest = min(each.nunique() for each in columns)
         count = len(self.frame)
         return np.sqrt(covariance.diagonal() * fewest / (fewest - 1) * (count - 1) / (count - parameters))
@@ -107,10 +107,10 @@ def test_each_group_absorbs_its_own_effects_among_the_rows_that_are_kept(cli, pa
         ("worker,year", "worker,year", 3),
         ("worker,year", "shock,state", 9),
         ("worker,state:year", "state", 3),
-        ("worker,state,year", "state", 49),
+        ("worker,state,year", "state", 9),
     ],
 )
-def test_clustered_errors_count_parameters_as_fixest_does(cli, panel, factors, clusters, parameters):
+def test_clustered_errors_do_not_count_nested_effects(cli, panel, factors, clusters, parameters):
     record = cli.fit(f"d.csv -t y -x x,z -w w --absorb {factors} --cluster {clusters}")
     expected = Explicit(panel, factors.split(","), "w")
     assert column(record, "std_error") == approx(expected.clustered(clusters.split(","), parameters), rel=1e-8)

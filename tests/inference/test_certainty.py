@@ -24,17 +24,17 @@ def test_errors_that_are_zero_by_construction_are_null(cli, table, more, level):
     assert cli("predict m.json --at g=west --interval confidence").csv.lower.isna().all()
 
 
-def test_a_joint_test_on_too_few_clusters_is_null_and_single_errors_stay(cli, table):
+def test_a_joint_test_on_too_few_clusters_is_null_and_other_errors_stay(cli, table):
     result = cli("fit t.csv -t y -x a,site --cluster site --anova --format json")
     assert result.json["anova"]["site"]["f"] is None
     assert result.json["anova"]["a"]["f"] == approx(by_term(result.json, "t")["a"] ** 2)
-    assert re.search(r'errors of .*"site\[s1\]".* run too small', result.err)
+    assert re.search(r'errors of .*"site\[s1\]".* are undefined', result.err)
 
 
 def test_a_level_of_one_row_has_no_robust_error(cli):
     record = cli.fit("- -t y --se hc1", stdin="g,y\na,1\nb,2\nb,5\nb,3\n")
     assert by_term(record, "std_error")["Intercept"] is None
-    assert by_term(record, "std_error")["g[b]"] > 0.5
+    assert by_term(record, "std_error")["g[b]"] is None
 
 
 def test_the_report_names_the_cluster_column_and_clusters_of_one_row(cli, table):

@@ -8,7 +8,7 @@ from pytest import approx
 from records import column
 from scipy import stats
 from scipy.optimize import linprog
-from sklearn.linear_model import BayesianRidge, ElasticNet, Lasso, LassoCV, LinearRegression, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, LassoCV, LinearRegression, Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -158,16 +158,6 @@ def test_the_posterior_its_evidence_and_its_predictions(cli, table):
     assert record["bayes"]["log_evidence"] == approx(evidence - stats.norm.logpdf(0, scale=wide), abs=1e-3)
     upper = cli("predict m.json t.csv --interval prediction").csv.upper[0]
     assert upper == approx(x[0] @ mean + stats.norm.ppf(0.975) * np.sqrt(9 / w[0] + x[0] @ covariance @ x[0]))
-
-
-def test_the_evidence_is_maximised(cli, table):
-    best = cli.fit(f"{LINE} --bayes")["bayes"]
-    peer = BayesianRidge(tol=1e-12).fit(StandardScaler().fit_transform(table[FEATURES]), table.y)
-    assert (best["prior_sd"], best["noise_sd"]) == approx((peer.lambda_**-0.5, peer.alpha_**-0.5), rel=0.01)
-    for name, other in (("prior", "noise_sd"), ("noise", "prior_sd")):
-        at = [cli.fit(f"{LINE} --bayes --{name}-sd {best[f'{name}_sd'] * k}")["bayes"] for k in (0.99, 1, 1.01)]
-        assert at[1][other] == approx(best[other], rel=1e-11)
-        assert at[0]["log_evidence"] < best["log_evidence"] > at[2]["log_evidence"]
 
 
 def test_huber_matches_statsmodels(cli, table):

@@ -67,7 +67,7 @@ def test_at_scores_one_point(cli, model):
 def test_notes_on_scale_names_and_broken_dependence(cli, table):
     cli("fit - -f 'log(y) ~ c + k' --save m.json", stdin="c,k,y\n1,274.15,2\n2,275.15,3\n4,277.15,9\n5,278.15,9\n")
     assert "break the dependence" not in cli("predict m.json -", stdin="c,k\n3,276.15\n").err
-    result = cli("predict m.json -", stdin="c,k,prediction\n3,280,1\n")
+    result = cli("predict m.json -", stdin="c,k,prediction\n3,280,1\n3,276.15,1\n")
     assert "on the scale of log(y)" in result.err
     assert "break the dependence" in result.err
     assert result.out.startswith("c,k,prediction,prediction_2\n")

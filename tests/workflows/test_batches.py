@@ -116,7 +116,7 @@ def test_a_suite_gives_each_problem_its_own_model(cli):
     assert problems == [("wet", "squared", 0), ("birds", "logistic", 2)]
     assert [(row["solver"], row["finished"], row["files"]) for row in record["ranking"]] == [
         ("lbfgs", 2, 2),
-        ("qr", 1, 2),
+        ("qr", 1, 1),
     ]
     seconds = {run["solver"]: run["finish"]["seconds"] for run in record["runs"] if run["problem"] == "wet"}
     assert record["ranking"][0]["ratios"] == {"wet": approx(seconds["lbfgs"] / min(seconds.values())), "birds": 1}

@@ -75,7 +75,8 @@ def test_runs_are_ranked_at_one_finish_line_by_their_whole_cost(cli):
     qr, momentum, sgd = record["runs"]
     trace = pd.read_csv("t.csv")
     for run in record["runs"]:
-        crossed = trace[(trace.solver == run["solver"]) & (trace.gap <= 1e-4)].iloc[0]
+        own = trace[trace.solver == run["solver"]]
+        crossed = own[own.iteration > own.iteration[own.gap > 1e-4].max()].iloc[0]
         assert (run["finish"]["iterations"], run["finish"]["passes"]) == (crossed.iteration, crossed.passes)
         assert run["finish"]["seconds"] == approx(sum(run["set_up"].values()) + crossed.seconds)
         assert run["total_seconds"] == approx(sum(run["set_up"].values()) + run["seconds"])

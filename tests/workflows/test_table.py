@@ -79,7 +79,7 @@ def test_likelihood_fits_get_the_likelihood_ratio(compared, table, loss, family)
 
 
 def test_overdispersion_is_a_warning_on_the_likelihood_ratio(compared):
-    assert "overdispersion" in compared("c ~ a", "c ~ a + b", loss="poisson")[1]
+    assert "overdispersion" in compared("I(9 * (c > 4000)) ~ a", "I(9 * (c > 4000)) ~ a + b", loss="poisson")[1]
 
 
 @pytest.mark.parametrize("kind", ["hc3", "cluster"])

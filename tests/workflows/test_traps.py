@@ -48,7 +48,7 @@ def test_ids_written_in_two_ways(cli, panel, flags):
     [
         ("-f 'y ~ x + I(p^2) | p ~ z'", "-f 'y ~ x | p + x:p ~ z + x:z'", "taken as exogenous"),
         ("-f 'y ~ x | I(2*z + x) ~ z'", "-f 'y ~ x | p ~ z'", "exactly"),
-        ("-f 'y ~ x | f' --se hac", "-f 'y ~ x' --se hac", "one series"),
+        ("-f 'y ~ x | f' --se hac --as-is t", "-f 'y ~ x | f' --se hac --time t --unit f", "one series"),
         ("-f 'y ~ C(t) * x' --means t", "-f 'y ~ C(t) + x * z' --means t", "interaction"),
         (
             "-f 'cases ~ x' --loss poisson --offset people",

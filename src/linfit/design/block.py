@@ -25,7 +25,8 @@ class Block:
     x_low: Floats | None = None  # the rounding errors of x, where they were asked for
     offset: Floats | None = None  # what joins the linear predictor with no coefficient
     folds: Integers | None = None  # each row's cross-validation fold, counted from 0
-    levels: Mapping[str, Levels] = field(default_factory=dict)  # of the cluster and absorbed columns
+    levels: Mapping[str, Levels] = field(default_factory=dict)  # of the cluster, unit and absorbed columns
+    times: Floats | None = None
     weighted: bool = True  # if not, all weights are 1
     absorbed_y: Floats | None = None  # what absorbed effects took out of y
     projected: Floats | None = None  # under instruments: the fit of x to them

@@ -37,10 +37,13 @@ class Design:
     classes: tuple[str, ...] = ()  # of a categorical response: the level that counts as 0, then the event
     absorbed: tuple[tuple[str, ...], ...] = ()  # the columns of each factor whose effects are not terms
     clusters: tuple[str, ...] = ()
+    time: Variable | None = None  # the order of the rows, for errors that allow correlation over time
+    unit: str | None = None  # each of whose levels is one series
     fold: str | None = None
     endogenous: tuple[Effect, ...] = ()
     instruments: tuple[Effect, ...] = ()
     most_terms: int = limits.TERMS
+    contrasted: frozenset[tuple[Effect, int]] = frozenset()  # factors in products that lose their reference anyway
 
     @property
     def spans_constant(self) -> bool:
@@ -82,20 +85,20 @@ class Design:
 
     @cached_property
     def expressions(self) -> list[Expression]:
-        return [each.expression for each in (self.response, *self.variables, self.weights, self.offset) if each]
+        variables = (self.response, *self.variables, self.weights, self.offset, self.time)
+        return [each.expression for each in variables if each]
 
     @cached_property
     def numbers(self) -> list[str]:
         """The columns that a fit reads as numbers."""
-        return _unique(
-            [*self.response.numbers, *self.predictor_numbers, *(self.weights.numbers if self.weights else ())]
-        )
+        others = (name for each in (self.weights, self.time) if each for name in each.numbers)
+        return _unique([*self.response.numbers, *self.predictor_numbers, *others])
 
     @cached_property
     def texts(self) -> list[str]:
         """The columns that a fit reads as levels."""
-        weighting = self.weights.texts if self.weights else ()
-        return _unique([*self.predictor_texts, *self.response.texts, *weighting, *self.clusters, self.fold])
+        others = (name for each in (self.weights, self.time) if each for name in each.texts)
+        return _unique([*self.predictor_texts, *self.response.texts, *others, *self.clusters, self.unit, self.fold])
 
     def terms(self, levels: Mapping[int, Collection[str]]) -> list[Term]:
         """The columns of X, given the levels that occur. Factors lose their reference level as in R."""
@@ -110,6 +113,7 @@ class Design:
                     choices.append(encoding.parts)
                     continue
                 loses_reference = constant_spanned and self._spanned_before(set(effect) - {place}, number)
+                loses_reference |= (effect, place) in self.contrasted
                 choices.append(ordered[place][1:] if loses_reference else ordered[place])
                 constant_spanned = True  # the first factor of a model with no intercept keeps all its levels
             self.check_width(len(found) + prod(map(len, choices)))

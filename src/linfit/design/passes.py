@@ -69,6 +69,7 @@ class BlockMaker:
         frame = ModelFrame(design, columns)
         target = frame.target()
         offset = frame.offset()
+        times = None if design.time is None else columns.compute(design.time)
         weights = selection.sorted_weights(order)
         wants_folds = any(plan.fold_names for plan in self.plans.values())
         folds = self.folds.of(selection).take(order) if self.folds and wants_folds else None
@@ -93,8 +94,10 @@ class BlockMaker:
                     folds=None if folds is None else _fold_numbers(folds.take(rows), plan.fold_names),
                     levels={
                         name: columns.levels[name] if whole else columns.levels[name].take(rows)
-                        for name in (*design.clusters, *design.absorbed_columns)
+                        for name in (*design.clusters, *design.absorbed_columns, design.unit)
+                        if name is not None
                     },
+                    times=None if times is None else times[rows],
                 )
                 for transform in plan.transforms:
                     block = transform(block)

@@ -119,6 +119,8 @@ class _Builder:
             offset=self._number(asked.offset) if asked.offset else None,
             absorbed=asked.absorbed,
             clusters=asked.clusters,
+            time=self._number(asked.time) if asked.time else None,
+            unit=asked.unit,
             fold=asked.fold,
             endogenous=effects(expansion.endogenous),
             instruments=effects(expansion.instruments),

@@ -23,6 +23,8 @@ class Roles:
 
     by: str | None = None
     clusters: Sequence[str] = ()
+    time: str | None = None
+    unit: str | None = None
     fold: str | None = None
     where: Sequence[str] = ()
     holdout: Sequence[str] = ()
@@ -64,6 +66,7 @@ class Specification:
     response: Written
     weights: Written | None
     offset: Written | None
+    time: Written | None
     spellings: Mapping[str, str]  # the column that each name in those stands for
     features: list[str]
     degrees: Mapping[str, int]
@@ -73,6 +76,7 @@ class Specification:
     by: str | None
     fold: str | None
     clusters: tuple[str, ...]
+    unit: str | None
     absorbed: tuple[tuple[str, ...], ...]
 
     @classmethod
@@ -93,13 +97,15 @@ class Specification:
         degrees = {name: _degree(text) for name, text in pairs("--poly", options.poly, adopt=True).items()}
         weights = Written.read("--weights", options.weights, source)
         offset = Written.read("--offset", roles.offset, source)
-        for written in filter(None, [weights, offset]):
+        time = Written.read("--time", roles.time, source)
+        for written in filter(None, [weights, offset, time]):
             spellings |= {name.name: find_column(source, written.phrase, name) for name in names_in(written.node)}
         return cls(
             formula,
             response,
             weights,
             offset,
+            time,
             spellings,
             features,
             degrees,
@@ -109,6 +115,7 @@ class Specification:
             by=None if roles.by is None else source.find(roles.by),
             fold=None if roles.fold is None else source.find(roles.fold),
             clusters=tuple(dict.fromkeys(names(roles.clusters))),
+            unit=None if roles.unit is None else source.find(roles.unit),
             absorbed=_absorbed(source, formula, roles.absorb),
         )
 
@@ -131,7 +138,8 @@ class Specification:
             *self.columns_of(self.response),
             *self.columns_of(self.offset),
             *weighting,
-            *filter(None, [self.by, self.fold]),
+            *filter(None, [self.by, self.fold, self.unit]),
+            *self.columns_of(self.time),
             *self.clusters,
             *absorbed,
             *(self.spellings[name.name] for part in instrumental if part for name in names_in(part)),

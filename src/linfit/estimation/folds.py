@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit.errors import counted, listed, quoted
-from linfit.estimation import evidence
 from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.posterior import Posterior
 from linfit.estimation.validation import splits
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats, Mask
@@ -60,9 +60,11 @@ def _refit(whole: GroupProblem, training: Summary, options: ObjectiveOptions) ->
 
     part = training.columns(kept)
     penalty = replace(penalty, exempt=None if penalty.exempt is None else penalty.exempt[kept])
+    shift: Floats | float = 0.0
     if options.bayes:
-        prior = evidence.maximise(part, intercept, penalty.units_of(part), options.prior_sd, options.noise_sd)
-        penalty = replace(penalty, ridge=prior.ridge)
+        posterior = Posterior.of(part, intercept, penalty.units_of(part), options.prior_sd, options.noise_sd)
+        penalty = replace(penalty, ridge=posterior.ridge)
+        shift = posterior.shift
     constraints = renumbered(whole.constraints, kept, width)
     singular = bool(penalty.lasso or constraints) and is_singular(part, intercept)
     problem = QuadraticProblem(part, intercept, penalty, constraints, singular=singular)
@@ -73,7 +75,7 @@ def _refit(whole: GroupProblem, training: Summary, options: ObjectiveOptions) ->
         return _Refit(centred, converged=True)
     start = problem.proximal(np.zeros(problem.size), 0)
     solution = drive(problem, registry.find(name)[1](), Stopping(), start)
-    centred[[0, *(column + 1 for column in kept)]] = problem.coordinates.centred(solution.w)
+    centred[[0, *(column + 1 for column in kept)]] = problem.coordinates.centred(solution.w) + shift
     return _Refit(centred, solution.converged)
 
 

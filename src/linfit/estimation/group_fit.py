@@ -7,6 +7,7 @@ import numpy as np
 from linfit.estimation import solving
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.likelihood_fit import LikelihoodEstimate, check_exists
+from linfit.estimation.minimum import hold_scale
 from linfit.estimation.posing import Posed as Posed
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.frozen import frozen
@@ -51,10 +52,14 @@ def solve(
 ) -> GroupFit:
     problem = posed.problem
     choice.check(problem.needs)
+    if choice.name != "irls":
+        hold_scale(posed)
     start = solving.starting_point(posed.terms, problem, options.init, options.seed)
     solution = solving.run(problem, choice, solving.stopping_of(options), start, options.seed, progress, kept_steps)
     coordinates = problem.coordinates
     w = solution.w
+    if (posterior := posed.tuning.posterior) is not None and len(posterior.weights) > 1:
+        w = coordinates.point(coordinates.centred(w) + posterior.shift)
     estimate = Estimate(coordinates.centred(w), coordinates.centre, problem.sse(w), problem.summary.count)
     if isinstance(problem, LikelihoodProblem):
         check_exists(posed.terms, problem)
@@ -62,7 +67,7 @@ def solve(
         bread = problem.bread_at(w) if valid else None
         estimate = LikelihoodEstimate(**vars(replace(estimate, bread=bread)), loss=problem.loss)
     if posed.absorption is not None:
-        estimate = replace(estimate, absorbed=posed.absorption.effects.parameters)
+        estimate = replace(estimate, absorbed=posed.absorption.effects.rank.parameters)
     if posed.instrumentation is not None:
         structural = posed.instrumentation.structural.columns(posed.terms.kept)
         estimate = replace(

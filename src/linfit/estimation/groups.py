@@ -1,8 +1,10 @@
 """From the summarised data to each group's terms, with effects absorbed and instruments applied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from linfit.design.design import Design
+from linfit import limits
+from linfit.design.design import Design, effect_of
 from linfit.errors import DataError, UsageError
 from linfit.estimation.instruments import Instrumentation, instrument
 from linfit.estimation.terms import KeptTerms, check_rows
@@ -52,6 +54,22 @@ def groups_of(
     return groups, failures
 
 
+def with_references(design: Design, groups: Mapping[str, Group]) -> Iterator[Design]:
+    """Designs to try, in which factors lose their reference level in products that proved to have a term too many.
+
+    In `treat:C(t) | id`, the effects of id stand in for `treat`, which only the rows can show.
+    """
+    found = set()
+    for terms in (group.terms for group in groups.values() if not group.terms.shrunk):
+        data = terms.data
+        effects = {effect_of(data.terms[each.column]) for each in terms.removed}
+        for term in (term for term in data.terms if len(term) > 1 and effect_of(term) in effects):
+            found |= {(effect_of(term), place) for place, part in term if data.usual_references.get(place) == part}
+    chosen = {(effect, place) for effect, place in found if design.variables[place].column in design.references}
+    tried = [found, chosen] if design.absorbed or chosen else []
+    yield from (replace(design, contrasted=each) for each in dict.fromkeys(map(frozenset, tried)) if each)
+
+
 def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
     """The options that do not go with absorbed effects or with instruments, either of which a formula may bring."""
 
@@ -63,6 +81,12 @@ def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
         raise UsageError(f"{flags[0]} does not go with instruments: two-stage least squares takes plain squared loss.")
     if not design.absorbed:
         return
+    if options.loss == "logistic":
+        raise UsageError(
+            "--loss logistic does not go with --absorb (or | in a formula): where levels have few rows, an effect for "
+            "each biases the log odds ratios, and for pairs it doubles them. Use --loss squared, or if each level has "
+            f"{limits.ROWS_PER_LOGISTIC_LEVEL} rows or more, make the column a feature with --categorical."
+        )
     flags = given(*_NEED_PLAIN_ROWS, "means")
     if options.tuned:
         flags.append(f"{spelled(options.tuned)} cv")

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from linfit.design.block import Block
 from linfit.design.design import effect_of
+from linfit.design.passes import BlockPlan
 from linfit.errors import DataError, counted, listed, quoted
 from linfit.frozen import frozen
 from linfit.notes import Note, warning
-from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
+from linfit.numerics.linalg import Floats, back_substitute, inverse, lengths, triangle
 from linfit.summary.dataset import GroupData
 from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
@@ -23,6 +24,7 @@ class Instrumentation:
     rank: int  # of the exogenous terms and the instruments together; neither counts an intercept
     rotated: Floats  # R of [a basis of those, terms, target], without the basis's own columns
     notes: list[Note]
+    whitened: BlockPlan  # makes the terms and the target, less their means, with the orthonormal basis as `projected`
 
 
 def instrument(data: GroupData) -> tuple[GroupData, Instrumentation]:
@@ -71,7 +73,8 @@ def instrument(data: GroupData) -> tuple[GroupData, Instrumentation]:
             f"the instruments say nothing of {listed(quoted(data.names[column]) for column in lost)} that the other "
             "terms do not, so the model is not identified. Give other instruments."
         )
-    return result, Instrumentation(summary.columns(terms), needed, rank - len(excluded), rank, rotated, notes)
+    whitened = data.blocks.then(_Whiten(basis, mean, len(terms), inverse(upper[:rank, :rank])))
+    return result, Instrumentation(summary.columns(terms), needed, rank - len(excluded), rank, rotated, notes, whitened)
 
 
 def _independent(data: GroupData, columns: list[int], noise: Floats) -> list[int]:
@@ -94,3 +97,17 @@ class _Project:
     def __call__(self, block: Block) -> Block:
         projected = self.terms_mean + (block.x[:, self.basis] - self.basis_mean) @ self.slopes
         return replace(block, x=block.x[:, : len(self.terms_mean)], projected=projected)
+
+
+@frozen
+class _Whiten:
+    basis: list[int]
+    mean: Floats
+    terms: int
+    whitening: Floats
+
+    def __call__(self, block: Block) -> Block:
+        x = block.x - self.mean[:-1]
+        return replace(
+            block, x=x[:, : self.terms], y=block.y - self.mean[-1], projected=x[:, self.basis] @ self.whitening
+        )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from linfit.design.block import Block
+from linfit.design.design import effect_of
 from linfit.errors import DataError, listed, quoted
 from linfit.estimation import likelihood_validation
 from linfit.estimation.estimate import Estimate
@@ -20,6 +21,7 @@ from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.options.objective import ObjectiveOptions
 
+_ROUNDING = 1e-11
 _PROVISIONAL = 1e-8  # a penalty that is yet to be chosen
 
 
@@ -103,8 +105,11 @@ def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:
     found = separation(problem)
     if found is None:
         return
-    causes = [listed(quoted(terms.names[column]) for column in found.alone)] if found.alone else []
-    causes += [f"a sum of {listed(quoted(terms.names[column]) for column in each)}" for each in found.together]
+    references, blameless = _reference_levels_at_fault(terms, problem.loss)
+    alone = [*references, *(terms.names[column] for column in found.alone if column not in blameless)]
+    together = [each for each in found.together if not blameless.issuperset(each)]
+    causes = [listed(map(quoted, alone))] if alone else []
+    causes += [f"a sum of {listed(quoted(terms.names[column]) for column in each)}" for each in together]
     cause = ", and from ".join(causes) or "the intercept"
     rows = "the class of some rows" if problem.loss.two_classes else "some counts of 0"
     remedy = "Penalise those terms too" if terms.shrunk else "Add a penalty, as in --ridge 1"
@@ -112,3 +117,28 @@ def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:
         f"no estimate exists (separation): {rows} can be told exactly from {cause}, "
         f"so the fit improves for ever as coefficients grow. {remedy}, or leave out those terms or rows."
     )
+
+
+def _reference_levels_at_fault(terms: KeptTerms, loss: LikelihoodLoss) -> tuple[list[str], set[int]]:
+    """Those whose targets are all at one end of their range, and the columns of their factors' other, mixed levels.
+
+    A reference level has no term, so the search finds it as the sum of all the others.
+    """
+    summary = terms.summary
+    shares = summary.mean[:-1]
+    totals = shares * summary.mean[-1] + summary.factor[:, -1] @ summary.factor[:, :-1] / summary.weight
+
+    def is_extreme(total: float, share: float) -> bool:
+        return any(abs(total - end * share) <= _ROUNDING * summary.mean[-1] for end in loss.mean_range)
+
+    names = []
+    blameless: set[int] = set()
+    for place, levels in terms.data.levels.items():
+        own = {term[0][1]: column for column, term in enumerate(terms.terms) if effect_of(term) == (place,)}
+        columns = list(own.values())
+        if len(own) == len(levels) - 1 and is_extreme(
+            summary.mean[-1] - totals[columns].sum(), 1 - shares[columns].sum()
+        ):
+            names += [terms.data.design.variables[place].label(level) for level in levels if level not in own]
+            blameless.update(column for column in columns if not is_extreme(totals[column], shares[column]))
+    return names, blameless

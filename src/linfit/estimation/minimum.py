@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from linfit.errors import DataError
 from linfit.estimation import solver_choice
 from linfit.estimation.posing import Posed
 from linfit.numerics.linalg import Floats
+from linfit.objectives.losses.huber import Huber
+from linfit.objectives.robust import RobustProblem
 from linfit.solvers import _registry as registry
 from linfit.solvers._driver import drive
 from linfit.solvers._stopping import Stopping
@@ -18,3 +21,13 @@ def minimum_of(posed: Posed) -> Floats | None:
     if not solution.converged:
         return None
     return posed.problem.coordinates.point(problem.coordinates.centred(solution.w))
+
+
+def hold_scale(posed: Posed) -> None:
+    """Huber's scale is chosen with the slopes, by reweighting. Other solvers, and races, take it as given."""
+    problem = posed.problem
+    if isinstance(problem, RobustProblem) and isinstance(problem.loss, Huber):
+        minimum = minimum_of(posed)
+        if minimum is None:
+            raise DataError("Huber's scale did not settle, so there is no one loss to minimise. Try --loss absolute.")
+        problem.hold_scale(minimum)

@@ -12,11 +12,13 @@ from linfit.frozen import frozen
 from linfit.objectives.meter import Work
 from linfit.objectives.problem import Problem
 from linfit.solvers._solution import Solution, Status
+from linfit.solvers._stopping import Stopping
 from linfit.summary.dataset import Dataset
 
 REPEAT_SECONDS = 0.08  # that may be spent on timing one short piece of work again
 _ENOUGH = 5  # timings, if they are steady
 _MOST = 31
+_WARMING_STEPS = 2
 _STEADY = 0.03  # the median distance from the median, as a share of it
 
 
@@ -75,6 +77,13 @@ def timed_run(
         sum(each.setup_seconds for each in solutions),
         sum(each.referee_seconds for each in solutions),
     )
+
+
+def warm_up(problem: Problem, run: Callable[..., Solution]) -> float:
+    """Take a few steps off the clock, since a solver may compile or load code as it goes. Gives their seconds."""
+    began = perf_counter()
+    run(problem, stopping=Stopping(max_iter=_WARMING_STEPS))
+    return perf_counter() - began
 
 
 def summary_seconds(dataset: Dataset) -> float:

@@ -1,4 +1,4 @@
-"""Settle a group's penalty by cross-validation or by the evidence, and measure held-out error."""
+"""Settle a group's penalty by cross-validation or from the posterior, and measure held-out error."""
 
 import math
 from dataclasses import field, replace
@@ -6,9 +6,9 @@ from dataclasses import field, replace
 import numpy as np
 
 from linfit.errors import DataError, UsageError, counted
-from linfit.estimation import evidence, folds, validation
-from linfit.estimation.evidence import Evidence
+from linfit.estimation import folds, validation
 from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.posterior import Posterior
 from linfit.estimation.terms import KeptTerms
 from linfit.estimation.validation import Curve
 from linfit.frozen import frozen
@@ -62,18 +62,18 @@ class Tuning:
     problem: GroupProblem
     validation: CrossValidation | None = None
     curve: Curve | None = None
-    evidence: Evidence | None = None
+    posterior: Posterior | None = None
     notes: list[Note] = field(default_factory=list)
 
 
 def tune(problem: GroupProblem, options: ObjectiveOptions, threads: int) -> Tuning:
     if not (options.fold_count or options.fold_column):
-        return _by_evidence(problem, options) if options.bayes else Tuning(problem)
+        return _by_posterior(problem, options) if options.bayes else Tuning(problem)
     check_folds(problem, options)
     if options.tuned:
         tuning = _by_validation(problem, options.tuned, options.cv_rule or "min", threads)
     else:
-        tuning = _validated(_by_evidence(problem, options) if options.bayes else Tuning(problem), options)
+        tuning = _validated(_by_posterior(problem, options) if options.bayes else Tuning(problem), options)
     return replace(tuning, notes=[*tuning.notes, *fold_notes(problem.terms)])
 
 
@@ -90,19 +90,11 @@ def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
         raise DataError(f"cannot cross-validate {rows} in {parts}: it takes at least 2 folds, each with a row.")
 
 
-def _by_evidence(problem: GroupProblem, options: ObjectiveOptions) -> Tuning:
+def _by_posterior(problem: GroupProblem, options: ObjectiveOptions) -> Tuning:
     summary = problem.terms.summary
     units = problem.penalty.units_of(summary)
-    found = evidence.maximise(summary, problem.terms.intercept, units, options.prior_sd, options.noise_sd)
-    notes = []
-    if found.edge is not None:
-        notes.append(
-            warning(
-                f"the evidence is greatest as the {found.edge} sd tends to 0, so the intervals are too narrow. "
-                f"Give --{found.edge}-sd."
-            )
-        )
-    return Tuning(replace(problem, penalty=replace(problem.penalty, ridge=found.ridge)), evidence=found, notes=notes)
+    found = Posterior.of(summary, problem.terms.intercept, units, options.prior_sd, options.noise_sd)
+    return Tuning(replace(problem, penalty=replace(problem.penalty, ridge=found.ridge)), posterior=found)
 
 
 def _by_validation(problem: GroupProblem, name: str, rule: str, threads: int) -> Tuning:

@@ -163,13 +163,7 @@ class _WithinSummary:
         rows[:, :-2] = block.x
         rows[:, -2] = block.y
         rows[:, -1] = block.y + block.absorbed_y
-        weight = float(block.weights.sum())
-        mean = block.weights @ rows / weight
-        rows -= mean
-        if block.weighted:
-            rows *= np.sqrt(block.weights)[:, None]
-        log_weight = float(np.log(block.weights).sum()) if block.weighted else 0.0
-        return Summary(len(rows), weight, log_weight, mean, triangle(rows, overwrite=True))
+        return Summary.of(rows, block.weights if block.weighted else None)
 
     def merge(self, first: Summary | None, second: Summary | None) -> Summary | None:
         return Summary.merged([first, second]) if first and second else first or second

@@ -16,7 +16,7 @@ _KEPT_BITS = 14
 
 @frozen
 class Accuracy:
-    """Every scored row counts equally."""
+    """Every scored row counts equally, except that under a likelihood its weight counts its trials."""
 
     rows: int
     rmse: float
@@ -51,25 +51,27 @@ class ErrorSums:
     ranking: tuple[Floats, ...] = ()  # tables of [linear predictor, events, other rows]
 
     @classmethod
-    def of(cls, loss: Loss, target: Floats, predictor: Floats) -> "ErrorSums | None":
+    def of(cls, loss: Loss, target: Floats, predictor: Floats, trials: Floats) -> "ErrorSums | None":
         """None if no row has both a prediction and a target that the loss takes."""
         errors = np.abs(target - loss.inverse_link(predictor))
         scored = np.isfinite(errors)
         if isinstance(loss, LikelihoodLoss):
-            scored &= ~loss.invalid(target)
+            scored &= ~loss.invalid(target) & (trials > 0)
         if not scored.any():
             return None
         target = target[scored]
         predictor = predictor[scored]
-        sums = cls(Summary.of(np.column_stack([errors[scored], target])))
+        rows = np.column_stack([errors[scored], target])
         if not isinstance(loss, LikelihoodLoss):
-            return sums
-        sums = replace(sums, deviance=float(loss.unit_deviance(predictor, target).sum()))
+            return cls(Summary.of(rows))
+        trials = trials[scored]
+        sums = cls(Summary.of(rows, trials), float(trials @ loss.unit_deviance(predictor, target)))
         if not loss.two_classes:
             return sums
-        log_loss = float(target @ np.logaddexp(0, -predictor) + (1 - target) @ np.logaddexp(0, predictor))
-        right = float(np.where(predictor > 0, target, 1 - target).sum())
-        return replace(sums, classes=(log_loss, right), ranking=(np.column_stack([predictor, target, 1 - target]),))
+        events, others = trials * target, trials * (1 - target)
+        log_loss = float(events @ np.logaddexp(0, -predictor) + others @ np.logaddexp(0, predictor))
+        right = float(np.where(predictor > 0, events, others).sum())
+        return replace(sums, classes=(log_loss, right), ranking=(np.column_stack([predictor, events, others]),))
 
     def merged(self, other: "ErrorSums") -> "ErrorSums":
         sums = ErrorSums(Summary.merged([self.summary, other.summary]))
@@ -95,7 +97,8 @@ class ErrorSums:
         _, events, others = _by_score(self.ranking).T
         outranked = float(events @ (others.cumsum() - others / 2))  # a tie counts as a half
         auc = outranked / (float(events.sum() * others.sum()) or math.nan)
-        return replace(found, log_loss=self.classes[0] / count, accuracy=self.classes[1] / count, auc=auc)
+        trials = self.summary.weight
+        return replace(found, log_loss=self.classes[0] / trials, accuracy=self.classes[1] / trials, auc=auc)
 
 
 def _by_score(tables: tuple[Floats, ...]) -> Floats:

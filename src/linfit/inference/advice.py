@@ -27,6 +27,7 @@ _LOOSE_GAP = 1e-5
 _ROUNDING_GAP = 1e-9  # a run that stalls below this has met rounding errors
 _FAR_SHORTER = 5  # than the usual step
 _STEADY_SHARE = 0.9  # of iterations that lower the gap
+_LESS = "less momentum"
 _MOST_TERMS = 2000  # for which the Hessian of a loss on rows is formed only to explain a run
 
 
@@ -89,6 +90,8 @@ class _Run:
         if self.solution.status is Status.STALLED and self.solution.gap < _ROUNDING_GAP and not self.solver.direct:
             reachable = 10.0 ** math.ceil(math.log10(max(self.solution.gap, 1e-30)) + 0.5)
             return [Finding("Rounding errors allow it no nearer.", f"--stop gap --tol {reachable:g}")]
+        if swinging := self._swinging():
+            return [swinging, self._budget(), self._other_solver()]
         return [self._valley(), self._steps(), self._raw_columns(), self._budget(), self._other_solver()]
 
     @property
@@ -125,6 +128,10 @@ class _Run:
             return Finding()
         stable = self.solver.stable_rate(self.problem)
         if stable is None or rate < stable:
+            if self._momentum and rate * self._start_curvature < 2:
+                return Finding(
+                    f"Its learning rate is stable alone, but not with the momentum {self._momentum:g}.", _LESS
+                )
             cause = f"At the learning rate {rate:g}, its steps overshoot."
         elif isinstance(self.solver, FirstOrder) and self.solver.stochastic:
             smoothness = self.solver.smoothness(self.problem)
@@ -145,30 +152,85 @@ class _Run:
         )
 
     def _valley(self) -> Finding:
-        """It slows only the solvers that use no Hessian."""
+        """It slows only the solvers that use no Hessian, and only if it lies among the coefficients that still move."""
+        problem = self.problem
         if self.solver.direct:
-            condition = self.problem.spectrum.condition
+            condition = problem.spectrum.condition
             return Finding(f"The Hessian's condition number is {condition:.3g}." if condition > 1e8 else "")
         if self.solver.second_order or self.curvature is None:
             return Finding()
+        if not problem.smooth:
+            return self._valley_of_free_terms()
         condition = self.curvature.spectrum.condition
         if not condition > _ILL_CONDITIONED:
             return Finding()
         cause = f"The Hessian's condition number is {condition:.3g}: the loss is a narrow valley"
-        if self.problem.spectrum.condition < condition / 10:  # the rows' weights in the Hessian make it so
+        if problem.spectrum.condition < condition / 10:  # the rows' weights in the Hessian make it so
             return Finding(f"{cause}.")
-        columns = [quoted(name) for name in blamed(self.problem, self.names, steepest=False)]
-        where = f"along {columns[0]}" if len(columns) == 1 else f"where {listed(columns)} trade against each other"
-        return Finding(f"{cause}, nearly flat {where}.")
+        return Finding(f"{cause}, nearly flat {_where(blamed(problem, self.names, steepest=False))}.")
+
+    def _valley_of_free_terms(self) -> Finding:
+        """A lasso or a bound holds the others still, so their curvature does not matter."""
+        problem, w = self.problem, self.solution.w
+        inside = ((problem.lasso == 0) | (w != 0)) & (problem.lower < w) & (w < problem.upper)
+        free = np.flatnonzero(inside | (problem.subgradient(w) != 0))
+        if not 0 < len(free) <= _MOST_TERMS or problem.size > _MOST_TERMS:
+            return Finding()
+        values, vectors = np.linalg.eigh(problem.expansion(w).hessian[np.ix_(free, free)])
+        condition = values[-1] / values[0] if values[0] > 1e-14 * values[-1] else math.inf
+        if not condition > _ILL_CONDITIONED:
+            return Finding()
+        shares = np.abs(vectors[:, 0]) * problem.column_sizes[free]
+        where = _where([self.names[free[j]] for j in np.argsort(-shares) if shares[j] >= 0.3 * shares.max()])
+        return Finding(
+            f"On the {len(free):,} coefficients that are free to move, the Hessian's condition number is "
+            f"{condition:.3g}: the loss is nearly flat {where}."
+        )
+
+    @cached_property
+    def _momentum(self) -> float:
+        """β, unless the solver has tuned it to the curvature."""
+        solver = self.solver
+        if not (
+            isinstance(solver, FirstOrder) and self.curvature and {"momentum", "beta1"} & set(solver.constant_names)
+        ):
+            return 0.0
+        if not (solver.learning_rate or getattr(solver, solver.constant_names[0])):
+            return 0.0
+        return next(iter(solver.plan(self.problem, self.curvature).constants), getattr(solver, "momentum", 0) or 0.0)
+
+    @property
+    def _start_curvature(self) -> float:
+        assert isinstance(self.solver, FirstOrder)
+        start = Curvature.at(self.problem, np.zeros(self.problem.size), self.solver.stochastic)
+        return self.solver.smoothness(self.problem, start)
+
+    def _swinging(self) -> Finding | None:
+        """Swings die down by the factor β in each step. If that accounts for the gap's fall, nothing else slowed it."""
+        points = self.solution.trace.points
+        if not self._momentum or self._falls_steadily or not 0 < self.solution.gap < math.inf:
+            return None
+        assert isinstance(self.solver, FirstOrder)
+        updates = self.solution.iterations * self.problem.summary.count / self.solver.batch(self.problem)
+        if math.log(max(self._later_gaps) / points[0].gap) > updates / 2 * math.log(self._momentum) + math.log(100):
+            return None
+        cause = f"With the momentum {self._momentum:g} it swings about the minimum, and the swings die down slowly."
+        return Finding(cause, _LESS)
 
     def _steps(self) -> Finding:
         rate = self.given_rate
         if self.solver.direct or self.solver.second_order:
             return Finding()
-        if not self.problem.loss.smooth:
+        if not self.problem.loss.smooth or (self.choice.name == "subgradient" and self.problem.penalty.lasso):
             cause = "The loss has kinks, so steps must shrink as they near the minimum, and the gap falls slowly."
             return Finding(cause, "dropping --learning-rate" if rate else "")
-        if rate and self._usual_rate and rate * _FAR_SHORTER < self._usual_rate and not self._is_noisy:
+        if (
+            rate
+            and self._usual_rate
+            and rate * _FAR_SHORTER < self._usual_rate
+            and self._falls_steadily
+            and not self._is_noisy
+        ):
             cause = f"The learning rate {rate:g} is too small: about {self._usual_rate:.2g} suits this curvature."
             return Finding(cause, "dropping --learning-rate")
         if self._is_noisy:
@@ -267,3 +329,8 @@ class _Run:
         if stable is not None and not self.solver.stochastic:
             return rate > 0.98 * stable and rate > self._usual_rate
         return 0 < 2 * self._usual_rate < rate and not self._falls_steadily
+
+
+def _where(names: Sequence[str]) -> str:
+    columns = list(map(quoted, names))
+    return f"along {columns[0]}" if len(columns) == 1 else f"where {listed(columns)} trade against each other"

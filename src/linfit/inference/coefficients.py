@@ -59,28 +59,12 @@ def notes(fit: GroupFit, rows: Mapping[str, Coefficient], covariance: Covariance
         )
     if covariance is None or covariance.floor is None:
         return
-    cause = "the clusters' own indicators" if covariance.kind == "cluster" else "rows that the model fits exactly"
-    too_few = ", or as some must be with fewer clusters than terms" if covariance.kind == "cluster" else ""
     if undefined := [quoted(name) for name, row in rows.items() if math.isnan(row.std_error)]:
+        part = "cluster" if covariance.kind == "cluster" else "row or time" if covariance.kind == "hac" else "row"
         yield warning(
-            f"the errors of {listed(undefined)} are undefined: their scores are zero by construction, as those of "
-            f"{cause} are. Use other terms, or other errors."
+            f"the errors of {listed(undefined)} are undefined: a single {part} identifies each, or its scores are zero "
+            "by construction, so the data do not show how it varies. Use other terms, or other errors."
         )
-    elif not covariance.repaired and (understated := _understated(fit, covariance)):
-        yield warning(
-            f"the errors of {listed(understated)} run too small: most of their variation lies where the scores are "
-            f"zero by construction, as those of {cause} are{too_few}."
-        )
-
-
-def _understated(fit: GroupFit, covariance: Covariance) -> list[str]:
-    """The terms with over half of their classical variance in directions that the sandwich does not see."""
-    assert covariance.floor is not None
-    directions, sizes, _ = np.linalg.svd(np.linalg.lstsq(covariance.floor, covariance.root)[0], full_matrices=False)
-    floor = fit.terms.basis.coefficients(covariance.floor)[-len(fit.terms.labels) :]
-    seen = lengths(floor @ directions[:, sizes >= 1], axis=1) ** 2
-    hidden = 2 * seen < lengths(floor, axis=1) ** 2
-    return [quoted(name) for name, is_hidden in zip(fit.terms.labels, hidden.tolist(), strict=True) if is_hidden]
 
 
 def _error_bounds(fit: GroupFit) -> list[float | None]:

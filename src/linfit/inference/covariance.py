@@ -18,8 +18,7 @@ class Covariance:
     distribution: Distribution
     sigma: float = math.nan  # the noise of a new row of weight 1, if the model has one
     sandwich: bool = False  # whether it is estimated from the rows' scores
-    floor: Floats | None = None  # of a singular sandwich: the root of a covariance that rounding alone could give
-    repaired: bool = False  # whether negative eigenvalues were set to 0
+    floor: Floats | None = None  # of a sandwich: the root of a covariance below which its errors mean nothing
 
 
 @frozen
@@ -30,3 +29,4 @@ class Uncertainty:
     notes: list[Note] = field(default_factory=list)
     clusters: dict[str, int] | None = None  # how many each cluster column has
     lags: int | None = None
+    times_repeat: bool = False  # within one series

@@ -11,7 +11,8 @@ from linfit.estimation.group_fit import GroupFit
 from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.grids import Grid, Values, typical_rows
-from linfit.numerics.linalg import Floats, lengths
+from linfit.inference.wald import Estimates
+from linfit.numerics.linalg import Floats
 
 MOST_EFFECTS = 12
 _POINTS = 120
@@ -34,7 +35,7 @@ class FittedCurve:
     confidence: Interval | None
     prediction: Interval | None = None
     levels: Sequence[str] = ()  # that x numbers, if the column is text
-    is_change: bool = False  # whether it is measured from the first value, as when absorbed effects leave no level
+    is_change: bool = False  # whether it is measured from the reference or the first value, under absorbed effects
 
 
 def only_feature(fit: GroupFit) -> int | None:
@@ -64,9 +65,9 @@ def feature_curve(
         return curve
     if design.weights or design.absorbed or design.instruments or fit.problem.loss.rowwise:
         return curve
-    noise = covariance.distribution.critical_value(level) * covariance.sigma
-    reach = np.hypot(curve.confidence.upper - curve.fitted, noise)
-    return replace(curve, prediction=Interval(curve.fitted - reach, curve.fitted + reach))
+    fitted = Estimates(fit.estimate.centred, covariance).combined(_weights(fit, x))
+    ends = fitted.interval(level, noise=np.ones(_POINTS))
+    return replace(curve, prediction=Interval(*(curve.fitted + end for end in ends)))
 
 
 def feature_shift(fit: GroupFit, feature: int) -> float:
@@ -94,7 +95,11 @@ def _effect(fit: GroupFit, covariance: Covariance | None, grid: Grid, column: st
         values = np.linspace(-negated_least, greatest, _POINTS)
     x, offsets = typical_rows(data.design, fit.terms.terms, grid, column, values)
     places = values if isinstance(values, np.ndarray) else np.arange(len(values), dtype=float)
-    curve = _curve(fit, covariance, _dated(fit, column), places, x, offsets, level, change=bool(data.design.absorbed))
+    base = None
+    if data.design.absorbed:
+        references = {data.design.variables[place].column: each for place, each in data.usual_references.items()}
+        base = next((row for row, value in enumerate(values) if value == references.get(column)), 0)
+    curve = _curve(fit, covariance, _dated(fit, column), places, x, offsets, level, base)
     return curve if isinstance(values, np.ndarray) else replace(curve, levels=values)
 
 
@@ -106,20 +111,21 @@ def _curve(
     x: Floats,
     offsets: Floats,
     level: float,
-    change: bool = False,
+    base: int | None = None,
 ) -> FittedCurve:
-    """The band is made for the linear predictor, and then turned into the target's units."""
-    estimate = fit.estimate
+    """The band is made for the linear predictor, less that of the `base` row, and then put in the target's units."""
     mean = fit.problem.loss.inverse_link
-    weights = np.column_stack([np.ones(len(x)), x - estimate.centre])
-    if change:
-        weights = weights - weights[0]
-    predictor = weights @ estimate.centred + offsets
-    confidence = None
-    if covariance is not None:
-        reach = covariance.distribution.critical_value(level) * lengths(weights @ covariance.root, axis=1)
-        confidence = Interval(mean(predictor - reach), mean(predictor + reach)) if np.isfinite(reach).any() else None
-    return FittedCurve(name, places, mean(predictor), confidence, is_change=change)
+    weights = _weights(fit, x)
+    found = Estimates(fit.estimate.centred, covariance).combined(
+        weights - (0 if base is None else weights[base]), -offsets
+    )
+    ends = found.interval(level)
+    confidence = Interval(*(mean(found.values + end) for end in ends)) if np.isfinite(ends).any() else None
+    return FittedCurve(name, places, mean(found.values), confidence, is_change=base is not None)
+
+
+def _weights(fit: GroupFit, x: Floats) -> Floats:
+    return np.column_stack([np.ones(len(x)), x - fit.estimate.centre])
 
 
 def _dated(fit: GroupFit, column: str) -> str:

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from functools import lru_cache
-from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -16,11 +15,13 @@ from linfit.numerics.linalg import Floats
 class Distribution(ABC):
     """Of an estimate's error, in units of its standard error."""
 
-    name: ClassVar[str]  # in the model file
-
     @abstractmethod
-    def critical_value(self, level: float) -> float:
-        """Half the width of the central interval with this coverage."""
+    def interval(self, level: float, errors: Floats, root: Floats, noise: Floats | float) -> tuple[Floats, Floats]:
+        """The ends of the central intervals with this coverage, less the estimates.
+
+        `root` has each estimate's row of the covariance's root. `noise` is the variance, as a multiple of σ², of a new
+        row's noise that is included in the `errors`.
+        """
 
     @abstractmethod
     def p_values(self, statistics: Floats) -> Floats:
@@ -35,12 +36,14 @@ class Distribution(ABC):
 class StudentT(Distribution):
     """For a variance that was estimated. Joint tests are F tests."""
 
-    name = "t"
-
     df: float
 
     def critical_value(self, level: float) -> float:
         return _t_quantile(self.df, (1 - level) / 2)
+
+    def interval(self, level: float, errors: Floats, root: Floats, noise: Floats | float) -> tuple[Floats, Floats]:
+        reach = self.critical_value(level) * errors
+        return -reach, reach
 
     def p_values(self, statistics: Floats) -> Floats:
         result: Floats = 2 * special.stdtr(self.df, -np.abs(statistics))
@@ -54,10 +57,9 @@ class StudentT(Distribution):
 class Normal(Distribution):
     """For a variance that the model fixes. Joint tests are χ² tests."""
 
-    name = "normal"
-
-    def critical_value(self, level: float) -> float:
-        return -float(special.ndtri((1 - level) / 2))
+    def interval(self, level: float, errors: Floats, root: Floats, noise: Floats | float) -> tuple[Floats, Floats]:
+        reach = -float(special.ndtri((1 - level) / 2)) * errors
+        return -reach, reach
 
     def p_values(self, statistics: Floats) -> Floats:
         result: Floats = 2 * special.ndtr(-np.abs(statistics))
@@ -65,19 +67,6 @@ class Normal(Distribution):
 
     def joint_p_value(self, chi_squared: float, df: int) -> float:
         return chi_squared_tail(chi_squared, df) if df else math.nan
-
-
-@frozen
-class Posterior(Normal):
-    """A Gaussian posterior, which has intervals but no tests."""
-
-    name = "posterior"
-
-    def p_values(self, statistics: Floats) -> Floats:
-        return np.full(len(statistics), np.nan)
-
-    def joint_p_value(self, chi_squared: float, df: int) -> float:
-        return math.nan
 
 
 def f_tail(statistic: float, df: float, df_residual: float) -> float:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import singledispatch
 
+from linfit import limits
+from linfit.errors import quoted
 from linfit.estimation.group_fit import GroupFit
 from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
@@ -21,6 +23,7 @@ from linfit.summary.summary import Summary
 _NO_SPREAD = 1e-15
 _OVERDISPERSED = 1.1
 _SIGNIFICANT = 0.01
+_MANY_LEVELS = 10
 _PERFECT = 1e-24  # of the total sum of squares
 
 
@@ -90,10 +93,29 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
             f"the target varies {found.dispersion:.3g} times as much as the model allows (overdispersion), so the "
             "errors run too small. Use --se hc1."
         )
+    if isinstance(fit.problem, LikelihoodProblem) and not fit.problem.profile.whole:
+        counts = "events or trials" if fit.problem.loss.two_classes else "weighted counts"
+        errors = ", and the errors are hc1" if covariance and covariance.kind == "hc1" else ""
+        yield note(f"some {counts} are not whole numbers, so there is no likelihood{errors}.")
+    yield from _small_level_notes(fit)
     if isinstance(fit.problem, QuadraticProblem) and _zeros_and_ones(fit):
         yield note(
             "the target is 0 or 1, so fitted values may leave that range. For probabilities, use --loss logistic."
         )
+
+
+def _small_level_notes(fit: GroupFit) -> Iterator[Note]:
+    """Each level's effect is then so uncertain that it biases all the others, however many levels there are."""
+    data = fit.terms.data
+    if not (isinstance(fit.problem, LikelihoodProblem) and fit.problem.loss.two_classes) or fit.terms.shrunk:
+        return
+    for place, levels in data.levels.items():
+        trials = max(data.summary.weight, data.summary.count) / len(levels)
+        if len(levels) >= _MANY_LEVELS and trials < limits.ROWS_PER_LOGISTIC_LEVEL and (place,) in data.design.effects:
+            yield warning(
+                f"{quoted(data.design.variables[place].name)} has only {trials:.3g} rows for each level, so the "
+                "log odds ratios are biased away from 0: for pairs they double. Under --loss squared they are not."
+            )
 
 
 def _overdispersed(found: Statistics) -> bool:

@@ -1,16 +1,27 @@
-"""How strong the instruments are, and whether they agree."""
+"""How strong the instruments are, and whether they agree. Both tests allow for what the fit's own errors allow."""
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from linfit.design.block import Block
 from linfit.errors import listed, quoted
+from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.instruments import Instrumentation
 from linfit.frozen import frozen
-from linfit.inference.distributions import chi_squared_tail, f_tail
+from linfit.inference.covariance import Covariance
+from linfit.inference.distributions import StudentT, chi_squared_tail
+from linfit.inference.sandwiches import kind_of_errors, sandwich_for
+from linfit.inference.sandwiches.base import Sandwich
+from linfit.inference.wald import Estimates
 from linfit.notes import Note, warning
-from linfit.numerics.linalg import lengths
+from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
+from linfit.options.inference import InferenceOptions
+from linfit.summary.dataset import Dataset
 
 _WEAK = 10  # Staiger and Stock's rule for the first-stage F
 _EXACT = 1e20  # only rounding is left unexplained
@@ -18,17 +29,18 @@ _EXACT = 1e20  # only rounding is left unexplained
 
 @frozen
 class FirstStage:
-    """The classical F test that the instruments add nothing to the exogenous terms."""
+    """The test that the instruments add nothing to the exogenous terms."""
 
     f: float
     p_value: float
     df: int
     df_residual: int
+    classical_f: float | None = None
 
 
 @frozen
-class Sargan:
-    """n·R² of the residuals on all instruments."""
+class Overidentification:
+    """The test that all instruments give the same estimates."""
 
     statistic: float
     p_value: float
@@ -37,43 +49,145 @@ class Sargan:
 
 @frozen
 class InstrumentChecks:
+    """With more instruments than endogenous terms, classical errors have Sargan's test, and others Hansen's."""
+
     first_stage: dict[str, FirstStage]
-    sargan: Sargan | None  # None unless there are more instruments than endogenous terms
+    sargan: Overidentification | None
+    hansen: Overidentification | None
     notes: list[Note]
 
 
-def check(fit: GroupFit, found: Instrumentation) -> InstrumentChecks:
-    df = found.rank - found.exogenous_rank
-    df_residual = fit.estimate.count - found.rank - fit.terms.intercept - fit.estimate.absorbed
-    explained = found.rotated[found.exogenous_rank : found.rank, found.endogenous]
-    unexplained = found.rotated[found.rank :, found.endogenous]
-    with np.errstate(divide="ignore"):
-        statistics = (lengths(explained) / lengths(unexplained)) ** 2 * (df_residual / (df or math.nan))
-    names = [fit.terms.data.names[column] for column in found.endogenous]
+def check_instruments(
+    dataset: Dataset, fits: Mapping[str, GroupFit], options: InferenceOptions
+) -> dict[str, InstrumentChecks]:
+    """Under a sandwich it takes one pass."""
     stages = {
-        name: FirstStage(f, f_tail(f, df, df_residual), df, df_residual)
-        for name, f in zip(names, statistics.tolist(), strict=True)
+        label: _Stages.of(fit, fit.instrumentation, options) for label, fit in fits.items() if fit.instrumentation
     }
-    notes = list(found.notes)
-    consequence = "so the estimates lean towards least squares and their errors run too small."
-    if exact := [quoted(name) for name, stage in stages.items() if stage.f > _EXACT]:
-        notes.append(warning(f"the first stage fits {listed(exact)} exactly, so the instruments correct nothing."))
-    if weak := [f"{quoted(name)} (F = {stage.f:.3g})" for name, stage in stages.items() if stage.f < _WEAK]:
-        notes.append(
-            warning(f"the instruments are weak for {listed(weak)}: the first-stage F is below {_WEAK}, {consequence}")
+    passes = {
+        label: (each.found.whitened, each.regressions) for label, each in stages.items() if each.regressions.sandwiches
+    }
+    sums = dataset.run(passes, "first stage")
+    return {label: each.checks(sums.get(label, [])) for label, each in stages.items()}
+
+
+@frozen
+class _Regressions:
+    """Of some weighted sums of the terms and the target, on the exogenous terms and the instruments."""
+
+    multipliers: Floats  # a column for each
+    sandwiches: Sequence[Sandwich[Any]]
+
+    def map(self, block: Block) -> list[Any]:
+        assert block.projected is not None
+        targets = np.column_stack([block.x, block.y]) @ self.multipliers
+        block = replace(block, x=block.projected, projected=None)
+        return [each.map(replace(block, y=y)) for each, y in zip(self.sandwiches, targets.T, strict=True)]
+
+    def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
+        return [each.merge(*pair) for each, *pair in zip(self.sandwiches, first, second, strict=True)]
+
+
+@frozen
+class _Stages:
+    """The regressions of each endogenous term, and last of the residual, in orthonormal columns."""
+
+    fit: GroupFit
+    found: Instrumentation
+    classical: list[Estimates]
+    regressions: _Regressions
+
+    @classmethod
+    def of(cls, fit: GroupFit, found: Instrumentation, options: InferenceOptions) -> "_Stages":
+        multipliers = np.eye(found.rotated.shape[1])[:, [*found.endogenous, -1]]
+        multipliers[fit.terms.kept, -1] = -fit.estimate.centred[1:]
+        rotated = found.rotated @ multipliers
+        bread = np.diag([fit.terms.summary.weight**-0.5, *np.ones(found.rank)])[:, 1 - fit.terms.intercept :]
+        kind = kind_of_errors(fit, options)
+        classical = []
+        sandwiches = []
+        for place, column in enumerate(rotated.T):
+            values = np.append(0, column[: found.rank])
+            sse = float(column[found.rank :] @ column[found.rank :])
+            estimate = Estimate(
+                values, np.zeros(found.rank), sse, fit.estimate.count, None, bread, fit.estimate.absorbed
+            )
+            covariance = Covariance("classical", estimate.sigma * bread, StudentT(estimate.df), estimate.sigma)
+            classical.append(Estimates(values, covariance))
+            if kind and estimate.df > 0 and place < len(found.endogenous):
+                sandwiches.append(sandwich_for(fit, estimate, covariance, kind, options.lags))
+            elif kind and estimate.df > 0:  # the moments' own spread, about zero
+                moments = replace(estimate, centred=0 * values)
+                plain = "hc1" if kind.startswith("hc") else kind
+                sandwiches.append(sandwich_for(fit, moments, covariance, plain, options.lags, corrected=False))
+        return cls(fit, found, classical, _Regressions(multipliers, sandwiches))
+
+    def checks(self, sums: Sequence[Any]) -> InstrumentChecks:
+        robust = [
+            replace(estimates, covariance=sandwich.uncertainty(each).covariance)
+            for estimates, sandwich, each in zip(self.classical, self.regressions.sandwiches, sums, strict=False)
+        ]
+        instruments = slice(1 + self.found.exogenous_rank, None)
+        *terms, residual = (each.rows(instruments) for each in robust or self.classical)
+        stages = {
+            self.fit.terms.data.names[column]: self._first_stage(own, classical.rows(instruments))
+            for column, own, classical in zip(self.found.endogenous, terms, self.classical, strict=False)
+        }
+        df = len(residual.values) - len(terms)
+        test = None
+        if df > 0 and self.fit.converged:
+            statistic = _hansen(terms, residual) if robust else self._sargan(residual)
+            test = Overidentification(statistic, chi_squared_tail(statistic, df), df)
+        notes = [*self.found.notes, *self._notes(stages)]
+        return InstrumentChecks(stages, None if robust else test, test if robust else None, notes)
+
+    def _first_stage(self, own: Estimates, classical: Estimates) -> FirstStage:
+        assert classical.covariance is not None
+        df = len(own.values)
+        with np.errstate(divide="ignore"):
+            classical_f = float(own.values @ own.values / np.square(classical.covariance.sigma) / df)
+        distribution = (own.covariance or classical.covariance).distribution
+        assert isinstance(distribution, StudentT)
+        is_classical = own.covariance is not None and not own.covariance.sandwich
+        f = classical_f if is_classical or classical_f > _EXACT else own.wald() / df
+        return FirstStage(f, distribution.joint_p_value(f * df, df), df, int(distribution.df), classical_f)
+
+    def _sargan(self, residual: Estimates) -> float:
+        """R² of the residuals on the instruments, times the rows that absorbed effects leave."""
+        estimate = self.fit.estimate
+        return (
+            (estimate.count - estimate.absorbed) * float(residual.values @ residual.values) / (estimate.sse or math.nan)
         )
-    elif len(names) > 1:
-        ratio = np.linalg.norm(unexplained @ np.linalg.pinv(explained), 2) ** 2
-        if ratio * _WEAK * df > df_residual:
-            joint = f"the Cragg-Donald F is {df_residual / df / ratio:.3g}"
-            notes.append(warning(f"the instruments are weak for the endogenous terms together: {joint}, {consequence}"))
-    return InstrumentChecks(stages, _sargan(fit, found, df - len(names)), notes)
+
+    def _notes(self, stages: Mapping[str, FirstStage]) -> Iterator[Note]:
+        consequence = "so the estimates lean towards least squares and their errors run too small."
+        if exact := [quoted(name) for name, stage in stages.items() if stage.f > _EXACT]:
+            yield warning(f"the first stage fits {listed(exact)} exactly, so the instruments correct nothing.")
+        if untested := [quoted(name) for name, stage in stages.items() if math.isnan(stage.f)]:
+            yield warning(f"these errors give no test of the first stage of {listed(untested)}, which may be weak.")
+        if weak := [f"{quoted(name)} (F = {stage.f:.3g})" for name, stage in stages.items() if stage.f < _WEAK]:
+            yield warning(
+                f"the instruments are weak for {listed(weak)}: the first-stage F is below {_WEAK}, {consequence}"
+            )
+        elif len(stages) > 1 and (joint := self._cragg_donald()) < _WEAK:
+            yield warning(
+                f"the instruments are weak for the endogenous terms together: the Cragg-Donald F is {joint:.3g}, "
+                f"{consequence}"
+            )
+
+    def _cragg_donald(self) -> float:
+        found = self.found
+        df_residual = self.fit.estimate.count - found.rank - self.fit.terms.intercept - self.fit.estimate.absorbed
+        explained = found.rotated[found.exogenous_rank : found.rank, found.endogenous]
+        unexplained = found.rotated[found.rank :, found.endogenous]
+        ratio = float(np.linalg.norm(unexplained @ np.linalg.pinv(explained), 2)) ** 2
+        return df_residual / len(explained) / ratio if ratio else math.inf
 
 
-def _sargan(fit: GroupFit, found: Instrumentation, df: int) -> Sargan | None:
-    if df < 1 or not fit.converged:
-        return None
-    rotated = found.rotated[: found.rank]
-    explained = rotated[:, -1] - rotated[:, fit.terms.kept] @ fit.estimate.centred[1:]
-    statistic = fit.estimate.count * float(explained @ explained) / (fit.estimate.sse or math.nan)
-    return Sargan(statistic, chi_squared_tail(statistic, df), df)
+def _hansen(terms: Sequence[Estimates], residual: Estimates) -> float:
+    """The least value, over all coefficients, of the moments' Wald statistic: that of the two-step GMM fit."""
+    if residual.covariance is None or math.isnan(residual.wald()):
+        return math.nan
+    moments = np.column_stack([*(each.values for each in terms), residual.values])
+    weighted = back_substitute(triangle(residual.covariance.root.T), moments, transposed=True)
+    return float(lengths(triangle(weighted)[len(terms) :, -1:])[0]) ** 2

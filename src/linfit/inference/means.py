@@ -42,6 +42,7 @@ class MarginalMeans:
 
     levels: dict[str, Mean]
     pairs: dict[str, Difference]
+    offset: float | None = None  # the value at which the offset is held
 
 
 def factor_named(design: Design, name: str) -> str:
@@ -85,6 +86,7 @@ def marginal_means(fit: GroupFit, covariance: Covariance, grid: Grid, factor: st
             )
             for (a, b), row in zip(pairs, differences, strict=True)
         },
+        None if terms.data.design.offset is None else float(offsets.mean()),
     )
 
 

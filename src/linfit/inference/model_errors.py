@@ -5,13 +5,13 @@ from functools import singledispatch
 from linfit.estimation.group_fit import GroupFit
 from linfit.inference import robust_errors
 from linfit.inference.covariance import Covariance, Uncertainty
-from linfit.inference.distributions import Normal, Posterior, StudentT
+from linfit.inference.distributions import Normal, StudentT
+from linfit.inference.mixture import posterior_covariance
 from linfit.notes import warning
 from linfit.objectives.losses.base import LikelihoodLoss, Loss
 from linfit.objectives.losses.huber import Huber
 from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.losses.squared import Squared
-from linfit.objectives.quadratic import QuadraticProblem
 
 
 def model_uncertainty(fit: GroupFit) -> Uncertainty:
@@ -26,11 +26,8 @@ def _of_loss(loss: Loss, fit: GroupFit) -> Uncertainty:
 @_of_loss.register
 def _least_squares(loss: Squared, fit: GroupFit) -> Uncertainty:
     estimate = fit.estimate
-    evidence = fit.tuning.evidence
-    if evidence is not None:
-        assert isinstance(fit.scaled, QuadraticProblem)
-        root = evidence.noise_sd * fit.scaled.bread
-        return Uncertainty(Covariance("posterior", root, Posterior(), evidence.noise_sd))
+    if fit.tuning.posterior is not None:
+        return Uncertainty(posterior_covariance(fit.tuning.posterior))
     if fit.sloppy:
         text = f"{fit.choice.name}'s own error is not small beside the residuals,"
         return Uncertainty(None, [warning(f"{text} so standard errors and tests are left out. Use --solver qr.")])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from linfit.estimation.evidence import Evidence
+from linfit.estimation.posterior import Posterior
 from linfit.frozen import frozen
 from linfit.inference import equivalents
 from linfit.numerics.linalg import Floats, lengths
@@ -34,7 +34,7 @@ class Shrinkage:
 
 @frozen
 class Prior:
-    """The scales of a Bayesian fit. `by_evidence` names those that were not given."""
+    """The scales of a Bayesian fit. `by_evidence` names those that were not given, which are posterior medians."""
 
     prior_sd: float
     noise_sd: float
@@ -85,7 +85,7 @@ def describe(problem: Problem, w: Floats) -> Shrinkage:
         penalty.ridge,
         penalty.lasso,
         penalty.standardize,
-        _objective(problem, w),
+        objective(problem, w),
         float(np.abs(scaled).sum()),
         math.hypot(*scaled.tolist()),
         int(np.count_nonzero(slopes)),
@@ -95,21 +95,23 @@ def describe(problem: Problem, w: Floats) -> Shrinkage:
     )
 
 
-def describe_prior(problem: Problem, w: Floats, evidence: Evidence, options: ObjectiveOptions) -> Prior:
+def describe_prior(problem: Problem, w: Floats, posterior: Posterior, options: ObjectiveOptions) -> Prior:
     by_evidence = [name for name in ("prior_sd", "noise_sd") if getattr(options, name) is None]
     return Prior(
-        evidence.prior_sd,
-        evidence.noise_sd,
-        evidence.log_evidence,
-        evidence.ridge,
+        posterior.prior_sd,
+        posterior.noise_sd,
+        posterior.log_evidence,
+        posterior.ridge,
         problem.penalty.standardize,
         by_evidence,
         effective_df(problem, w),
     )
 
 
-def _objective(problem: Problem, w: Floats) -> float:
+def objective(problem: Problem, w: Floats) -> float:
     """f in the data's units. A solver's f leaves out the part of a log-likelihood that no fit can change."""
     if isinstance(problem, LikelihoodProblem):
         return problem.value(w) - problem.profile.saturated_log_likelihood / problem.summary.weight
+    if problem.loss.rowwise:
+        return problem.total_loss(w) / problem.summary.weight
     return problem.value(w) * problem.coordinates.target_scale**2

@@ -58,15 +58,22 @@ class Estimates:
             return errors
         return np.where(errors < lengths(self.covariance.floor, axis=1), np.nan, errors)
 
-    def table(self, level: float) -> list[Inferred]:
+    def interval(self, level: float, noise: Floats | None = None) -> tuple[Floats, Floats]:
+        """The ends, less the estimates. With `noise`, of new rows whose own variance is that multiple of σ²."""
         errors = self.std_errors
-        p_values = reach = errors
+        covariance = self.covariance
+        if covariance is None:
+            return errors, errors
+        if noise is not None:
+            errors = np.hypot(errors, covariance.sigma * np.sqrt(noise))
+        return covariance.distribution.interval(level, errors, covariance.root, 0.0 if noise is None else noise)
+
+    def table(self, level: float) -> list[Inferred]:
+        p_values = errors = self.std_errors
         if self.covariance is not None:
-            distribution = self.covariance.distribution
-            p_values = distribution.p_values(self.values / np.where(errors > 0, errors, np.nan))
-            reach = distribution.critical_value(level) * errors
+            p_values = self.covariance.distribution.p_values(self.values / np.where(errors > 0, errors, np.nan))
         statistics = self.values / np.where(np.isnan(p_values), np.nan, errors)
-        columns = [self.values, errors, statistics, p_values, self.values - reach, self.values + reach]
+        columns = [self.values, errors, statistics, p_values, *(self.values + end for end in self.interval(level))]
         return [Inferred(*row) for row in np.column_stack(columns).tolist()]
 
     def wald(self, given: int = 0) -> float:

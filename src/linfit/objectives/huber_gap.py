@@ -1,4 +1,4 @@
-"""Certify how far Huber's objective is above its minimum, at the scale of the point's own residuals."""
+"""Certify how far Huber's objective is above its minimum, at a given scale."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit.numerics.linalg import EPSILON, Floats, lengths
 from linfit.objectives.certificate import FLOOR, ROUNDING, Certificate
-from linfit.objectives.losses.huber import Huber
+from linfit.objectives.losses.huber import HUBER_K, Huber
 from linfit.objectives.robust_rows import NOISE_MARGIN, Residuals
 
 _OUTLYING = 100  # times the typical residual
@@ -32,7 +32,7 @@ def certify(loss: Huber, residuals: Residuals, noise: float) -> Certificate:
     only_curved = np.linalg.norm(gram @ move - imbalance) <= allowed
     if not only_curved:
         move = np.linalg.solve(rows.gram, imbalance)
-    reach = max(_OUTLYING * residuals.scale, 1)
+    reach = max(_OUTLYING * loss.edge / HUBER_K, 1)
 
     def duals() -> Iterator[tuple[Floats, Floats]]:
         for x, each in residuals.with_rows():

@@ -190,7 +190,7 @@ class LikelihoodProblem(Problem):
         return self.deviance(w)
 
     def log_likelihood(self, w: Floats) -> float:
-        return self.profile.saturated_log_likelihood - self.deviance(w) / 2
+        return self.profile.saturated_log_likelihood - self.deviance(w) / 2 if self.profile.whole else math.nan
 
     def pearson_chi_squared(self, w: Floats) -> float:
         return self._mean_weight * self._sums(w, self._detail).pearson

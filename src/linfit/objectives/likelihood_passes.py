@@ -13,6 +13,7 @@ from linfit.objectives.rows import Encoder, RowPass, Rows
 
 Result = TypeVar("Result")
 
+_ROUNDED = 1e-3  # by which a count may be off, when it comes from a share of a few digits
 _LEAST_CURVATURE = 1e-12  # of a row's derivative, where that is divided by the curvature's root
 
 
@@ -67,6 +68,7 @@ class Profile(NamedTuple):
     greatest_offset: float
     least_weight: float
     saturated_log_likelihood: float
+    whole: bool  # whether events, and any trials, are whole numbers. If not, the loss is no likelihood
 
 
 @frozen
@@ -75,11 +77,14 @@ class ProfilePass:
     mean_weight: float
 
     def map(self, rows: Rows) -> Profile:
+        weights = rows.weights * self.mean_weight
+        counts = np.array([weights * rows.y, weights] if self.loss.two_classes else [weights * rows.y])
         return Profile(
             float(rows.offset.min(initial=np.inf)),
             float(rows.offset.max(initial=-np.inf)),
             float(rows.weights.min(initial=np.inf)),
-            self.loss.saturated_log_likelihood(rows.y, rows.weights * self.mean_weight),
+            self.loss.saturated_log_likelihood(rows.y, weights),
+            bool((np.abs(counts - counts.round()) <= _ROUNDED * np.minimum(counts, 1 + _ROUNDED * weights)).all()),
         )
 
     def merge(self, first: Profile, second: Profile) -> Profile:
@@ -88,6 +93,7 @@ class ProfilePass:
             max(first.greatest_offset, second.greatest_offset),
             min(first.least_weight, second.least_weight),
             first.saturated_log_likelihood + second.saturated_log_likelihood,
+            first.whole and second.whole,
         )
 
 

@@ -4,7 +4,8 @@ A problem keeps results that the referee and several runs share, such as its spe
 cost, and charges that to every run that uses it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar, Token
 from time import perf_counter
 from typing import Any, Generic, Self, TypeVar, overload
@@ -19,6 +20,7 @@ class Meter:
         self.seconds = 0.0  # without the set-up
         self.passes = 0.0  # without the set-up; a pass over some of the rows counts by their share
         self.set_up: dict[str, float] = {}  # seconds, by name
+        self.eigenvalue_seconds = 0.0  # the part of `seconds` that went on measuring the curvature
         self._token: Token[Meter | None]
 
     def __enter__(self) -> Self:
@@ -44,6 +46,14 @@ def count_passes(passes: float) -> None:
     meter = _running.get()
     if meter is not None:
         meter.passes += passes
+
+
+@contextmanager
+def counting_eigenvalues() -> Iterator[None]:
+    began = perf_counter()
+    yield
+    if (meter := _running.get()) is not None:
+        meter.eigenvalue_seconds += perf_counter() - began
 
 
 class Work(Generic[Value]):

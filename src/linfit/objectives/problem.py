@@ -246,6 +246,6 @@ class Problem(RowAccess, ABC):
         terms = self.size - self.intercept
         if self.wide and terms > limits.TERMS:
             raise DataError(
-                f"{terms:,} terms are past the limit of {limits.TERMS:,} for --bayes, constraints on several terms and "
+                f"{terms:,} terms are past the limit of {limits.TERMS:,} for constraints on several terms and "
                 "solvers that need the whole Hessian. Use --ridge or --lasso, with the default solver."
             )

@@ -41,6 +41,7 @@ class RobustProblem(Problem):
     def __init__(self, summary: Summary, intercept: bool, loss: RobustLoss) -> None:
         super().__init__(summary, intercept)
         self.loss = loss
+        self.held: Huber | None = None  # the loss at one scale, once that no longer follows the residuals
         self._last: tuple[Floats, Work[tuple[Residuals, RobustLoss]]] | None = None
 
     @property
@@ -73,6 +74,11 @@ class RobustProblem(Problem):
         self.weighted_rows = WeightedRows(rows, self._spill, self.size, origin, scale)
         moments = self.summary.about(np.append(self.coordinates.origin, origin))
         self.target = moments[:, -1] / math.sqrt(self.sse_unit)
+
+    def hold_scale(self, w: Floats) -> None:
+        """At that of these residuals. From then on f is one function, and `gradient` is its gradient."""
+        self.held = Huber(HUBER_K * self.misfit(w).scale)
+        self._last = None
 
     def whiten(self, w: Floats) -> Floats:
         return self.triangular[0] @ w
@@ -141,7 +147,9 @@ class RobustProblem(Problem):
 
         def evaluate() -> tuple[Residuals, RobustLoss]:
             residuals = Residuals(self.weighted_rows, self.whiten(w))
-            return residuals, Huber(HUBER_K * residuals.scale) if isinstance(self.loss, Huber) else self.loss
+            if not isinstance(self.loss, Huber):
+                return residuals, self.loss
+            return residuals, self.held or Huber(HUBER_K * residuals.scale)
 
         if self._last is None or not np.array_equal(self._last[0], w):
             self._last = (w.copy(), Work(evaluate))

@@ -21,6 +21,8 @@ class InferenceOptions(Checked):
     lags: Annotated[
         int | None, Flag("Inference", "For --se hac. Default: by the rows.", int, "N", valid=between(0, 100_000))
     ] = None
+    time: Annotated[str | None, Flag("Inference", "For --se hac: the order of the rows.", metavar="COL")] = None
+    unit: Annotated[str | None, Flag("Inference", "For --se hac: one series for each value.", metavar="COL")] = None
     cluster: Annotated[Texts, Flag("Inference", "Cluster errors by one or two columns.", metavar="COLS", many=True)] = (
         None
     )
@@ -36,7 +38,8 @@ class InferenceOptions(Checked):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse_together(["se"], ["cluster"], "clustered errors already allow unequal variance.")
-        self.refuse_unless(self.se == "hac", ["lags"], "--se hac")
+        self.refuse_unless(self.se == "hac", ["lags", "time", "unit"], "--se hac")
+        self.refuse_unless(self.time, ["unit"], "--time")
         self.refuse_empty_lists("cluster", "means")
 
     @property

@@ -38,11 +38,11 @@ class ObjectiveOptions(Checked):
     bayes: Annotated[bool, Flag("Objective", "Posterior under a Gaussian prior.", bool)] = False
     prior_sd: Annotated[
         float | None,
-        Flag("Objective", "Prior sd of slopes. Default: by evidence.", float, "X", valid=_SPREAD),
+        Flag("Objective", "Prior sd of slopes. Default: unknown.", float, "X", valid=_SPREAD),
     ] = None
-    noise_sd: Annotated[
-        float | None, Flag("Objective", "Noise sd. Default: by evidence.", float, "X", valid=_SPREAD)
-    ] = None
+    noise_sd: Annotated[float | None, Flag("Objective", "Noise sd. Default: unknown.", float, "X", valid=_SPREAD)] = (
+        None
+    )
     nonnegative: Annotated[bool, Flag("Objective", "Keep every slope at 0 or above.", bool)] = False
     constraint: Annotated[Texts, Flag("Objective", "Such as 'a + 2*b <= 1'.", metavar="TEXT", many=True)] = None
     loss: Annotated[

@@ -92,7 +92,9 @@ def _table(result: FitResult, iterative: Iterations, figure: Figures) -> Table:
 def _ending(solver: SolverResult, iterative: Iterations, figure: Figures) -> str:
     run = solver.run
     count = counted(run.iterations, _unit(iterative))
-    return f"{solver.name}: {run.status} after {count} in {figure.rough(run.seconds)} s."
+    spent = iterative.eigenvalue_seconds
+    eigenvalues = f" Finding the eigenvalues behind its step took {figure.rough(spent)} s." if spent else ""
+    return f"{solver.name}: {run.status} after {count} in {figure.rough(run.seconds)} s.{eigenvalues}"
 
 
 def _factor(solver: SolverResult, iterative: Iterations) -> str:

@@ -63,7 +63,9 @@ def errors_label(result: FitResult) -> str | None:
     if result.cluster_columns:
         return "clustered by " + listed(f"{name} ({count:,})" for name, count in result.cluster_columns.items())
     if result.model.lags is not None:
-        return f"Newey-West, {counted(result.model.lags, 'lag')}"
+        name = "Driscoll-Kraay" if result.model.times_repeat else "Newey-West"
+        within = f" in {result.model.unit}" if result.model.unit else ""
+        return f"{name}{within}, {counted(result.model.lags, 'lag')}"
     return f"clustered, {result.clusters:,}" if result.clusters else _ERRORS.get(kind, kind)
 
 

@@ -8,7 +8,7 @@ from linfit.inference.anova import EffectTest
 from linfit.inference.hypotheses import Hypothesis
 from linfit.inference.means import MarginalMeans, Mean
 from linfit.objectives.losses.base import LikelihoodLoss
-from linfit.report.document import Figures, Table
+from linfit.report.document import Figures, Paragraph, Table
 from linfit.report.estimates import Digits, interval_titles, t_bound
 from linfit.report.sections import Blocks
 from linfit.results.fit import FitResult
@@ -82,6 +82,11 @@ def _means(result: FitResult, factor: str, means: MarginalMeans, digits: Digits,
             value = float(loss.inverse_link(np.array(mean.estimate)))
             row.append(digits(value, value * bound * mean.std_error))
     yield Table(title, header, rows)
+    if means.offset is not None:
+        exposure = digits.figure(math.exp(min(means.offset, 700)))
+        yield Paragraph(
+            f"These are at {result.model.offset} = {digits.figure(means.offset)}: an exposure of {exposure}."
+        )
     rows = [
         [name, digits(row.estimate, bound * row.std_error), digits.figure(row.std_error), digits.p(row.p_value, bound)]
         for name, row in means.pairs.items()

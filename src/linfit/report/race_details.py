@@ -74,7 +74,8 @@ def _costs(order: Sequence[RaceRun], figure: Figures) -> Table:
     for run in order:
         parts = dict(run.set_up)
         shared = [parts.pop("summary"), parts.pop("rows", None)]
-        costs = [*shared, sum(parts.values()) or None, run.run.seconds]
+        measuring = 0.0 if "spectrum" in parts else (run.run.iterative and run.run.iterative.eigenvalue_seconds) or 0.0
+        costs = [*shared, sum(parts.values()) + measuring or None, run.run.seconds - measuring]
         rows.append([run.solver, *(figure(cost, 2) for cost in costs), figure(run.timing and run.timing.count)])
     return Table("Their seconds", ["Solver", "Summary", "Rows", "Factors, spectrum", "Steps", "Timings"], rows)
 

@@ -10,7 +10,7 @@ from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph, 
 from linfit.report.verdict import verdict
 from linfit.results.history import History
 from linfit.results.race import RaceProblem, RaceResult, RaceRun, SkippedRun, Standing
-from linfit.results.ranking import SweepGrid, sweep_grids
+from linfit.results.ranking import SweepGrid, contenders, sweep_grids
 from linfit.solvers._solution import Status
 
 _LADDERS = ([1, 2, 3, 5, 10], [1, 3, 10, 30], [1, 10, 30, 100], [1, 10, 100, 1000], [10, 100, 1000, 10_000])
@@ -30,19 +30,25 @@ def report(result: RaceResult, histories: Histories, figure: Figures, details: b
         document += _ranking(result.ranking, figure)
     if details:
         return [*document, race_details.timing(result, figure)]
-    return [*document, Paragraph("Costs are up to the finish, set-up included. --details shows more.", "dim")]
+    runs = (run.run.iterative for run in result.runs if isinstance(run, RaceRun))
+    included = (
+        "set-up and the eigenvalues behind default steps"
+        if any(run and run.eigenvalue_seconds for run in runs)
+        else "set-up"
+    )
+    return [*document, Paragraph(f"Costs are up to the finish, {included} included. --details shows more.", "dim")]
 
 
 def _race(result: RaceResult, problem: RaceProblem, histories: Histories, figure: Figures, details: bool) -> Document:
     """Of a sweep, only each solver's best setting is listed."""
     order = result.finishing_order(problem)
-    grids = sweep_grids([run for run in result.runs if run.problem == problem.name])
-    best = {grid.best.solver for grid in grids}
-    shown = [run for run in order if details or run.sweep is None or run.solver in best]
+    runs = [run for run in result.runs if run.problem == problem.name]
+    grids = [] if problem.starts_finished else sweep_grids(runs)
+    shown = order if details else contenders(runs)
     outcome = [
         *_stories(shown, details),
         *_skips(result.skipped(problem)),
-        Paragraph(verdict(problem, shown if len(shown) > 1 else order, figure), "bold"),
+        Paragraph(verdict(problem, contenders(runs), figure), "bold"),
     ]
     document: Document = [Paragraph(_title(problem, figure), "bold cyan")]
     if not shown:
@@ -129,8 +135,14 @@ def _sweep(grid: SweepGrid, figure: Figures) -> Document:
         [str(value), *(sweep_cell(run, figure) for run in cells)]
         for value, cells in zip(row_values, grid.cells, strict=True)
     ]
-    setting = ", ".join(f"{key}={value}" for key, value in grid.best.sweep.values.items())
-    if grid.best.finish is not None:
+    setting, *level = (
+        ", ".join(f"{key}={value}" for key, value in run.sweep.values.items())
+        for run in (grid.best, *grid.level)
+        if run.sweep
+    )
+    if level:
+        best = f"No one setting of {grid.solver} is best. Too close to tell apart: {'; '.join([setting, *level[:5]])}."
+    elif grid.best.finish is not None:
         best = f"The best setting of {grid.solver} is {setting}."
     elif grid.best.run.status is Status.DIVERGED:
         best = f"{grid.solver} diverged at every setting."
@@ -210,10 +222,12 @@ def _skips(runs: Sequence[SkippedRun]) -> Iterator[Paragraph]:
 
 
 def _ranking(standings: Sequence[Standing], figure: Figures) -> Document:
+    skips = any(each.skipped for each in standings)
     rows = [
         [
             each.solver,
             f"{each.finished} of {each.files}",
+            *([figure(each.skipped)] if skips else []),
             figure(each.wins),
             *(f"{each.share_within(factor):.0%}" for factor in _PROFILE_FACTORS),
             figure.rough(each.relative_time) if each.finished else ABSENT,
@@ -221,12 +235,14 @@ def _ranking(standings: Sequence[Standing], figure: Figures) -> Document:
         for each in standings
     ]
     header = ["Solver", "Finished", "Wins", *(f"Within {factor}×" for factor in _PROFILE_FACTORS), "Time / winner's"]
+    header[2:2] = ["Skipped"] * skips
     table = Table("Ranking and performance profile", header, rows)
     first = standings[0]
     if not first.finished:
         return [table]
     summary = (
-        f"{first.solver} ranks first: it finished {first.finished} of {counted(first.files, 'problem')}, "
+        f"{first.solver} ranks first: it finished {first.finished} of {counted(first.files, 'problem')}"
+        f"{' that it can take' if first.skipped else ''}, "
         f"and its time over each winner's has a geometric mean of {figure.rough(first.relative_time)}."
     )
     return [table, Paragraph(summary, "bold")]

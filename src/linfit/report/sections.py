@@ -34,13 +34,13 @@ def objective(result: FitResult, figure: Figures) -> Blocks:
         if penalty.glmnet:
             yield figure.facts(None, ("scikit-learn", penalty.scikit_learn), ("glmnet", penalty.glmnet))
     if prior := result.bayes:
-        chosen = dict.fromkeys(prior.by_evidence, " (by evidence)")
+        chosen = dict.fromkeys(prior.by_evidence, " (median)")
         yield figure.facts(
             f"Prior, on {'standardised' if prior.standardize else 'raw'} slopes",
             (f"Prior sd τ{chosen.get('prior_sd', '')}", prior.prior_sd),
             (f"Noise sd σ{chosen.get('noise_sd', '')}", prior.noise_sd),
             ("Log evidence", prior.log_evidence),
-            ("Same MAP as --ridge σ²/τ²", prior.ridge),
+            ("Median --ridge σ²/τ²" if chosen else "Same MAP as --ridge σ²/τ²", prior.ridge),
             ("Effective df", prior.effective_df),
         )
     if result.cross_validation:
@@ -56,9 +56,10 @@ def checks(result: FitResult, figure: Figures) -> Blocks:
             [f"First stage of {name}, F", figure(each.f), figure(each.df), figure.p(each.p_value)]
             for name, each in result.first_stage.items()
         ]
-        if sargan := result.sargan:
-            rows.append(["Sargan's test", figure(sargan.statistic), figure(sargan.df), figure.p(sargan.p_value)])
-        yield Table("Instruments (classical tests)", ["Check", "Value", "Df", "p"], rows)
+        for name, test in (("Sargan's test", result.sargan), ("Hansen's J", result.hansen)):
+            if test:
+                rows.append([name, figure(test.statistic), figure(test.df), figure.p(test.p_value)])
+        yield Table("Instruments", ["Check", "Value", "Df", "p"], rows)
     if result.diagnostics:
         yield from _diagnostics(result.diagnostics, figure)
 

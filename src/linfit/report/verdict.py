@@ -6,13 +6,14 @@ from linfit.errors import counted, listed
 from linfit.report.document import Figures
 from linfit.results.race import Finish, RaceProblem, RaceRun
 
-_LEVEL = 1.05  # times the winner's seconds
 _MOST_NAMED = 4
 
 
 def verdict(problem: RaceProblem, order: Sequence[RaceRun], figure: Figures) -> str:
     """`order` is the finishing order."""
     line = f"a gap of {problem.finish_gap:g}"
+    if problem.starts_finished:
+        return f"The start is already within {line}, so there is nothing to race for, and no winner."
     finishers = [(run, run.finish) for run in order if run.finish]
     if not finishers:
         nearest = [run for run in order[:1] if not run.standing[1]]
@@ -22,7 +23,7 @@ def verdict(problem: RaceProblem, order: Sequence[RaceRun], figure: Figures) -> 
     won = f"{winner.solver} {'won, reaching' if len(order) > 1 else 'reached'} {line} in {figure(finish.seconds, 2)} s"
     if not others:
         return f"{won}. No other run got there." if len(order) > 1 else f"{won}."
-    level = [run.solver for run, other in others if _is_level(winner, finish, run, other)]
+    level = [run.solver for run, _ in others if run.is_level_with(winner)]
     behind = [(run, other) for run, other in others if run.solver not in level]
     tied = f" Too close to tell from it: {listed(level, _MOST_NAMED)}." if level else ""
     if not behind:
@@ -31,16 +32,6 @@ def verdict(problem: RaceProblem, order: Sequence[RaceRun], figure: Figures) -> 
     factors = [f"{_factor(other.seconds / finish.seconds)} times as fast as {run.solver}" for run, other in rivals]
     why = _reason(winner, finish, *behind[0], figure)
     return f"{won}: {listed(factors)}. {why}{tied}{_shared(winner, finish)}"
-
-
-def _is_level(winner: RaceRun, first: Finish, run: RaceRun, finish: Finish) -> bool:
-    """Whether the two differ by less than their timings do."""
-    assert winner.timing is not None
-    assert run.timing is not None
-    overlap = run.timing.lower_quartile <= first.seconds or finish.seconds <= min(
-        winner.timing.upper_quartile, 2 * first.seconds
-    )
-    return overlap or finish.seconds <= _LEVEL * first.seconds
 
 
 def _reason(winner: RaceRun, first: Finish, rival: RaceRun, finish: Finish, figure: Figures) -> str:

@@ -15,7 +15,6 @@ from linfit.inference import (
     collinearity,
     curvature,
     goodness,
-    instruments,
     restriction,
     shrinkage,
     working,
@@ -24,7 +23,9 @@ from linfit.inference.accuracy import Accuracy
 from linfit.inference.coefficients import Coefficient
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.diagnostics import Diagnostics
+from linfit.inference.instruments import InstrumentChecks
 from linfit.inference.questions import Answers
+from linfit.inference.sandwiches import kind_of_errors
 from linfit.notes import Note, note, warning
 from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.options.fitting import FitOptions
@@ -39,6 +40,7 @@ class Findings:
     """What the passes after the solver found for one group."""
 
     uncertainty: Uncertainty
+    instruments: InstrumentChecks | None = None
     diagnostics: Diagnostics | None = None
     answers: Answers | None = None
     holdout: Accuracy | None = None
@@ -53,12 +55,13 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
     estimates = coefficients.reported(fit, covariance)
     table = coefficients.table(fit, estimates, options.level)
     slopes = estimates.rows(slice(1, None))
-    statistics = goodness.statistics(fit, slopes.values, covariance, wald=options.sandwich or bool(design.instruments))
+    wald = kind_of_errors(fit, options) is not None or bool(design.instruments)
+    statistics = goodness.statistics(fit, slopes.values, covariance, wald)
     effects, anova_notes = anova.type_two(fit, slopes) if options.anova and covariance else (None, [])
-    stages = instruments.check(fit, fit.instrumentation) if fit.instrumentation else None
+    stages = findings.instruments
     w = fit.solution.w
-    evidence = fit.tuning.evidence
-    penalty = shrinkage.describe(fit.problem, w) if terms.shrunk and evidence is None else None
+    posterior = fit.tuning.posterior
+    penalty = shrinkage.describe(fit.problem, w) if terms.shrunk and posterior is None else None
     if penalty and fit.absorption:
         penalty = replace(
             penalty, effective_df=penalty.effective_df + fit.estimate.absorbed, scikit_learn=None, glmnet=None
@@ -91,7 +94,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         penalty=penalty,
         constraints=restriction.describe(fit.problem, w, fit.converged) if fit.group.constraints else None,
         anova=effects,
-        bayes=shrinkage.describe_prior(fit.problem, w, evidence, options) if evidence else None,
+        bayes=shrinkage.describe_prior(fit.problem, w, posterior, options) if posterior else None,
         cross_validation=fit.tuning.validation,
         clusters=min(uncertainty.clusters.values()) if uncertainty.clusters else None,
         diagnostics=findings.diagnostics,
@@ -102,6 +105,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         else None,
         first_stage=stages.first_stage if stages else None,
         sargan=stages.sargan if stages else None,
+        hansen=stages.hansen if stages else None,
         tests=answers.tests,
         means=answers.means,
         holdout=findings.holdout,
@@ -122,6 +126,9 @@ def _description(fit: GroupFit, uncertainty: Uncertainty, options: FitOptions) -
         event=design.classes[1] if design.classes else None,
         offset=design.offset.name if design.offset else None,
         lags=uncertainty.lags,
+        time=design.time.name if design.time else None,
+        unit=design.unit,
+        times_repeat=uncertainty.times_repeat or None,
         where=as_list(options.where) or None,
         holdout=as_list(options.holdout) or None,
     )
@@ -161,10 +168,10 @@ def _absorption_notes(fit: GroupFit) -> Iterator[Note]:
 
 
 def _lag_notes(fit: GroupFit, uncertainty: Uncertainty) -> Iterator[Note]:
-    if fit.absorption and uncertainty.lags:
+    if fit.absorption and uncertainty.lags and fit.terms.data.design.time is None:
         yield note(
             "--se hac takes the rows as one series, so its lags run from one unit of a panel into the next. "
-            "--cluster allows any correlation within a unit."
+            "--time and --unit keep the units apart."
         )
 
 

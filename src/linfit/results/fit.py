@@ -14,7 +14,7 @@ from linfit.inference.curvature import Curvature
 from linfit.inference.diagnostics import Diagnostics
 from linfit.inference.goodness import Statistics
 from linfit.inference.hypotheses import Hypothesis
-from linfit.inference.instruments import FirstStage, Sargan
+from linfit.inference.instruments import FirstStage, Overidentification
 from linfit.inference.means import MarginalMeans
 from linfit.inference.restriction import ConstraintEffect
 from linfit.inference.shrinkage import Prior, Shrinkage
@@ -40,6 +40,9 @@ class ModelDescription:
     event: str | None = None  # the level of a target of two classes that counts as 1
     offset: str | None = None
     lags: int | None = None
+    time: str | None = None
+    unit: str | None = None
+    times_repeat: bool | None = None  # so that the errors are Driscoll and Kraay's
     where: list[str] | None = None
     holdout: list[str] | None = None
 
@@ -87,7 +90,8 @@ class FitResult:
     ratios: dict[str, Ratio] | None = None
     absorbed: dict[str, int] | None = None  # the levels of each factor
     first_stage: dict[str, FirstStage] | None = None
-    sargan: Sargan | None = None
+    sargan: Overidentification | None = None
+    hansen: Overidentification | None = None
     tests: list[Hypothesis] | None = None
     means: dict[str, MarginalMeans] | None = None
     holdout: Accuracy | None = None

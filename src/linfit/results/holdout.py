@@ -6,6 +6,7 @@ from linfit.errors import counted
 from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
 from linfit.notes import Note, note
+from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.reading.table import Request, Table
 from linfit.results.model import FittedModel
 from linfit.results.observations import Observations
@@ -35,12 +36,12 @@ def score_holdout(dataset: Dataset, model: FittedModel | None) -> tuple[dict[str
     if not dataset.found.rows.held_out:
         raise no_row_meets("--holdout", dataset.source)
     condition = plan.holdout.within(plan.where)
-    scorer = Scorer(model, strict=dataset.source.reading.missing == "error", targeted=True, by_group=True)
-    response = model.design.response
+    strict = dataset.source.reading.missing == "error"
+    scorer = Scorer(model, strict=strict, targeted=True, counted=isinstance(model.loss, LikelihoodLoss), by_group=True)
     request = request_with(
         model.design,
-        scorer.numbers + response.numbers,
-        scorer.texts + response.texts,
+        scorer.numbers + [name for each in scorer.observed for name in each.numbers],
+        scorer.texts + [name for each in scorer.observed for name in each.texts],
         [condition],
         dataset.reader.request.size,
     )
@@ -48,5 +49,6 @@ def score_holdout(dataset: Dataset, model: FittedModel | None) -> tuple[dict[str
     accuracies = {label: sums.accuracy() for label, sums in seen.errors.items()}
     notes = list(seen.notes())
     if untargeted := seen.rows - seen.unscored - sum(each.rows for each in accuracies.values()):
-        notes.append(note(f"left out {counted(untargeted, 'row')} whose target is missing."))
+        lacking = "target or weight" if len(scorer.observed) > 1 else "target"
+        notes.append(note(f"left out {counted(untargeted, 'row')} whose {lacking} is missing."))
     return accuracies, [each.about("--holdout") for each in notes]

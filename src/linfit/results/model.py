@@ -1,6 +1,6 @@
 """All that is kept of a fit in order to predict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -8,25 +8,29 @@ import numpy as np
 from linfit.design.design import Design, Term
 from linfit.estimation.absorption.fixed_effects import FixedEffects
 from linfit.estimation.group_fit import GroupFit
-from linfit.estimation.terms import KeptTerms
+from linfit.estimation.within import Absorption
 from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
-from linfit.summary.rank import DEPENDENT
+from linfit.summary.rank import DEPENDENT, Dependence
 
-_MOST_RELATIONS = 50
+_LOOSELY = 1e-5  # of a column's spread: how nearly a new row must keep a dependence
 
 
 @frozen
 class Relation:
-    """A dependence among terms in the training rows: |weights·(terms − centre)| ≤ tolerance."""
+    """A dependence among terms in the training rows: |weights·(terms − centre) − effects| ≤ tolerance.
+
+    A row that breaks it is not estimable: its prediction would depend on which term was dropped.
+    """
 
     name: str
     terms: list[Term]
     weights: Floats
     centre: Floats
     tolerance: float
+    effects: tuple[Floats, ...] = ()  # of the levels of each absorbed factor
 
 
 @frozen
@@ -51,7 +55,7 @@ class Predictor:
         negated_least, greatest = extent.extremes[:, : len(design.numeric_features)]
         levels = {(place, level) for place, level in extent.levels if place < len(design.variables)}
         estimate = fit.estimate
-        relations = _relations(fit.terms)
+        relations = _relations(fit)
         return cls(
             fit.terms.terms,
             estimate.centre,
@@ -101,15 +105,41 @@ def _effects(fit: GroupFit) -> FixedEffects | None:
     return fit.absorption.effects.combined(multipliers)
 
 
-def _relations(terms: KeptTerms) -> list[Relation]:
-    """What the dropped terms equalled, so that `predict` can tell when new rows differ."""
+def _relations(fit: GroupFit) -> list[Relation]:
+    """A penalty settles the slope of a constant term at 0. Under absorbed effects, one random sum stands for all."""
+    terms = fit.terms
     data = terms.data
+    summary = fit.absorption.data.summary if fit.absorption else data.summary
+    slack = _LOOSELY * summary.deviation + 1e3 * DEPENDENT * np.abs(summary.mean)
+    dependences = [each for each in terms.removed if each.others or not terms.shrunk]
+    if fit.absorption is not None:
+        return list(_with_effects(fit.absorption, dependences, slack))
     found = []
-    for dependence in terms.removed[:_MOST_RELATIONS] if not (data.design.absorbed or data.design.instruments) else ():
+    for dependence in dependences:
         columns = [*dependence.others, dependence.column]
         weights = np.array([*dependence.weights, -1.0])
-        mean = data.summary.mean[columns]
-        tolerance = float(np.abs(weights) @ (1e-5 * data.summary.deviation[columns] + 1e3 * DEPENDENT * np.abs(mean)))
         related = [data.terms[column] for column in columns]
-        found.append(Relation(data.names[dependence.column], related, weights, mean * terms.intercept, tolerance))
+        centre = summary.mean[columns] * terms.intercept
+        found.append(
+            Relation(data.names[dependence.column], related, weights, centre, np.abs(weights) @ slack[columns])
+        )
     return found
+
+
+def _with_effects(absorption: Absorption, dependences: list[Dependence], slack: Floats) -> Iterator[Relation]:
+    null = absorption.effects.rank.null
+    if not (dependences or null):
+        return
+    random = np.random.default_rng(0)
+    weights = np.zeros(len(slack))
+    for dependence in dependences:
+        columns = [*dependence.others, dependence.column]
+        own = np.array([*dependence.weights, -1.0])
+        weights[columns] += random.uniform(0.5, 1) * own / (np.abs(own) @ slack[columns] or _LOOSELY)
+    effects = absorption.effects.combined(weights).effects
+    if null:
+        unit = _LOOSELY * max(np.abs(each).max() for each in null) / 100
+        effects = tuple(own + each / unit for own, each in zip(effects, null, strict=True))
+    used = np.flatnonzero(weights)
+    terms = [absorption.data.terms[column] for column in used.tolist()]
+    yield Relation("the absorbed effects", terms, weights[used], np.zeros(len(used)), 1.0 + len(dependences), effects)

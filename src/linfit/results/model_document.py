@@ -12,7 +12,8 @@ from linfit.design.design import ONLY_GROUP, Design, Term
 from linfit.design.variable import Variable
 from linfit.estimation.absorption.fixed_effects import ConnectedSets, FixedEffects
 from linfit.inference.covariance import Covariance
-from linfit.inference.distributions import Normal, StudentT
+from linfit.inference.distributions import Distribution, Normal, StudentT
+from linfit.inference.mixture import Mixture
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses import loss_named
 from linfit.options.flag import flags_of
@@ -80,7 +81,10 @@ def _from_format_1(document: Record) -> Record:
 
 
 def _from_format_2(document: Record) -> Record:
-    """Format 2 has one set of markers, and one mark between groups of digits, for all columns."""
+    """Format 2 has one set of markers, and one mark between groups of digits, for all columns.
+
+    It also has relations for the constant terms of a penalised fit, which a new row may break.
+    """
     design = document["design"]
     group = design["thousands"]
     marks = {"group_mark": group, "decimal_mark": {".": ",", ",": "."}.get(group)} if group else {}
@@ -88,7 +92,13 @@ def _from_format_2(document: Record) -> Record:
         {**column, "na": design["na"], "not_na": design["not_na"], **(marks if column["kind"] == "number" else {})}
         for column in design["columns"]
     ]
-    return {**document, "design": {**design, "columns": columns}}
+    fits = {}
+    for label, fit in document["fits"].items():
+        record = document["record"].get("groups", {ONLY_GROUP: document["record"]})[label]
+        shrunk = "penalty" in record or "bayes" in record
+        relations = [{**each, "effects": []} for each in fit["relations"] if len(each["terms"]) > 1 or not shrunk]
+        fits[label] = {**fit, "mixture": None, "relations": relations}
+    return {**document, "design": {**design, "columns": columns}, "fits": fits}
 
 
 MIGRATIONS = (_from_format_1, _from_format_2)  # each to the next format
@@ -118,16 +128,23 @@ def _describe_predictor(predictor: Predictor) -> Record:
         "factor": covariance.root.tolist() if covariance else None,
         "sigma": covariance.sigma if covariance else None,
         "df": distribution.df if isinstance(distribution, StudentT) else None,
+        "mixture": _describe_mixture(distribution) if isinstance(distribution, Mixture) else None,
         "levels": sorted(predictor.levels),
         "least": predictor.least.tolist(),
         "greatest": predictor.greatest.tolist(),
-        "relations": [
-            {**vars(each), "weights": each.weights.tolist(), "centre": each.centre.tolist()}
-            for each in predictor.relations
-        ],
+        "relations": [_describe_relation(each) for each in predictor.relations],
         "floor": covariance.floor.tolist() if covariance and covariance.floor is not None else None,
         "absorbed": _describe_effects(predictor.effects) if predictor.effects else None,
     }
+
+
+def _describe_mixture(mixture: Mixture) -> Record:
+    return {field.name: np.asarray(getattr(mixture, field.name)).tolist() for field in fields(mixture)}
+
+
+def _describe_relation(relation: Relation) -> Record:
+    arrays = {"weights": relation.weights.tolist(), "centre": relation.centre.tolist()}
+    return {**vars(relation), **arrays, "effects": [each.tolist() for each in relation.effects]}
 
 
 def _describe_effects(effects: FixedEffects) -> Record:
@@ -206,6 +223,7 @@ def _variable(saved: Record) -> Variable:
 def _predictor(saved: Record, design: Design, record: Record) -> Predictor:
     terms = _terms(saved["terms"], design)
     features = len(design.numeric_features)
+    effects = _effects(saved["absorbed"], design) if design.absorbed else None
     return Predictor(
         terms,
         _numbers(saved["centre"], (len(terms),)),
@@ -214,8 +232,8 @@ def _predictor(saved: Record, design: Design, record: Record) -> Predictor:
         {(typed(place, int), typed(level, str)) for place, level in saved["levels"]},
         _numbers(saved["least"], (features,)),
         _numbers(saved["greatest"], (features,)),
-        [_relation(each, design) for each in saved["relations"]],
-        _effects(saved["absorbed"], design) if design.absorbed else None,
+        [_relation(each, design, effects) for each in saved["relations"]],
+        effects,
     )
 
 
@@ -226,16 +244,31 @@ def _covariance(saved: Record, size: int, record: Record) -> Covariance | None:
     return Covariance(
         str(record["model"]["std_errors"]),
         _numbers(saved["factor"], (size, len(saved["factor"][0]))),
-        Normal() if saved["df"] is None else StudentT(saved["df"]),
+        _distribution(saved),
         math.nan if saved["sigma"] is None else float(saved["sigma"]),
         floor=None if saved["floor"] is None else _numbers(saved["floor"], (size, len(saved["floor"][0]))),
     )
 
 
-def _relation(saved: Record, design: Design) -> Relation:
+def _distribution(saved: Record) -> Distribution:
+    mixture = saved["mixture"]
+    if mixture is None:
+        return Normal() if saved["df"] is None else StudentT(saved["df"])
+    count, shrunk = len(mixture["weights"]), len(mixture["eigenvalues"])
+    components = [_numbers(mixture[key], (count,)) for key in ("weights", "ridges", "noise_variances")]
+    eigenvalues = _numbers(mixture["eigenvalues"], (shrunk,))
+    df = math.inf if mixture["df"] is None else float(mixture["df"])
+    valid = np.min(components) > 0 and eigenvalues.min() >= 0 and df > 2 and count + shrunk <= len(saved["factor"][0])
+    _require(valid, "the posterior is not valid")
+    return Mixture(components[0], components[1], components[2], eigenvalues, df)
+
+
+def _relation(saved: Record, design: Design, absorbed: FixedEffects | None) -> Relation:
     terms = _terms(saved["terms"], design)
     weights, centre = (_numbers(saved[key], (len(terms),)) for key in ("weights", "centre"))
-    return Relation(typed(saved["name"], str), terms, weights, centre, float(saved["tolerance"]))
+    levels = zip(saved["effects"], absorbed.indexes if absorbed else (), strict=True)
+    effects = tuple(_numbers(values, (len(index),)) for values, index in levels)
+    return Relation(typed(saved["name"], str), terms, weights, centre, float(saved["tolerance"]), effects)
 
 
 def _terms(saved: list[Any], design: Design) -> list[Term]:

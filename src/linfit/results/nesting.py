@@ -81,8 +81,8 @@ def _by_fit(smaller: SavedFit, larger: SavedFit) -> NestedTest:
     """From the fall in the sum of squares or in the deviance."""
     if not target_confirmed(smaller, larger):
         raise NoValidTest("their files cannot show that the targets had the same values")
-    if _absorbed(smaller) != _absorbed(larger) and len(_absorbed(larger)) > 1:
-        raise NoValidTest("the degrees of freedom of several absorbed factors are not exact")
+    if _absorbed(smaller) != _absorbed(larger) and len(_absorbed(larger)) > 2:
+        raise NoValidTest("the degrees of freedom of three absorbed factors may not be exact")
     before = smaller.result.statistics
     after = larger.result.statistics
     df = before.df_residual - after.df_residual

@@ -53,19 +53,16 @@ class Observations:
             f"missing values in {_by_cause(self.missing)}": self.missing.total(),
             f"unseen levels in {_by_cause(self.unseen)}, such as {examples}": self.unseen.total(),
             f"absorbed levels that no training rows connect ({self.unidentified:,})": self.unidentified,
+            f"not estimable, as they break the dependence of {_by_cause(self.unrelated)}": self.unrelated.total(),
         }
         return "; ".join(text for text, count in causes.items() if count)
 
     def notes(self) -> Iterator[Note]:
         if self.unscored:
             text = f"no prediction for {self.unscored:,} of {counted(self.rows, 'row')}: {self.why_unscored}."
-            yield warning(text) if self.unseen or self.unidentified else note(text)
+            yield warning(text) if self.unseen or self.unidentified or self.unrelated.total() else note(text)
         if self.extrapolated:
             yield note(f"{counted(self.extrapolated, 'row')} outside the training range of {_by_cause(self.outside)}.")
-        if unrelated := _by_cause(self.unrelated):
-            yield warning(
-                f"some rows break the dependence for which a term was dropped, so distrust them: {unrelated}."
-            )
         if self.overflowed:
             yield warning(
                 f"the prediction or its interval is too large for a number in {counted(self.overflowed, 'row')}."

@@ -17,10 +17,12 @@ from linfit.results.run import Decline, RunSummary
 from linfit.solvers._solution import Status
 from linfit.summary.counts import RowCounts
 
+_LEVEL = 1.05  # times the faster run's seconds
+
 
 @frozen
 class Finish:
-    """What a run had spent when its gap first was within the finish line. Passes and seconds include its set-up."""
+    """What a run had spent when it came within the finish line to stay. Passes and seconds include its set-up."""
 
     iterations: int
     passes: int
@@ -107,6 +109,14 @@ class RaceRun:
     decline: Decline | None = field(default=None, metadata={"inline": True})
     sweep: Setting | None = None
 
+    def is_level_with(self, faster: "RaceRun") -> bool:
+        """Whether both finished, and they differ by less than their timings do."""
+        if not (self.finish and self.timing and faster.finish and faster.timing):
+            return False
+        first = faster.finish.seconds
+        reach = max(min(faster.timing.upper_quartile, 2 * first), _LEVEL * first)
+        return self.timing.lower_quartile <= first or self.finish.seconds <= reach
+
     @property
     def standing(self) -> tuple[bool, bool, float]:
         """Sorts runs: by their seconds to the finish, and then those that did not finish by their gap."""
@@ -138,6 +148,7 @@ class SkippedRun:
     objective: float = float("nan")
     finish: None = field(default_factory=lambda: None)  # with no plain default, it is written as null
     sweep: Setting | None = None
+    failed: bool | None = None  # whether it raised an error, and so counts as a run that did not finish
 
 
 Run: TypeAlias = RaceRun | SkippedRun
@@ -164,9 +175,14 @@ class RaceProblem:
     reading_seconds: float
     name: str
     finish_gap: float
-    winner: str | None
+    start_gap: float
+    winner: str | None  # None if no run finished, or if they began within the finish line
     on: str
     settings: dict[str, Any]  # the options that differ from their defaults, as keywords of the Python API
+
+    @property
+    def starts_finished(self) -> bool:
+        return self.start_gap <= self.finish_gap
 
     @property
     def loss_function(self) -> Loss:
@@ -179,7 +195,8 @@ class Standing:
 
     solver: str
     converged: int
-    files: int
+    files: int  # that it could take
+    skipped: int
     wins: int
     relative_time: float  # the geometric mean of its `ratios`
     seconds: float  # of its steps, in the runs that converged
@@ -188,7 +205,7 @@ class Standing:
 
     def share_within(self, factor: float) -> float:
         """Its performance profile: the share of problems that it finished within this factor of the winner's time."""
-        return sum(ratio <= factor for ratio in self.ratios.values()) / self.files
+        return sum(ratio <= factor for ratio in self.ratios.values()) / (self.files or 1)
 
 
 @frozen(kw_only=True)

@@ -14,9 +14,9 @@ from linfit.estimation.posing import Posed
 from linfit.estimation.timing import TimedRun
 from linfit.frozen import frozen
 from linfit.inference import advice
+from linfit.inference.shrinkage import objective
 from linfit.inference.working import coefficients_at
 from linfit.numerics.linalg import Floats
-from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.problem import Problem
 from linfit.options.racing import CompareOptions
 from linfit.results.race import Finish, RaceRun, Repeats, SeedRun, Spread, Timing
@@ -91,16 +91,6 @@ def race_run(course: Course, entrant: Entrant, runs: Sequence[TimedRun]) -> Race
         decline=Decline.of(solver, solution),
         sweep=entrant.setting,
     )
-
-
-def objective(problem: Problem, w: Floats) -> float:
-    """What is minimised, in the data's units: the mean loss plus the penalties."""
-    weight = problem.summary.weight
-    if isinstance(problem, LikelihoodProblem):
-        return problem.value(w) - (problem.deviance(w) / 2 + problem.log_likelihood(w)) / weight
-    if problem.loss.rowwise:
-        return problem.total_loss(w) / weight
-    return problem.value(w) * problem.coordinates.target_scale**2
 
 
 def settings_of(options: CompareOptions) -> dict[str, Any]:

@@ -6,33 +6,46 @@ from statistics import geometric_mean
 from typing import Any
 
 from linfit.frozen import frozen
-from linfit.results.race import RaceProblem, RaceRun, Run, Standing, in_finishing_order
+from linfit.results.race import RaceProblem, RaceRun, Run, SkippedRun, Standing, in_finishing_order
+
+# Options that leave the cost of an iteration as it is, so that iterations rank their settings with no noise.
+_SAME_COST = {"learning_rate", "momentum", "decay", "beta1", "beta2", "epsilon"}
 
 
 def ranking(runs: Sequence[Run], problems: Sequence[RaceProblem]) -> list[Standing]:
-    """By problems finished, then by the geometric mean of the time as a multiple of each winner's.
+    """By the fewest problems left unfinished, then by the geometric mean of the time as a multiple of each winner's.
 
-    A file that could not be read is not among the problems, and so counts against no solver.
+    A problem counts against no solver if it could not be read or needs no solving, nor against one that cannot take it.
     """
-    began = [run for run in runs if isinstance(run, RaceRun)]
-    winning = {run.problem: run.finish.seconds for run in reversed(in_finishing_order(began)) if run.finish}
+    winners = {problem.name: problem.winner for problem in problems if not problem.starts_finished}
+    began = [run for run in runs if isinstance(run, RaceRun) and run.problem in winners]
+    winning = {run.problem: run.finish.seconds for run in began if run.finish and run.solver == winners[run.problem]}
+    failures = [run.solver for run in runs if isinstance(run, SkippedRun) and run.failed and run.problem in winners]
     standings = []
     for solver in dict.fromkeys(run.solver for run in runs):
         own = [run for run in began if run.solver == solver]
         converged = [run for run in own if run.run.converged]
         ratios = {run.problem: run.finish.seconds / winning[run.problem] for run in own if run.finish}
+        taken = len(own) + failures.count(solver)
         standing = Standing(
             solver,
             converged=len(converged),
-            files=len(problems),
-            wins=sum(problem.winner == solver for problem in problems),
+            files=taken,
+            skipped=len(winners) - taken,
+            wins=list(winners.values()).count(solver),
             relative_time=geometric_mean(ratios.values()) if ratios else math.inf,
             seconds=math.fsum(run.run.seconds for run in converged),
             finished=len(ratios),
             ratios=ratios,
         )
         standings.append(standing)
-    return sorted(standings, key=lambda each: (-each.finished, each.relative_time))
+    return sorted(standings, key=lambda each: (not each.finished, each.files - each.finished, each.relative_time))
+
+
+def contenders(runs: Sequence[Run]) -> list[RaceRun]:
+    """One problem's runs in finishing order, with each sweep's best setting standing for all."""
+    best = {grid.best.solver for grid in sweep_grids(runs)}
+    return [run for run in in_finishing_order(runs) if run.sweep is None or run.solver in best]
 
 
 @frozen
@@ -43,6 +56,7 @@ class SweepGrid:
     values: dict[str, list[Any]]  # of one or two options: those of the rows, then those of the columns
     cells: list[list[RaceRun | None]]  # None where no setting could run
     best: RaceRun
+    level: list[RaceRun]  # the others that cannot be told from it
 
 
 def sweep_grids(runs: Sequence[Run]) -> list[SweepGrid]:
@@ -62,4 +76,10 @@ def _grid(solver: str, runs: Sequence[Run]) -> SweepGrid:
     best_at = {tuple(run.sweep.values[key] for key in keys): run for run in reversed(ordered) if run.sweep}
     columns = [(value,) for value in values[keys[1]]] if len(keys) > 1 else [()]
     cells = [[best_at.get((row, *column)) for column in columns] for row in values[keys[0]]]
-    return SweepGrid(solver, values, cells, ordered[0])
+    finished = [(run.finish.iterations, run) for run in ordered if run.finish]
+    if set(settings[0]) <= _SAME_COST:
+        finished = [(count, run) for count, run in finished if count == min(count for count, _ in finished)]
+    else:
+        finished = [(count, run) for count, run in finished if run.is_level_with(ordered[0])]
+    best, *level = [run for _, run in sorted(finished, key=lambda each: (each[0], each[1].solver))] or ordered[:1]
+    return SweepGrid(solver, values, cells, best, level)

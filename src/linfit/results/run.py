@@ -20,6 +20,7 @@ class Iterations:
     predicted_rate: float | None
     observed_rate: float | None
     convergence: list[Point]
+    eigenvalue_seconds: float | None = None  # that it spent, in set-up or among its steps, to choose a step size
 
 
 @frozen
@@ -63,6 +64,7 @@ class RunSummary:
                 solver.predicted_rate(problem),
                 solution.observed_rate,
                 trace.spaced(),
+                sum(solution.set_up.values()) if "spectrum" in solution.set_up else solution.eigenvalue_seconds or None,
             )
         options = {key: value for key, value in asdict(solver).items() if value is not None}
         passes = 1 + solution.passes

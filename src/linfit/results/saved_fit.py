@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linfit.design.design import ONLY_GROUP, Design, Term
+from linfit.design.design import ONLY_GROUP, Design, Term, effect_of
 from linfit.errors import DataError
 from linfit.estimation.basis import Basis
 from linfit.estimation.shifted_powers import polynomials
@@ -30,6 +30,24 @@ class SavedFit:
         """By name, in the order of the coefficients. The intercept is the product of no variables."""
         terms = [(), *self.predictor.terms] if self.design.intercept else self.predictor.terms
         return dict(zip(self.result.coefficients, terms, strict=True))
+
+    @cached_property
+    def references(self) -> dict[str, str]:
+        """For each term, the levels from which it is measured, if any."""
+        first = {
+            place: self.design.ordered(place, [level for owner, level in self.predictor.levels if owner == place])[:1]
+            for place in self.design.factors
+        }
+        parts = {(effect_of(term), *part) for term in self.terms.values() for part in term}
+        return {
+            name: ":".join(
+                level
+                for place, _ in term
+                for level in first.get(place, ())
+                if (effect_of(term), place, level) not in parts
+            )
+            for name, term in self.terms.items()
+        }
 
     def estimates(self) -> Estimates:
         """The coefficients as reported, with their covariance."""

@@ -10,12 +10,13 @@ from linfit.design.columns import Columns, factors_of
 from linfit.design.design import ONLY_GROUP, Design
 from linfit.design.model_matrix import Layout, ModelFrame, Rows
 from linfit.design.selection import Selection, any_of, one_group
+from linfit.design.variable import Variable
 from linfit.errors import listed, quoted
 from linfit.estimation.absorption.fixed_effects import FixedEffects
 from linfit.frozen import frozen
 from linfit.inference.accuracy import ErrorSums
 from linfit.inference.wald import Estimates
-from linfit.numerics.linalg import Floats, Mask
+from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.table import RowFault, Table
 from linfit.reading.values import levels_of, numbers_of
 from linfit.results.model import FittedModel, Predictor
@@ -32,6 +33,7 @@ class Scorer:
     strict: bool = False  # whether a row that cannot be scored is a fault
     targeted: bool = False  # whether the table holds the target
     weighted: bool = False  # whether it holds weights that prediction intervals should use
+    counted: bool = False  # whether it holds weights that count the trials behind each target
     by_group: bool = False  # whether errors are summed for each group, and every target must be readable
 
     @property
@@ -72,10 +74,11 @@ class Scorer:
         seen.unscored = int(np.isnan(linear[:, 0]).sum())
         if self.targeted:
             target = self._target(table, seen)
+            trials = self._trials(table)
             runs = selection.runs(order) if self.by_group else [(ONLY_GROUP, 0, len(order))]
             for label, start, stop in runs:
                 own = places[start:stop]
-                if sums := ErrorSums.of(self.model.loss, target[own], linear[own, 0]):
+                if sums := ErrorSums.of(self.model.loss, target[own], linear[own, 0], trials[own]):
                     seen.errors[label] = sums
         scores = self.model.loss.inverse_link(linear)
         seen.overflowed = int(np.isinf(scores).any(axis=1).sum())
@@ -127,6 +130,19 @@ class Scorer:
         seen.other_classes.update(found.names[code] for code in found.codes[strangers].tolist())
         return target
 
+    def _trials(self, table: Table) -> Floats:
+        """The rows' weights if they are `counted`, and otherwise 1."""
+        weights = self.design.weights
+        if weights is None or not self.counted:
+            return np.ones(len(table.lines))
+        return Columns.decode(table, self.design.columns, weights.numbers, weights.texts).values(weights)
+
+    @property
+    def observed(self) -> list[Variable]:
+        """What it reads only in order to measure its errors."""
+        design = self.design
+        return [design.response, *([design.weights] if self.counted and design.weights else [])] * self.targeted
+
     def _known(self, columns: Columns, rows: slice, label: str, seen: Observations) -> Mask:
         """The rows whose group and levels the model has met."""
         design = self.design
@@ -144,8 +160,8 @@ class Scorer:
             known &= met
         return known
 
-    def _absorbed(self, columns: Columns, rows: Rows, effects: FixedEffects, seen: Observations) -> Floats:
-        """The sum of each row's absorbed effects."""
+    def _absorbed(self, columns: Columns, rows: Rows, effects: FixedEffects, seen: Observations) -> Integers:
+        """The code of each row's level, in a line for each absorbed factor."""
         chosen = Columns(columns.lines, {}, columns.levels).take(rows)
         codes = effects.codes(factors_of(chosen.levels, self.design.absorbed))
         for factor, found in zip(self.design.absorbed, codes, strict=True):
@@ -155,7 +171,7 @@ class Scorer:
             message = "no training rows connect these absorbed levels, so the sum of their effects is unknown."
             raise RowFault(chosen.lines[unidentified.argmax()], message)
         seen.unidentified += int(unidentified.sum())
-        return effects.total(codes)
+        return codes
 
     def _record_unseen(
         self, columns: Columns, rows: slice, factor: Sequence[str], met: Mask, within: str, seen: Observations
@@ -180,14 +196,27 @@ class Scorer:
         prediction = predictor.centred[0] + frame.times(layout, rows, predictor.centred[1:], predictor.centre)
         if (offset := frame.offset()) is not None:
             prediction += offset[rows]
+        codes = np.zeros((0, len(prediction)), int)
         if predictor.effects is not None:
-            prediction += self._absorbed(frame.columns, rows, predictor.effects, seen)
+            codes = self._absorbed(frame.columns, rows, predictor.effects, seen)
+            prediction += predictor.effects.total(codes)
+        for relation in predictor.relations:
+            departure = frame.times(Layout(relation.terms), rows, relation.weights, relation.centre)
+            departure -= sum(effects[found] for effects, found in zip(relation.effects, codes, strict=False))
+            broken = (np.abs(departure) > relation.tolerance) & ~np.isnan(prediction)
+            if self.strict and broken.any():
+                message = (
+                    f"this row is not estimable: it breaks the training rows' dependence of {quoted(relation.name)}."
+                )
+                raise RowFault(frame.columns.lines[rows][broken.argmax()], message)
+            seen.unrelated[relation.name] += int(broken.sum())
+            prediction[broken] = np.nan
         self._observe(frame, rows, predictor, seen)
         if not self.interval:
             return np.column_stack([prediction])
-        reach = self._reach(frame, rows, predictor, layout)
-        seen.unbounded += int(np.isnan(reach).sum())
-        return np.column_stack([prediction, prediction - reach, prediction + reach])
+        ends = self._interval(frame, rows, predictor, layout)
+        seen.unbounded += int((np.isnan(ends[:, 0]) & ~np.isnan(prediction)).sum())
+        return np.column_stack([prediction, prediction[:, None] + ends])
 
     def _observe(self, frame: ModelFrame, rows: Rows, predictor: Predictor, seen: Observations) -> None:
         outside = np.zeros(len(frame.columns.lines[rows]), bool)
@@ -200,24 +229,21 @@ class Scorer:
                 seen.outside[name] += int(beyond.sum())
                 outside |= beyond
         seen.extrapolated += int(outside.sum())
-        for relation in predictor.relations:
-            departure = frame.times(Layout(relation.terms), rows, relation.weights, relation.centre)
-            seen.unrelated[relation.name] += int((np.abs(departure) > relation.tolerance).sum())
 
-    def _reach(self, frame: ModelFrame, rows: Rows, predictor: Predictor, layout: Layout) -> Floats:
-        """Half of each interval's width."""
+    def _interval(self, frame: ModelFrame, rows: Rows, predictor: Predictor, layout: Layout) -> Floats:
+        """Each row's two ends, less its prediction."""
         index = np.arange(len(frame.columns))[rows]
-        spread = np.full(len(index), np.nan)
-        covariance = predictor.covariance
-        if covariance is None:
-            return spread
+        ends = np.empty((len(index), 2))
+        weights = self._weights(frame.columns)[rows]
         for block in layout.blocks(0, len(index)):
             x = frame.matrix(layout, index[block]) - predictor.centre
-            weights = np.column_stack([np.ones(len(x)), x])
-            spread[block] = Estimates(predictor.centred, covariance).combined(weights).std_errors
-        if self.interval == "prediction":
-            variable = self.design.weights if self.weighted else None
-            weights = np.ones(1) if variable is None else frame.columns.values(variable)[rows]
-            spread = np.hypot(spread, covariance.sigma / np.sqrt(np.where(weights > 0, weights, np.nan)))
-        reach: Floats = covariance.distribution.critical_value(self.level) * spread
-        return reach
+            found = Estimates(predictor.centred, predictor.covariance).combined(np.column_stack([np.ones(len(x)), x]))
+            noise = 1 / weights[block] if self.interval == "prediction" else None
+            ends[block] = np.column_stack(found.interval(self.level, noise))
+        return ends
+
+    def _weights(self, columns: Columns) -> Floats:
+        """NaN where they are not positive."""
+        variable = self.design.weights if self.weighted else None
+        weights = np.ones(len(columns)) if variable is None else columns.values(variable)
+        return np.where(weights > 0, weights, np.nan)

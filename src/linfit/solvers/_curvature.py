@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from linfit.numerics.linalg import EPSILON, Floats, inverse
+from linfit.objectives.meter import counting_eigenvalues
 from linfit.objectives.problem import Problem
 from linfit.objectives.spectrum import Spectrum
 from linfit.solvers._solver import Breakdown, Step
@@ -129,6 +130,7 @@ def _following(problem: Problem, anchor: Floats, run: Run, stochastic: bool) -> 
     raise Breakdown("even the shortest steps raise its loss")
 
 
+@counting_eigenvalues()
 def _spectrum_at(problem: Problem, w: Floats) -> Spectrum:
     expansion = problem.expansion(w)
     if not expansion.is_finite:

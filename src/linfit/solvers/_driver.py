@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
+from itertools import count, islice, tee
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from linfit.objectives.meter import Meter
 from linfit.objectives.problem import Problem
 from linfit.solvers._solution import OUT_OF_TIME, Solution, Status
 from linfit.solvers._solver import Breakdown, Solver, Step
-from linfit.solvers._stopping import Stopping
+from linfit.solvers._stopping import FULL_GAP, Stopping
 from linfit.solvers._trace import MOST_UPDATES, Point, Progress, Trace
 
 __all__ = ["Solution", "Status", "Watcher", "drive"]
@@ -26,6 +29,9 @@ _PATIENCE = 2000
 _NEWTON_PATIENCE = 30
 _LUCK = 100  # a noisy run can pass close to the minimum early, and take this many times as long to do better
 _REPORT_SECONDS = 0.1
+_FAR_WITHIN = 1e-6  # of the finish gap; no run swings through so small a gap by luck
+
+_END = Step(np.zeros(0))
 
 Watcher = Callable[[int, int, float], None]  # iteration, budget, gap
 
@@ -44,6 +50,14 @@ def drive(
         return _Run(problem, solver, stopping, start, kept_steps).finish(seed, watcher)
 
 
+class _Judged(NamedTuple):
+    """A step, with the referee's view of it and what the run had then spent."""
+
+    step: Step
+    certificate: Certificate
+    progress: Progress
+
+
 class _Run:
     def __init__(self, problem: Problem, solver: Solver, stopping: Stopping, start: Floats, kept_steps: int) -> None:
         self.problem = problem
@@ -56,6 +70,7 @@ class _Run:
             budget=stopping.budget(problem, solver),
             convergence=solver.convergence,
         )
+        self.spare = stopping.spare_iterations(problem, solver)
         self.meter = Meter()
         self.solution.set_up = self.meter.set_up
         self.step = Step(start)
@@ -82,6 +97,7 @@ class _Run:
             self._record()
         self._tighten()
         solution.w = self.step.w
+        solution.eigenvalue_seconds = self.meter.eigenvalue_seconds
         solution.gap = self.certificate.gap
         solution.value = self.certificate.value
         solution.referee_seconds = max(perf_counter() - began - solution.setup_seconds - solution.seconds, 0.0)
@@ -98,42 +114,68 @@ class _Run:
         if self.problem.loss.rowwise and not math.isfinite(self.first_value):
             raise Breakdown("the loss overflows at its starting point")
 
-    def _steps(self, seed: int) -> Iterator[Step]:
+    def _steps(self, seed: int) -> Iterator[_Judged]:
+        meter = self.meter
         random = np.random.default_rng(seed)
-        with self.meter:
-            return self.solver.steps(self.problem, self.step.w.copy(), random)
+        with meter:
+            steps = self.solver.steps(self.problem, self.step.w.copy(), random)
+        for iteration in count(1):
+            passes_before = meter.passes
+            with meter:
+                step = next(steps, _END)
+            if step is _END:
+                return
+            if not hasattr(step, "passes"):
+                raise TypeError(f"steps() must yield Step(w), not {type(step).__name__}")
+            meter.passes = max(meter.passes, passes_before + step.passes)
+            progress = Progress(iteration, math.ceil(round(meter.passes, 6)), meter.seconds)
+            yield _Judged(step, self.problem.certify(step.w, step.dual), progress)
 
-    def _iterate(self, steps: Iterator[Step], watcher: Watcher | None) -> None:
+    def _iterate(self, steps: Iterator[_Judged], watcher: Watcher | None) -> None:
         solution = self.solution
         reported = perf_counter()
         while solution.status is Status.RUNNING:
-            self._take(steps)
             previous = self.certificate
-            self.certificate = self.problem.certify(self.step.w, self.step.dual)
-            self._mark(self.certificate.gap, Progress(solution.iterations, solution.passes, solution.seconds))
+            self._take(next(steps))
             solution.status, solution.reason = self._status(previous)
+            if solution.status is not Status.RUNNING and self._may_be_passing():
+                steps, ahead = tee(steps)
+                if self._leaves(ahead):
+                    solution.finish = None
+                    solution.status, solution.reason = self._limit(previous)
             if solution.trace.wants(solution.iterations):
                 self._record()
             if watcher is not None and perf_counter() - reported > _REPORT_SECONDS:
                 reported = perf_counter()
                 watcher(solution.iterations, solution.budget, self.certificate.gap)
 
-    def _take(self, steps: Iterator[Step]) -> None:
+    def _take(self, judged: _Judged) -> None:
         solution = self.solution
-        meter = self.meter
-        passes_before = meter.passes
-        with meter:
-            step = next(steps)
-        if not hasattr(step, "passes"):
-            raise TypeError(f"steps() must yield Step(w), not {type(step).__name__}")
-        meter.passes = max(meter.passes, passes_before + step.passes)
-        solution.seconds = meter.seconds
-        solution.passes = math.ceil(round(meter.passes, 6))
-        solution.iterations += 1
         self.before = self.step.w
-        self.step = step
-        if step.updates is not None and len(solution.trace.updates) < MOST_UPDATES:
-            solution.trace.updates.extend(step.updates)
+        self.step, self.certificate, progress = judged
+        solution.iterations, solution.passes, solution.seconds = progress
+        if self.step.updates is not None and len(solution.trace.updates) < MOST_UPDATES:
+            solution.trace.updates.extend(self.step.updates)
+        if self._is_outside(self.certificate.gap):
+            solution.finish = None
+        solution.trace.unmark(self.certificate.gap)
+        self._mark(self.certificate.gap, progress)
+
+    def _is_outside(self, gap: float) -> bool:
+        return not gap <= self.stopping.finish_gap
+
+    def _may_be_passing(self) -> bool:
+        """Whether a run that is about to end may be only swinging through the finish line."""
+        line = self.stopping.finish_gap
+        near = _FAR_WITHIN * line < self.certificate.gap <= line
+        return near and not (self.certificate.exact or self.solver.direct or self.solver.second_order)
+
+    def _leaves(self, ahead: Iterator[_Judged]) -> bool:
+        """In a quarter as many steps again, which count only if it does."""
+        with suppress(Breakdown, NoMinimum):
+            steps = islice(ahead, max(self.solution.iterations // 4, 2))
+            return any(self._is_outside(each.certificate.gap) for each in steps)
+        return False
 
     def _mark(self, gap: float, progress: Progress) -> None:
         solution = self.solution
@@ -147,7 +189,7 @@ class _Run:
         solver = self.solver
         if self._has_diverged():
             return Status.DIVERGED, "its loss grew without bound"
-        if self._measure(previous) <= solution.tolerance:
+        if self._measure(previous) <= (FULL_GAP if solution.iterations < self.spare else solution.tolerance):
             return Status.CONVERGED, None
         if solver.direct and not certificate.exact:
             return Status.STALLED, "rounding errors spoiled its answer"
@@ -156,6 +198,10 @@ class _Run:
             if solution.finish is None:  # no solver could come nearer
                 solution.finish = Progress(solution.iterations, solution.passes, solution.seconds)
             return Status.CONVERGED, None
+        return self._limit(previous)
+
+    def _limit(self, previous: Certificate) -> tuple[Status, str | None]:
+        solution = self.solution
         if solution.iterations >= solution.budget:
             return Status.MAX_ITER, "it used all its iterations"
         if solution.seconds + sum(solution.set_up.values()) >= self.stopping.max_seconds:

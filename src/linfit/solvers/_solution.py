@@ -33,11 +33,12 @@ class Solution:
     passes: int = 0
     gap: float = math.inf
     seconds: float = 0.0  # of its steps alone
+    eigenvalue_seconds: float = 0.0  # of those, on measuring a curvature that changes
     setup_seconds: float = 0.0  # of loading or compiling code, which no ranking counts
     referee_seconds: float = 0.0
     trace: Trace = field(default_factory=Trace)
     set_up: dict[str, float] = field(default_factory=dict)  # seconds of the problem's shared work that it used, by name
-    finish: Progress | None = None  # when its gap was first within the finish gap
+    finish: Progress | None = None  # when its gap came within the finish gap to stay
     value: float = math.nan  # of the objective, in the solver's units
     tolerance: float = math.nan
     budget: int = 0  # of iterations

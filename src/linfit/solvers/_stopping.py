@@ -10,11 +10,13 @@ from linfit.objectives.likelihood_gap import NEWTON_GAP
 from linfit.objectives.problem import Problem
 from linfit.solvers._solver import Convergence, Solver
 
-_TOLERANCES = {"gap": 1e-12, "gradient": 1e-9, "step": 1e-11, "loss": 1e-15}
+FULL_GAP = 1e-12
+_TOLERANCES = {"gap": FULL_GAP, "gradient": 1e-9, "step": 1e-11, "loss": 1e-15}
 _LOOSE_TOLERANCES = {"gap": 1e-6, "gradient": 1e-4, "step": 1e-5, "loss": 1e-10}
 _KINKED_GAP = 1e-10  # at a kink the gap is first-order in the error, so rounding shows sooner
 _SUBGRADIENT_GAP = 1e-5  # each further digit costs it a hundred times the steps
 _WORK = 3e10  # arithmetic that a run may use by default: some tens of seconds
+_SPARE_WORK = 3e7  # that a noisy run may spend on digits beyond its tolerance: some hundredths of a second
 _OVERHEAD = 3e4  # what an iteration costs in Python, in the same unit
 _ROWWISE_OVERHEAD = 3e5
 _ROWWISE_CELLS = 50  # what a row's loss costs to evaluate, beside its cells
@@ -35,11 +37,12 @@ class Stopping:
         """By default it is never short of the finish line, unless the rule is not the gap."""
         if self.tol is not None:
             return self.tol
-        noisy = solver.convergence is Convergence.SUBLINEAR and (solver.stochastic or not problem.loss.smooth)
+        kinked = not problem.loss.smooth or ("absolute" in solver.accepts and bool(problem.penalty.lasso))
+        noisy = solver.convergence is Convergence.SUBLINEAR and (solver.stochastic or kinked)
         usual = (_LOOSE_TOLERANCES if noisy else _TOLERANCES)[self.rule]
         if self.rule != "gap":
             return usual
-        if not problem.loss.smooth:
+        if kinked:
             usual = _SUBGRADIENT_GAP if noisy else _KINKED_GAP
         elif problem.loss.rowwise and (solver.second_order or _is_built_for_its_loss(solver)):
             usual = NEWTON_GAP  # these are the loss's default solvers, whose coefficients must have all their digits
@@ -49,12 +52,14 @@ class Stopping:
         """The most iterations. By default it is set by their cost, so that cheap ones are plentiful."""
         if self.max_iter is not None:
             return self.max_iter
-        count = problem.summary.count
-        if problem.loss.rowwise:
-            return max(500, _affordable(count * (problem.size + _ROWWISE_CELLS) + _ROWWISE_OVERHEAD))
-        if solver.stochastic or problem.on_rows:
-            return max(200, _affordable(count * (problem.size + 10) + _OVERHEAD))
-        return max(20_000, _affordable(problem.matrix.size + _OVERHEAD))
+        least = 500 if problem.loss.rowwise else 200 if solver.stochastic or problem.on_rows else 20_000
+        return max(least, int(float(f"{_WORK / _cost(problem, solver):.1g}")))
+
+    def spare_iterations(self, problem: Problem, solver: Solver) -> int:
+        """For how many a stochastic fit goes on towards `FULL_GAP`, though it is within its default tolerance."""
+        return (
+            int(_SPARE_WORK / _cost(problem, solver)) if solver.stochastic and self == Stopping(norm=self.norm) else 0
+        )
 
     def length(self, vector: Floats) -> float:
         if self.norm == "l2":
@@ -67,6 +72,9 @@ def _is_built_for_its_loss(solver: Solver) -> bool:
     return "squared" not in solver.accepts and solver.rank < Solver.rank
 
 
-def _affordable(cost: float) -> int:
-    """How many iterations of this cost the work allows, to one digit."""
-    return int(float(f"{_WORK / cost:.1g}"))
+def _cost(problem: Problem, solver: Solver) -> float:
+    """Of one iteration, in arithmetic and not in seconds, so that a run is the same on every machine."""
+    count = problem.summary.count
+    if problem.loss.rowwise:
+        return count * (problem.size + _ROWWISE_CELLS) + _ROWWISE_OVERHEAD
+    return (count * (problem.size + 10) if solver.stochastic or problem.on_rows else problem.matrix.size) + _OVERHEAD

@@ -70,6 +70,10 @@ class Trace:
             if gap <= milestone and seconds < self.reached.get(name, math.inf):
                 self.reached[name] = seconds
 
+    def unmark(self, gap: float) -> None:
+        """A milestone that the run has left again was not reached."""
+        self.reached = {name: seconds for name, seconds in self.reached.items() if gap <= MILESTONES[name]}
+
     def spaced(self, count: int = 12) -> list[Point]:
         """The start, and up to `count` − 1 later points evenly spaced in log(iteration)."""
         if len(self.points) <= count:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses.huber import HUBER_K, Huber
+from linfit.objectives.losses.huber import Huber
 from linfit.objectives.problem import Problem
 from linfit.objectives.robust import RobustProblem
-from linfit.objectives.robust_rows import Residuals
 from linfit.solvers._huber_scale import scale_search
 from linfit.solvers._solver import Solver, Step
 
@@ -32,13 +31,12 @@ class Reweighting(Solver):
         yield Step(w)
         while True:
             for _ in range(_PLAIN_ITERATIONS):
-                w = w + problem.unwhiten(_reweighted_move(problem.misfit(w)))
+                loss = problem.loss_at(w)
+                assert isinstance(loss, Huber)
+                w = w + problem.unwhiten(
+                    np.linalg.lstsq(*problem.misfit(w).normal_equations(loss.weight, loss.score))[0]
+                )
                 yield Step(w)
-            for v in scale_search(problem.misfit(w)):
+            for v in () if problem.held else scale_search(problem.misfit(w)):
                 w = problem.unwhiten(v)
                 yield Step(w)
-
-
-def _reweighted_move(residuals: Residuals) -> Floats:
-    loss = Huber(HUBER_K * residuals.scale)
-    return np.linalg.lstsq(*residuals.normal_equations(loss.weight, loss.score))[0]

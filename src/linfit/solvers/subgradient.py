@@ -33,7 +33,7 @@ class Subgradient(Solver):
         return Convergence.SUBLINEAR
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        typical = float(np.linalg.norm(problem.matrix @ problem.gradient(start)))
+        typical = float(np.linalg.norm(problem.matrix @ problem.subgradient(start)))
         rate = self.learning_rate or _FIRST_DISTANCE / (typical if 0 < typical < math.inf else 1.0)
         if self.learning_rate or self.schedule or problem.textbook:
             return self._as_printed(problem, start, rate)
@@ -43,8 +43,13 @@ class Subgradient(Solver):
         """η/√k, unless the schedule is constant."""
         for iteration in count(1):
             rate = first_rate if self.schedule == "constant" else first_rate / math.sqrt(iteration)
-            w = problem.proximal(w - rate * problem.gradient(w), rate)
+            w = _step(problem, w, rate)
             yield Step(w, rate)
+
+
+def _step(problem: Problem, w: Floats, rate: float) -> Floats:
+    """A lasso enters through its own subgradient, so slopes come near 0 but not to it. Bounds clip the step."""
+    return (w - rate * problem.subgradient(w)).clip(problem.lower, problem.upper)
 
 
 def _in_rounds(problem: Problem, w: Floats, rate: float) -> Iterator[Step]:
@@ -61,7 +66,7 @@ def _in_rounds(problem: Problem, w: Floats, rate: float) -> Iterator[Step]:
         path = 0.0
         values: list[float] = []
         while len(values) < length:
-            moved = problem.proximal(w - rate * problem.gradient(w), rate)
+            moved = _step(problem, w, rate)
             value = problem.value(moved)
             if value <= ceiling or not 0 < rate < math.inf:
                 values.append(value)

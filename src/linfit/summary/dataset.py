@@ -130,7 +130,8 @@ class Dataset:
 
     @property
     def notes(self) -> list[Note]:
-        return [*self.source.notes, *self.plan.notes, *remarks.remarks(self.source, self.design, self.found)]
+        own = remarks.remarks(self.source, self.design, self.found, absorbable=self.job.target_rule is None)
+        return [*self.source.notes, *self.plan.notes, *own]
 
     @cached_property
     def labels(self) -> list[str]:

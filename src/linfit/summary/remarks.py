@@ -45,7 +45,7 @@ def check(source: Source, design: Design, found: DataSummary, forced: Collection
         check_spellings(design.columns[design.by], arrays.from_texts(found.labels))
 
 
-def remarks(source: Source, design: Design, found: DataSummary) -> Iterator[Note]:
+def remarks(source: Source, design: Design, found: DataSummary, absorbable: bool) -> Iterator[Note]:
     rows = found.rows
     if rows.missing:
         text = f"dropped {rows.missing:,} of {counted(rows.kept, 'row')} for missing values: {_by_column(found)}."
@@ -66,7 +66,7 @@ def remarks(source: Source, design: Design, found: DataSummary) -> Iterator[Note
             flag = pasteable("--loose-numbers", name)
             yield note(f"read {quoted(name)} as levels. To use {example} as a number, pass {flag}.")
     for place, levels in found.levels.items():
-        if len(levels) > _MANY_LEVELS and (place,) in design.effects:
+        if absorbable and len(levels) > _MANY_LEVELS and (place,) in design.effects:
             name = design.variables[place].column
             yield note(
                 f"{quoted(name)} has {len(levels):,} levels. If their own effects are of no interest, "

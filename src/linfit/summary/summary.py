@@ -25,10 +25,13 @@ class Summary:
     factor: Floats
 
     @classmethod
-    def of(cls, rows: Floats) -> "Summary":
-        """Summarise rows of equal weight."""
-        mean = rows.mean(axis=0)
-        return cls(len(rows), float(len(rows)), 0.0, mean, triangle(rows - mean))
+    def of(cls, rows: Floats, weights: Floats | None = None) -> "Summary":
+        if weights is None:
+            mean = rows.mean(axis=0)
+            return cls(len(rows), float(len(rows)), 0.0, mean, triangle(rows - mean, overwrite=True))
+        mean = weights @ rows / weights.sum()
+        factor = triangle((rows - mean) * np.sqrt(weights)[:, None], overwrite=True)
+        return cls(len(rows), float(weights.sum()), float(np.log(weights).sum()), mean, factor)
 
     @classmethod
     def merged(cls, parts: Sequence["Summary"]) -> "Summary":

@@ -1,5 +1,6 @@
 """The `compare` workflow: race solvers on one reading of each problem's data."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import field, replace
 from functools import partial
@@ -12,7 +13,7 @@ from linfit.errors import DataError, LinfitError, UsageError
 from linfit.estimation import solver_choice, solving, timing
 from linfit.estimation.entrants import Absentee, Entrant, entrants_of
 from linfit.estimation.likelihood_fit import check_exists
-from linfit.estimation.minimum import minimum_of
+from linfit.estimation.minimum import hold_scale, minimum_of
 from linfit.estimation.posing import Posed
 from linfit.estimation.timing import SharedCosts, TimedRun
 from linfit.frozen import frozen
@@ -23,9 +24,9 @@ from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.options.racing import CompareOptions
 from linfit.reading.source import Progress
 from linfit.results.history import History
-from linfit.results.race import RaceProblem, RaceResult, Run, SkippedRun, Strengths, in_finishing_order
+from linfit.results.race import RaceProblem, RaceResult, Run, SkippedRun, Strengths
 from linfit.results.race_assembly import Course, race_run, settings_of, typical
-from linfit.results.ranking import ranking
+from linfit.results.ranking import contenders, ranking
 from linfit.workflows.loading import loaded, needs_of, pose, roles_of
 from linfit.workflows.suite import Task, tasks_of
 
@@ -117,6 +118,7 @@ def _race(task: Task, entrants: Entrants, allowance: float, progress: Progress |
         problems = pose(data, options, choices, on_rows=options.on == "rows")
         posed = problems.posed[ONLY_GROUP]
         shared = SharedCosts(summary_seconds, problems.rows_seconds)
+        hold_scale(posed)
         course = Course(task.name, task.file, posed, minimum_of(posed))
         if isinstance(posed.problem, LikelihoodProblem):
             check_exists(posed.terms, posed.problem)
@@ -124,8 +126,9 @@ def _race(task: Task, entrants: Entrants, allowance: float, progress: Progress |
         histories = {}
         for entrant in entrants:
             found = _timed(posed, entrant, options, shared, allowance, data.dataset.source.progress)
-            if isinstance(entrant, Absentee) or isinstance(found, str):
-                runs.append(_skipped(task, entrant, str(found)))
+            if isinstance(entrant, Absentee) or not isinstance(found, list):
+                failed = isinstance(found, LinfitError) or None
+                runs.append(replace(_skipped(task, entrant, str(found)), failed=failed))
                 continue
             runs.append(race_run(course, entrant, found))
             trace = typical(found).solution.trace
@@ -133,7 +136,10 @@ def _race(task: Task, entrants: Entrants, allowance: float, progress: Progress |
         surface = None
         if pictures and course.minimum is not None and Surface.suits(posed.problem):
             surface = Surface.of(posed.problem, posed.terms.labels, course.minimum)
-        problem = _described(task, posed, runs, reading_seconds + problems.rows_seconds)
+        start_gap = min(
+            (each.trace.points[0].gap for each in histories.values() if each.trace.points), default=math.inf
+        )
+        problem = _described(task, posed, runs, start_gap, reading_seconds + problems.rows_seconds)
     notes = [*data.dataset.notes, *problems.notes, *posed.terms.notes(), *posed.tuning.notes]
     if posed.instrumentation is not None:
         notes.append(note("the solvers race on the second stage, so the SSE is that stage's and not the model's."))
@@ -147,23 +153,25 @@ def _timed(
     shared: SharedCosts,
     allowance: float,
     progress: Progress,
-) -> list[TimedRun] | str:
-    """A run for each seed, or the reason that there are none."""
+) -> list[TimedRun] | str | LinfitError:
+    """A run for each seed, or why it cannot begin, or how it failed."""
     if isinstance(entrant, Absentee):
         return entrant.reason
     if objection := entrant.choice.objection(posed.problem.needs):
         return objection
     stopping = replace(solving.stopping_of(options, options.max_seconds), finish_gap=options.finish_gap)
-    runs = []
+    runs: list[TimedRun] = []
     for seed in range(options.seed, options.seed + options.repeat):
         start = solving.starting_point(posed.terms, posed.problem, options.init, seed)
-        run = partial(solving.run, choice=entrant.choice, stopping=stopping, start=start, seed=seed, progress=progress)
+        run = partial(solving.run, choice=entrant.choice, start=start, seed=seed, progress=progress)
         try:
-            runs.append(timing.timed_run(posed.problem, run, seed, shared, allowance))
+            warming = 0.0 if runs else timing.warm_up(posed.problem, run)
+            timed = timing.timed_run(posed.problem, partial(run, stopping=stopping), seed, shared, allowance)
+            runs.append(replace(timed, setup_seconds=warming + timed.setup_seconds))
         except UsageError:
             raise
         except LinfitError as error:
-            return str(error)
+            return error
     return runs
 
 
@@ -171,7 +179,7 @@ def _skipped(task: Task, entrant: Entrant | Absentee, reason: str) -> SkippedRun
     return SkippedRun(file=task.file, solver=entrant.label, reason=reason, problem=task.name, sweep=entrant.setting)
 
 
-def _described(task: Task, posed: Posed, runs: Sequence[Run], reading_seconds: float) -> RaceProblem:
+def _described(task: Task, posed: Posed, runs: Sequence[Run], start_gap: float, reading_seconds: float) -> RaceProblem:
     options = task.options
     terms = posed.terms
     return RaceProblem(
@@ -186,7 +194,8 @@ def _described(task: Task, posed: Posed, runs: Sequence[Run], reading_seconds: f
         reading_seconds=reading_seconds,
         name=task.name,
         finish_gap=options.finish_gap,
-        winner=next((run.solver for run in in_finishing_order(runs) if run.finish), None),
+        start_gap=start_gap,
+        winner=next((run.solver for run in contenders(runs) if run.finish and start_gap > options.finish_gap), None),
         on="rows" if posed.problem.on_rows else "summary",
         settings=settings_of(options),
     )

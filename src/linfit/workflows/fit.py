@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from linfit.design.design import ONLY_GROUP, distinct
+from linfit.design.time_order import check_time_order
 from linfit.errors import DataError, UsageError, without_secrets
 from linfit.estimation import solver_choice
 from linfit.estimation.group_fit import GroupFit, solve
@@ -15,6 +16,7 @@ from linfit.estimation.solver_requests import chosen, requested
 from linfit.frozen import frozen
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.diagnostics import diagnose
+from linfit.inference.instruments import check_instruments
 from linfit.inference.model_errors import model_uncertainty
 from linfit.inference.questions import answer
 from linfit.inference.residuals import ResidualChunk, residuals
@@ -56,13 +58,20 @@ def fit(
     choice = _choose(options)
     notes = solver_choice.check_flags(options, [choice])
     roles = replace(
-        roles_of(options), by=options.by, clusters=as_list(options.cluster), holdout=as_list(options.holdout)
+        roles_of(options),
+        by=options.by,
+        clusters=as_list(options.cluster),
+        time=options.time,
+        unit=options.unit,
+        holdout=as_list(options.holdout),
     )
     revisited = options.sandwich or options.given("diagnostics", "means", "holdout") or pictures or sink
     needs = needs_of(options, choice.needs_rows(options), bool(revisited))
     stack = None if revisited or traced else partial(fit_in_stacks, options=options)
     with loaded(inputs, options, roles, needs, progress, options.anova, stack) as data:
         dataset = data.dataset
+        if options.se == "hac" and options.time is None:
+            check_time_order(dataset.source, dataset.plan)
         problems = pose(data, options, [choice])
         notes += [*dataset.notes, *problems.notes]
         fits, failures = for_each(
@@ -75,6 +84,7 @@ def fit(
         notes += refinement_notes
         classical = {label: model_uncertainty(each) for label, each in fits.items()}
         uncertainties = with_sandwiches(dataset, fits, classical, options)
+        stages = check_instruments(dataset, fits, options)
         diagnostics = diagnose(dataset, fits) if options.diagnostics else {}
         answers = answer(dataset, fits, uncertainties, options)
         model = _model(data, fits, uncertainties, options)
@@ -83,7 +93,13 @@ def fit(
         results = {
             label: fit_result(
                 each,
-                Findings(uncertainties[label], diagnostics.get(label), answers.get(label), held_out.get(label)),
+                Findings(
+                    uncertainties[label],
+                    stages.get(label),
+                    diagnostics.get(label),
+                    answers.get(label),
+                    held_out.get(label),
+                ),
                 options,
             )
             for label, each in fits.items()

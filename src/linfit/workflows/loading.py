@@ -12,7 +12,7 @@ from linfit.design.planning import plan
 from linfit.design.specification import Roles, hints
 from linfit.errors import DataError, quoted
 from linfit.estimation import posing
-from linfit.estimation.groups import Group, groups_of, refuse_pairings
+from linfit.estimation.groups import Group, groups_of, refuse_pairings, with_references
 from linfit.estimation.posing import Posed
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.frozen import frozen
@@ -109,6 +109,12 @@ def loaded(
             if any(group.terms.needs_plain_powers(refitted) for group in groups.values()):
                 dataset = dataset.unshifted()
                 groups, failures = groups_of(dataset, labels, settings)
+            for design in () if stacked.members else with_references(dataset.design, groups):
+                other = replace(dataset, job=replace(dataset.job, design=design))
+                found, _ = groups_of(other, list(groups), settings)
+                if _ranks(found) == _ranks(groups):
+                    dataset, groups = other, found
+                    break
             require_some(dataset, groups, failures)
             yield Loaded(dataset, groups, failures, spill, stacked)
     except (ArithmeticError, np.linalg.LinAlgError) as error:
@@ -121,6 +127,10 @@ def _read(source: Source, settings: Settings, roles: Roles, needs: Needs) -> Dat
     if planned.design.absorbed:
         needs = replace(needs, revisited=True, kept_bytes=max(needs.kept_bytes, _PANEL_ROWS))
     return Dataset.read(source, planned, needs)
+
+
+def _ranks(groups: Mapping[str, Group]) -> dict[str, int]:
+    return {label: len(group.terms.kept) for label, group in groups.items()}
 
 
 def pose(data: Loaded, settings: Settings, choices: Sequence[SolverChoice], on_rows: bool = False) -> Problems:

@@ -99,14 +99,15 @@ class Prediction:
             strict=options.missing == "error",
             targeted=has(design.response),
             weighted=options.interval == "prediction" and has(design.weights),
+            counted=isinstance(model.loss, LikelihoodLoss) and has(design.weights),
         )
         if options.interval == "prediction" and design.weights is not None and not scorer.weighted:
             raise DataError(
                 f"the model has weights, so a prediction interval needs each row's {quoted(design.weights.name)}. "
                 "Give that too, or use --interval confidence."
             )
-        numbers = scorer.numbers + (design.response.numbers if scorer.targeted else [])
-        texts = scorer.texts + (design.response.texts if scorer.targeted else [])
+        numbers = scorer.numbers + [name for each in scorer.observed for name in each.numbers]
+        texts = scorer.texts + [name for each in scorer.observed for name in each.texts]
         for name in numbers + texts:
             source.find(name, adopt=True)
         design = new_rows.adapted(model, source, scorer.numbers)

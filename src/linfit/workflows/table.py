@@ -1,7 +1,9 @@
 """The `table` workflow: open saved models, set their fits side by side, and test those that are nested."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, permutations
 from pathlib import PurePath
 
@@ -59,7 +61,25 @@ def table(paths: Sequence[str], options: TableOptions) -> ModelTable:
     differing = [(first, second) for first, second in alike if rows_differ(fits[first], fits[second])]
     notes += [*_row_notes(columns, differing), *_fit_notes(fits)]
     comparisons = _comparisons(fits, [pair for pair in alike if pair not in set(differing)], notes)
-    return ModelTable(records, {title: fit.result for title, fit in fits.items()}, terms, comparisons, notes)
+    names = _row_names(fits)
+    results = {
+        title: replace(
+            fit.result, coefficients={names[title][name]: row for name, row in fit.result.coefficients.items()}
+        )
+        for title, fit in fits.items()
+    }
+    rows = dict.fromkeys(own[term] for term in terms for own in names.values() if term in own)
+    return ModelTable(records, results, list(rows), comparisons, notes)
+
+
+def _row_names(fits: Mapping[str, SavedFit]) -> dict[str, dict[str, str]]:
+    """For each fit's terms. A term that is measured from different levels has a row for each, which names it."""
+    references = {title: fit.references for title, fit in fits.items()}
+    kinds = Counter(name for name, _ in {pair for own in references.values() for pair in own.items()})
+    return {
+        title: {name: f"{name} vs {levels}" if levels and kinds[name] > 1 else name for name, levels in own.items()}
+        for title, own in references.items()
+    }
 
 
 def _names(paths: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.estimation.absorption.fixed_effects import ConnectedSets, FixedEffects
 from linfit.estimation.absorption.iteration import solve
+from linfit.estimation.absorption.rank import Rank
 from linfit.estimation.absorption.reduced import ReducedSystem
 from linfit.estimation.absorption.singletons import without_singletons
 from linfit.estimation.absorption.totals import COUNT, WEIGHT, FactorTotals, Tabulation
@@ -32,6 +33,7 @@ class ColumnEffects:
     origin: Floats
     effects: tuple[Floats, ...]  # for each factor, levels × columns
     disconnected: tuple[ConnectedSets, ...]
+    rank: Rank
     count: int  # of the rows that are left
     singletons: int
     rounding: Floats  # the length √Σwz² that rounding alone may give to each demeaned column
@@ -49,7 +51,7 @@ class ColumnEffects:
         disconnected = _disconnected(tabulation)
         system = ReducedSystem(tabulation)
         lengths = np.sqrt(totals.squares)
-        solution = solve(system, lengths)
+        solution = solve(system, system.right, lengths)
         effects = system.all_effects(solution.effects)
         _normalise(effects, tabulation, disconnected)
         count, weight = tabulation.totals[0][:, [COUNT, WEIGHT]].sum(axis=0)
@@ -58,6 +60,7 @@ class ColumnEffects:
             origin=totals.origin,
             effects=tuple(effects),
             disconnected=disconnected,
+            rank=Rank.of(tabulation, system, disconnected),
             count=int(count),
             singletons=singletons.count,
             rounding=DEPENDENT * (lengths + np.sqrt(weight) * np.abs(totals.origin)),
@@ -92,16 +95,6 @@ class ColumnEffects:
     def sizes(self) -> list[int]:
         """The number of levels of each factor."""
         return [len(index) for index in self.indexes]
-
-    @property
-    def parameters(self) -> int:
-        """The degrees of freedom that the effects use, the constant included.
-
-        It is exact for one or two factors. With more it is fixest's count, which may be too high but never too low.
-        """
-        if len(self.indexes) == 2 and self.disconnected:
-            return sum(self.sizes) - self.disconnected[0].count
-        return sum(self.sizes) - (len(self.indexes) - 1)
 
     def locate(self, factors: Sequence[Factor]) -> tuple[Mask, Integers]:
         """Which rows are kept, not being singletons, and a line for each factor with the codes of those rows."""

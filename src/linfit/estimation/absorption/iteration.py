@@ -35,12 +35,12 @@ class Solution:
     iterations: int
 
 
-def solve(system: ReducedSystem, lengths: Floats) -> Solution:
+def solve(system: ReducedSystem, right: Floats, lengths: Floats) -> Solution:
     """Precondition by the diagonal, and by a sparse LU once that looks cheaper than going on.
 
     The diagonal is quick where levels are well mixed, which is just where the LU would be dense.
     """
-    iteration = _Iteration(system, lengths)
+    iteration = _Iteration(system, right, lengths)
     for steps in _DIAGONAL_ROUNDS:
         before = iteration.error.max()
         iteration.run(steps)
@@ -62,13 +62,14 @@ def solve(system: ReducedSystem, lengths: Floats) -> Solution:
 class _Iteration:
     """Each step minimises Σ residual²/diagonal over the levels, for every column that is still active."""
 
-    def __init__(self, system: ReducedSystem, lengths: Floats) -> None:
+    def __init__(self, system: ReducedSystem, right: Floats, lengths: Floats) -> None:
         self.scale = np.where(lengths > 0, lengths, 1.0)
-        self.effects = np.zeros_like(system.right)
+        self.effects = np.zeros_like(right)
         self.count = 0
         self._system = system
         self._acceptable = max(_ACCEPTABLE, system.rounding)
-        self._residual = system.right / self.scale
+        self._right = right / self.scale
+        self._residual = self._right.copy()
         self._times: Callable[[Floats], Floats] = system.times
         self._diagonal = system.weights
         self._inverse: Callable[[Floats], Floats] | None = None  # from the LU
@@ -92,7 +93,7 @@ class _Iteration:
     def use_factors(self) -> None:
         """Go on with the LU, and to the last digit, since a small residual hides much where S is ill-conditioned."""
         self._diagonal = self._system.weights
-        self._inverse = self._system.factored()
+        self._inverse = self._system.factored
         self._target = _TARGET / 1000
         self._restart()
 
@@ -104,7 +105,7 @@ class _Iteration:
 
     def verified(self) -> bool:
         """Whether the true residual is acceptable, for the one that the steps update can drift from it."""
-        residual = self._system.right / self.scale - self._system.times(self.effects)
+        residual = self._right - self._system.times(self.effects)
         return bool((self._size(residual) <= self._acceptable).all())
 
     def _restart(self) -> None:

@@ -24,18 +24,18 @@ class ReducedSystem:
     def __init__(self, tabulation: Tabulation) -> None:
         totals = tabulation.totals
         self._tabulation = tabulation
-        self._largest = max(range(len(totals)), key=lambda factor: len(totals[factor]))
-        self._largest_weights = totals[self._largest][:, WEIGHT, None]
-        self._places: dict[int, slice] = {}  # of each other factor in x
+        self.largest = max(range(len(totals)), key=lambda factor: len(totals[factor]))
+        self._largest_weights = totals[self.largest][:, WEIGHT, None]
+        self.places: dict[int, slice] = {}  # of each other factor in x
         size = 0
         for factor, levels in enumerate(totals):
-            if factor != self._largest:
-                self._places[factor] = slice(size, size + len(levels))
+            if factor != self.largest:
+                self.places[factor] = slice(size, size + len(levels))
                 size += len(levels)
-        self._crossed = {factor: _compact(self._block(self._largest, factor)) for factor in self._places}  # B
-        others = np.concatenate([totals[0][:0], *(totals[factor] for factor in self._places)])
+        self._crossed = {factor: _compact(self._block(self.largest, factor)) for factor in self.places}  # B
+        others = np.concatenate([totals[0][:0], *(totals[factor] for factor in self.places)])
         self.weights: Floats = others[:, WEIGHT, None]  # the diagonal of C
-        self.right: Floats = others[:, SUMS] - self._gathered(totals[self._largest][:, SUMS] / self._largest_weights)
+        self.right: Floats = others[:, SUMS] - self._gathered(totals[self.largest][:, SUMS] / self._largest_weights)
 
     @property
     def entries(self) -> int:
@@ -52,24 +52,24 @@ class ReducedSystem:
         means = self._spread(effects)
         means /= self._largest_weights
         product = self.weights * effects - self._gathered(means)
-        for first, rows in self._places.items():
-            for second, columns in self._places.items():
+        for first, rows in self.places.items():
+            for second, columns in self.places.items():
                 if first != second:
                     product[rows] += self._block(first, second) @ effects[columns]
         return product
 
-    def all_effects(self, effects: Floats) -> list[Floats]:
-        """The effects of each factor, given x."""
-        largest = self._tabulation.totals[self._largest][:, SUMS] - self._spread(effects)
+    def all_effects(self, effects: Floats, fitted: bool = True) -> list[Floats]:
+        """The effects of each factor, given x. Unless `fitted`, they are those on columns of zeros."""
+        largest = (self._tabulation.totals[self.largest][:, SUMS] if fitted else 0) - self._spread(effects)
         largest /= self._largest_weights
-        found = [effects[rows] for rows in self._places.values()]
-        found.insert(self._largest, largest)
+        found = [effects[rows] for rows in self.places.values()]
+        found.insert(self.largest, largest)
         return found
 
     @cached_property
     def forming_cost(self) -> float:
         """The multiplications that form S."""
-        partners = sum(self._block(self._largest, factor).count_nonzero(axis=1) for factor in self._places)
+        partners = sum(self._block(self.largest, factor).count_nonzero(axis=1) for factor in self.places)
         return float(np.square(partners, dtype=float).sum())
 
     @cached_property
@@ -88,6 +88,7 @@ class ReducedSystem:
         widths = place - np.minimum.reduceat(place[matrix.indices], matrix.indptr[:-1])
         return float(np.square(widths + dense, dtype=float).sum() + dense**3)
 
+    @cached_property
     def factored(self) -> Callable[[Floats], Floats]:
         """Nearly S⁻¹, by sparse LU."""
         from scipy.sparse.linalg import splu
@@ -107,16 +108,16 @@ class ReducedSystem:
         from scipy import sparse
 
         inverse = sparse.diags_array(1 / self._largest_weights[:, 0])
-        factors = list(self._places)
+        factors = list(self.places)
         blocks = {}
         for place, first in enumerate(factors):
-            scaled = self._block(first, self._largest).tocsr() @ inverse
+            scaled = self._block(first, self.largest).tocsr() @ inverse
             for second in factors[place:]:
                 if first == second:
-                    direct = sparse.diags_array(self.weights[self._places[first], 0])
+                    direct = sparse.diags_array(self.weights[self.places[first], 0])
                 else:
                     direct = self._block(first, second)
-                block = direct - scaled @ self._block(self._largest, second)
+                block = direct - scaled @ self._block(self.largest, second)
                 blocks[second, first] = block.T
                 blocks[first, second] = block
         return sparse.block_array([[blocks[first, second] for second in factors] for first in factors], format="csr")
@@ -128,8 +129,8 @@ class ReducedSystem:
 
     def _spread(self, effects: Floats) -> Floats:
         """Bx."""
-        parts = (self._crossed[factor] @ effects[rows] for factor, rows in self._places.items())
-        total: Floats = next(parts) if self._places else np.zeros((len(self._largest_weights), effects.shape[1]))
+        parts = (self._crossed[factor] @ effects[rows] for factor, rows in self.places.items())
+        total: Floats = next(parts) if self.places else np.zeros((len(self._largest_weights), effects.shape[1]))
         for part in parts:
             total += part
         return total

@@ -28,6 +28,10 @@ class Tabulation:
     totals: list[Floats]
     tables: dict[tuple[int, int], CrossTable]
 
+    def of_factors(self, kept: Sequence[int]) -> "Tabulation":
+        tables = {(a, b): self.tables[kept[a], kept[b]] for a, b in combinations(range(len(kept)), 2)}
+        return Tabulation([self.indexes[each] for each in kept], [self.totals[each] for each in kept], tables)
+
 
 @dataclass
 class FactorTotals:

@@ -1,7 +1,7 @@
 """Covariances that are estimated from the rows' scores, in one more pass: one file for each kind."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,40 +11,81 @@ from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.inference.sandwiches.clustered import Clustered
 from linfit.inference.sandwiches.heteroskedastic import Heteroskedastic
-from linfit.inference.sandwiches.newey_west import NeweyWest, default_lags
+from linfit.inference.sandwiches.newey_west import ByTime, NeweyWest, default_lags
+from linfit.inference.sandwiches.single_clusters import resting_on
 from linfit.numerics.linalg import EPSILON, back_substitute
+from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.options.inference import InferenceOptions
 from linfit.summary.dataset import Dataset
 
 _LEAST_RESOLUTION = 1e-6
 _MOST_RESOLUTION = 0.02
+_MOST_SINGLE_CLUSTERS = 8  # of a fit, that are each left out in turn
+
+
+def kind_of_errors(fit: GroupFit, options: InferenceOptions) -> str | None:
+    """None for those that the fit's own model implies. A likelihood implies none unless its counts are whole."""
+    if fit.terms.data.design.clusters:
+        return "cluster"
+    if options.se is None and isinstance(fit.problem, LikelihoodProblem) and not fit.problem.profile.whole:
+        return "hc1"
+    return None if options.se == "classical" else options.se
 
 
 def with_sandwiches(
     dataset: Dataset, fits: Mapping[str, GroupFit], classical: Mapping[str, Uncertainty], options: InferenceOptions
 ) -> dict[str, Uncertainty]:
     """Each fit's uncertainty, with the covariance that the options ask for wherever a classical one is valid."""
-    sandwiches = {
-        label: _sandwich(fit, covariance, options)
-        for label, fit in fits.items()
-        if options.sandwich and fit.estimate.df > 0 and (covariance := classical[label].covariance) is not None
+    found = dict(classical)
+    sandwiches = {}
+    for label, fit in fits.items():
+        if (kind := kind_of_errors(fit, options)) and (covariance := classical[label].covariance) is not None:
+            found[label] = replace(classical[label], covariance=None)
+            if fit.estimate.df > 0:
+                sandwiches[label] = sandwich_for(fit, _at_optimum(fit), covariance, kind, options.lags, fit.terms.names)
+    sums = dataset.run(
+        {label: (fits[label].terms.blocks, each) for label, each in sandwiches.items()}, "standard errors"
+    )
+    found |= {label: sandwiches[label].uncertainty(each) for label, each in sums.items()}
+    clustered = {label: each for label, each in sandwiches.items() if isinstance(each, Clustered)}
+    suspects = {
+        label: each.dominant(sums[label], covariance)
+        for label, each in clustered.items()
+        if (covariance := found[label].covariance) is not None
     }
-    passes = {label: (fits[label].terms.blocks, each) for label, each in sandwiches.items()}
-    sums = dataset.run(passes, "standard errors")
-    unchanged = {
-        label: replace(each, covariance=None) if options.sandwich else each for label, each in classical.items()
-    }
-    return {**unchanged, **{label: sandwiches[label].uncertainty(each) for label, each in sums.items()}}
+    for turn in range(_MOST_SINGLE_CLUSTERS):
+        chosen = {label: clusters[turn] for label, clusters in suspects.items() if turn < len(clusters)}
+        for label, blind in resting_on(dataset, fits, chosen).items():
+            clustered[label] = replace(clustered[label], blind=(*clustered[label].blind, blind))
+            found[label] = clustered[label].uncertainty(sums[label])
+    return found
 
 
-def _sandwich(fit: GroupFit, classical: Covariance, options: InferenceOptions) -> Sandwich[Any]:
-    shared = (_at_optimum(fit), classical, _resolution(fit))
-    if fit.terms.data.design.clusters:
-        return Clustered.of(fit, *shared)
-    if options.se == "hac":
-        return NeweyWest(*shared, default_lags(fit.estimate.count) if options.lags is None else options.lags)
-    return Heteroskedastic(*shared, str(options.se))
+def sandwich_for(
+    fit: GroupFit,
+    estimate: Estimate,
+    classical: Covariance,
+    kind: str,
+    lags: int | None,
+    names: Sequence[str] = (),
+    corrected: bool = True,
+) -> Sandwich[Any]:
+    """For an estimate on the fit's rows. The slopes that have `names` are checked for resting on few clusters."""
+    design = fit.terms.data.design
+    shared = (estimate, classical, _resolution(fit), corrected)
+    if kind == "cluster":
+        levels = {}
+        if fit.absorption is not None:
+            effects = fit.absorption.effects
+            sizes = enumerate(effects.sizes)
+            levels = {design.absorbed[place]: size for place, size in sizes if place not in effects.rank.redundant}
+        return Clustered(*shared, tuple(design.columns[name] for name in design.clusters), names, levels)
+    if design.time is not None:
+        return ByTime(*shared, lags, design.unit)
+    if kind == "hac":
+        return NeweyWest(*shared, default_lags(estimate.count) if lags is None else lags)
+    return Heteroskedastic(*shared, kind)
 
 
 def _at_optimum(fit: GroupFit) -> Estimate:

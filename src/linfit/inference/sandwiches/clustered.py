@@ -1,8 +1,7 @@
 """Errors that allow any correlation among rows that share a cluster, of one column or of either of two."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,26 +9,27 @@ import numpy as np
 from linfit import limits
 from linfit.design.block import Block
 from linfit.design.columns import factors_of
-from linfit.errors import DataError, quoted
+from linfit.errors import DataError, listed, quoted
 from linfit.estimation.absorption.nesting import Nesting
-from linfit.estimation.basis import Basis
-from linfit.estimation.estimate import Estimate
-from linfit.estimation.group_fit import GroupFit
 from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.distributions import StudentT
 from linfit.inference.sandwiches.base import Sandwich
+from linfit.inference.wald import Estimates
 from linfit.notes import Note, warning
-from linfit.numerics.linalg import Floats, square_root, triangle
+from linfit.numerics.linalg import Floats, Mask, lengths, square_root, triangle
 from linfit.reading.column import Column
 from linfit.reading.doubtful_levels import check_spellings
 from linfit.summary.level_sums import LevelSums
 
 _FEW_CLUSTERS = 30
+_FEW_EFFECTIVE = 8  # clusters that identify a term
+_DOMINANT = 0.4  # of a term's variation, from which one cluster may be all that identifies it
 
 
 class Sums(NamedTuple):
-    scores: list[LevelSums]  # for each cluster column, and then for their combinations
+    # For each cluster column: the scores, then the shares of each slope's own variation. For their pairs: the scores.
+    scores: list[LevelSums]
     nestings: list[Nesting]  # for each absorbed factor in doubt and each cluster column
 
 
@@ -42,30 +42,25 @@ class Clustered(Sandwich[Sums]):
     """
 
     kinds: tuple[Column, ...]  # of the cluster columns
-    basis: Basis
+    names: Sequence[str]  # of the slopes; none if their leverage is of no interest
     levels: dict[tuple[str, ...], int]  # how many each absorbed factor has
-
-    @classmethod
-    def of(cls, fit: GroupFit, estimate: Estimate, classical: Covariance, resolution: float) -> "Clustered":
-        design = fit.terms.data.design
-        sizes = fit.absorption.effects.sizes if fit.absorption else []
-        return cls(
-            estimate,
-            classical,
-            resolution,
-            tuple(design.columns[name] for name in design.clusters),
-            fit.terms.basis,
-            dict(zip(design.absorbed, sizes, strict=True)),
-        )
+    blind: tuple[Floats, ...] = ()  # whitened directions that were found to rest on single clusters
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.kinds)
 
     def map(self, block: Block) -> Sums:
-        scores = np.asfortranarray(self.estimate.scores(block, self.estimate.whitened(block)))
-        groupings = [(name,) for name in self.columns] + ([self.columns] if len(self.columns) > 1 else [])
-        sums = [LevelSums.of(factor, scores) for factor in factors_of(block.levels, groupings)]
+        whitened = self.estimate.whitened(block)
+        scores = np.asfortranarray(self.estimate.scores(block, whitened))
+        assert self.estimate.bread is not None
+        slopes = self.estimate.bread[1 : 1 + len(self.names)]
+        shares = np.square(slopes / lengths(slopes, axis=1)[:, None] @ whitened.T) * self.estimate.working_weights(
+            block
+        )
+        sums = [LevelSums.of([block.levels[name]], np.vstack([scores.T, shares]).T) for name in self.columns]
+        if len(sums) > 1:
+            sums.append(LevelSums.of([block.levels[name] for name in self.columns], scores))
         doubtful = factors_of(block.levels, self._doubtful)
         return Sums(sums, [Nesting.of(factor, [block.levels[name]]) for factor in doubtful for name in self.columns])
 
@@ -83,24 +78,61 @@ class Clustered(Sandwich[Sums]):
         if clusters < 2:
             text = f"clustered errors are undefined, because all rows lie in one cluster of {quoted(fewest)}."
             return Uncertainty(None, [warning(text)], counts)
-        notes = list(self._notes(counts))
         for column, scores in zip(self.kinds, sums.scores, strict=False):
             check_spellings(column, scores.index.name_arrays[0])
-        inflation = clusters / (clusters - 1)
-        distribution = self.classical.distribution
-        if isinstance(distribution, StudentT):
-            inflation *= (self.estimate.count - 1) / (self.estimate.df + self._nested_parameters(sums))
-            distribution = StudentT(clusters - 1)
-        root, repaired = self._meat_root([triangle(each.sums).T for each in sums.scores])
+        roots = [triangle(each.sums[:, : self._size]).T for each in sums.scores]
+        blind = np.hstack([*self.blind, *map(self.unseen, roots, counts.values())])
+        root, repaired = (roots[0], False) if len(roots) == 1 else self._two_way_root(roots)
+        inflation = self.inflation(clusters, self._nested_parameters(sums))
+        if self.corrected and not isinstance(self.classical.distribution, StudentT):
+            inflation = clusters / (clusters - 1)
+        covariance = self.covariance("cluster", root * math.sqrt(inflation), blind, df=clusters - 1)
+        notes = [*self._notes(counts), *self._leverage_notes(sums, covariance)]
         if repaired:
             notes.append(
                 warning(
-                    "the two-way clustered covariance is not positive definite, so its negative eigenvalues were set "
-                    "to 0, as in fixest. Distrust small errors, or cluster by the column with fewer clusters."
+                    "the two-way clustered covariance is not positive definite, so its negative part was set to 0. "
+                    "Distrust small errors, or cluster by the column with fewer clusters."
                 )
             )
-        covariance = self.covariance("cluster", root * math.sqrt(inflation))
-        return Uncertainty(replace(covariance, distribution=distribution, repaired=repaired), notes, counts)
+        return Uncertainty(covariance, notes, counts)
+
+    def dominant(self, sums: Sums, covariance: Covariance) -> list[tuple[str, str]]:
+        """The column and the name of each cluster that holds much of some slope that has an error, the most first."""
+        found = []
+        for name, each in zip(self.columns, sums.scores, strict=False):
+            shares = each.sums[:, self._size :][:, self._has_error(covariance)].max(axis=1, initial=0)
+            names = each.index.name_arrays[0]
+            found += [
+                (-shares[code], name, names[code].as_py()) for code in np.flatnonzero(shares > _DOMINANT).tolist()
+            ]
+        return [(name, level) for _, name, level in sorted(found)]
+
+    @property
+    def _size(self) -> int:
+        return int(self.estimate.parameters - self.estimate.absorbed)
+
+    def _has_error(self, covariance: Covariance) -> Mask:
+        return ~np.isnan(Estimates(self.estimate.centred, covariance).std_errors[1 : 1 + len(self.names)])
+
+    def _leverage_notes(self, sums: Sums, covariance: Covariance) -> Iterator[Note]:
+        """Clusters with the shares s of a slope's variation count as 1/Σs² of equal share."""
+        for column, each in zip(self.columns, sums.scores, strict=False):
+            effective = lengths(each.sums[:, self._size :]) ** -2
+            few = (effective < min(_FEW_EFFECTIVE, len(each.index) / 4)) & self._has_error(covariance)
+            if few.any():
+                names = listed(
+                    f"{quoted(self.names[j])} (about {effective[j]:.0f})" for j in np.flatnonzero(few).tolist()
+                )
+                yield warning(
+                    f"only a few clusters of {quoted(column)} identify {names}, so such errors run too small."
+                )
+
+    def _two_way_root(self, roots: list[Floats]) -> tuple[Floats, bool]:
+        """Also whether the meat had negative eigenvalues. It is on whitened columns, so units cannot matter."""
+        first, second, both = (root @ root.T for root in roots)
+        meat = first + second - both
+        return square_root(meat), bool(np.linalg.eigvalsh(meat)[0] < -(self.least_root**2))
 
     @property
     def _doubtful(self) -> list[tuple[str, ...]]:
@@ -114,19 +146,6 @@ class Clustered(Sandwich[Sums]):
         nested = [factor for factor in self.levels if set(factor) & set(self.columns)]
         nested += [factor for factor, inside in zip(self._doubtful, found, strict=True) if inside]
         return min(sum(self.levels[factor] - 1 for factor in nested), max(self.estimate.absorbed - 1, 0))
-
-    def _meat_root(self, roots: list[Floats]) -> tuple[Floats, bool]:
-        """Also whether the covariance had negative eigenvalues, which are dropped in the coefficients' own units."""
-        if len(roots) == 1:
-            return roots[0], False
-        first, second, both = (root @ root.T for root in roots)
-        meat = first + second - both
-        if np.linalg.eigvalsh(meat)[0] >= -(self.least_root**2):
-            return square_root(meat), False
-        assert self.estimate.bread is not None
-        bread = self.basis.coefficients(self.estimate.bread)[-len(meat) :]
-        root: Floats = np.linalg.solve(bread, square_root(bread @ meat @ bread.T))
-        return root, True
 
     def _notes(self, counts: dict[str, int]) -> Iterator[Note]:
         for name, clusters in counts.items():

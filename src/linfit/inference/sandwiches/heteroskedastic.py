@@ -8,7 +8,7 @@ from linfit.frozen import frozen
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import warning
-from linfit.numerics.linalg import Floats, square_root
+from linfit.numerics.linalg import Floats, lengths, square_root
 
 _POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 
@@ -20,11 +20,15 @@ class Heteroskedastic(Sandwich[Floats]):
     kind: str
 
     def map(self, block: Block) -> Floats:
+        """The meat, and the projection on the directions that single rows determine."""
         whitened = self.estimate.whitened(block)
         scores = self.estimate.scores(block, whitened)
+        left = slack(self.estimate.leverage(block, whitened))
         if power := _POWERS[self.kind]:
-            scores /= slack(self.estimate.leverage(block, whitened))[:, None] ** power
-        return scores.T @ scores
+            scores /= left[:, None] ** power
+        alone = whitened[np.isnan(left)]
+        alone /= lengths(alone, axis=1)[:, None]
+        return np.array([scores.T @ scores, alone.T @ alone])
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second
@@ -33,5 +37,7 @@ class Heteroskedastic(Sandwich[Floats]):
         if not np.isfinite(sums).all():
             text = f"{self.kind} errors are undefined, because a row has leverage 1. Use --se hc1."
             return Uncertainty(None, [warning(text)])
-        inflation = self.estimate.count / self.estimate.df if self.kind == "hc1" else 1
-        return Uncertainty(self.covariance(self.kind, square_root(inflation * sums)))
+        meat, alone = sums
+        shares, directions = np.linalg.eigh(alone)
+        inflation = self.inflation(self.estimate.count) if self.kind == "hc1" else 1
+        return Uncertainty(self.covariance(self.kind, square_root(inflation * meat), directions[:, shares > 0.5]))
