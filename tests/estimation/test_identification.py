@@ -103,3 +103,14 @@ def test_means_of_a_rate_give_their_exposure(cli, panel):
         "an exposure of 4.5."
         in cli("fit d.csv -f 'born ~ C(treat)' --loss poisson --offset 'log(year)' --means treat").out
     )
+
+
+def test_a_slope_beside_its_product_is_measured_from_the_reference_too(cli, table):
+    table.query("h == 'no' or g != 'north'").to_csv("part.csv", index=False)
+    groups = cli.fit("part.csv -f 'y ~ a*g + b' --by h --test a=1")["groups"]
+    assert {name for name, row in groups["yes"]["coefficients"].items() if row["estimable"]} == {"b"}
+    assert "tests" in groups["no"] and "tests" not in groups["yes"]
+    cli("fit t.csv -f 'y ~ a*g + b' --save one.json")
+    cli("fit t.csv -f 'y ~ a*g + b' --reference g=west --save two.json")
+    shown = cli("table one.json two.json --format markdown").out
+    assert "a vs north" in shown and "a vs west" in shown and "b vs" not in shown

@@ -116,3 +116,39 @@ def test_counts_that_are_not_whole_get_hc1_and_no_likelihood(cli, panel, formula
     found, robust, classical = (cli.fit(f"{line} {more}") for more in ("", "--se hc1", "--se classical"))
     assert found["coefficients"] == robust["coefficients"] != classical["coefficients"]
     assert found["statistics"]["aic"] is found["statistics"]["log_likelihood"] is None
+
+
+def test_the_clusters_own_indicators_have_no_error_among_many_terms(cli, panel):
+    panel.assign(x=panel.x + 3 * panel.firm).query("firm < 8").to_csv("d.csv", index=False)
+    errors = by_term(cli.fit("d.csv -f 'y ~ x + C(firm) + C(year)' --cluster firm"), "std_error")
+    assert {name for name, error in errors.items() if error is None} == {
+        "Intercept",
+        *(f"firm[{n}]" for n in range(1, 8)),
+    }
+
+
+@pytest.mark.parametrize("absorbed", ["", "| firm + year"])
+def test_an_instrument_in_one_cluster_gives_no_first_stage_test(cli, panel, absorbed):
+    panel.assign(z=1 * panel.eval("firm == 3 and year > 2005")).to_csv("d.csv", index=False)
+    record = cli.fit(f"d.csv -f 'y ~ 1 {absorbed} | p ~ z + v' --cluster firm")
+    assert record["first_stage"]["p"]["f"] is None
+    assert any("no test of the first stage" in each for each in record["notes"])
+
+
+def test_a_repaired_covariance_gives_no_first_stage_test(cli):
+    random = np.random.default_rng(21)
+    frame = pd.DataFrame({"s": np.repeat(range(12), 10), "t": np.tile(range(10), 12)})
+    frame[["z1", "z2", "p", "y"]] = random.normal(size=(4, 120)).T
+    record = cli.fit("- -f 'y ~ 1 | p ~ z1 + z2' --cluster s,t", stdin=frame.to_csv(index=False))
+    assert record["first_stage"]["p"]["f"] is None
+
+
+def test_a_year_and_its_months_are_one_time(cli, panel):
+    series = panel[["x", "y"]].head(60).reset_index(drop=True)
+    expected = by_term(cli.fit("- -t y -x x --se hac", stdin=series.to_csv(index=False)), "std_error")
+    series = series.assign(year=2010 + series.index // 12, month=1 + series.index % 12)
+    assert by_term(cli.fit("- -t y -x x --se hac", stdin=series.to_csv(index=False)), "std_error") == expected
+    shuffled = series.sort_values("x").to_csv(index=False)
+    remedy = "--time 'I(1000*year + month)'"
+    assert remedy in cli.error("fit - -t y -x x --se hac", stdin=shuffled)
+    assert by_term(cli.fit(f"- -t y -x x --se hac {remedy}", stdin=shuffled), "std_error") == approx(expected)

@@ -180,3 +180,9 @@ def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 def _unique(names: Iterable[str | None]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def measured_from(factor: int, term: Term, terms: Sequence[Term]) -> bool:
+    """Whether a term's coefficient depends on a factor's reference level, as that of x does in x*factor."""
+    own = {factor, *effect_of(term)}
+    return any(set(effect_of(other)) == own for other in terms)

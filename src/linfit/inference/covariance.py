@@ -30,3 +30,4 @@ class Uncertainty:
     clusters: dict[str, int] | None = None  # how many each cluster column has
     lags: int | None = None
     times_repeat: bool = False  # within one series
+    repaired: bool = False  # whether negative eigenvalues were set to 0

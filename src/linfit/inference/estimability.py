@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from linfit.design.design import measured_from
 from linfit.estimation.terms import KeptTerms
 from linfit.numerics.linalg import Floats, Mask
 
@@ -11,15 +12,23 @@ _CANCELLED_CONSTANT = 1e-11  # the same for the means of dependent columns, whic
 
 def estimable_terms(terms: KeptTerms) -> Mask:
     """For the intercept, or its place, and then for each kept term. A group may lack the level they compare with."""
-    data = terms.data
     known = np.ones(len(terms.kept) + 1, bool)
     if terms.removed:
         known = np.count_nonzero(null_vectors(terms), axis=1)[[0, *(column + 1 for column in terms.kept)]] == 0
-    for place, levels in data.levels.items():
-        used = {part for term in data.terms for owner, part in term if owner == place}
-        if data.usual_references[place] not in levels and len(used) < len(levels):
-            known &= [False, *(all(owner != place for owner, _ in term) for term in terms.terms)]
+    for place in absent_references(terms):
+        known &= [False, *(not measured_from(place, term, terms.terms) for term in terms.terms)]
     return known
+
+
+def absent_references(terms: KeptTerms) -> list[int]:
+    """The factors whose terms are measured from another level in this group than in the others."""
+    data = terms.data
+    return [
+        place
+        for place, levels in data.levels.items()
+        if data.usual_references[place] not in levels
+        and len({part for term in data.terms for owner, part in term if owner == place}) < len(levels)
+    ]
 
 
 def estimable(terms: KeptTerms, weights: Floats, centred: bool = False) -> Mask:

@@ -11,7 +11,7 @@ from linfit.errors import DataError, quoted
 from linfit.estimation.terms import KeptTerms
 from linfit.frozen import frozen
 from linfit.inference.distributions import StudentT
-from linfit.inference.estimability import estimable
+from linfit.inference.estimability import absent_references, estimable, estimable_terms
 from linfit.inference.wald import Estimates
 
 
@@ -45,6 +45,9 @@ def test(text: str, terms: KeptTerms, coefficients: Estimates, level: float) -> 
             "Leave out one of the dependent terms, or test something else."
         )
     kept = weights[:, [0, *(column + 1 for column in terms.kept)]]
+    if (lacking := absent_references(terms)) and kept[:, ~estimable_terms(terms)].any():
+        reference = quoted(terms.data.usual_references[lacking[0]])
+        raise DataError(f"--test {quoted(text)} is not estimable: these rows lack the reference level {reference}.")
     found = coefficients.combined(kept, np.array([each.constant for each in equations]))
     assert found.covariance is not None
     distribution = found.covariance.distribution

@@ -17,6 +17,8 @@ from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import StudentT, chi_squared_tail
 from linfit.inference.sandwiches import kind_of_errors, sandwich_for
 from linfit.inference.sandwiches.base import Sandwich
+from linfit.inference.sandwiches.clustered import Clustered
+from linfit.inference.sandwiches.single_clusters import Summed, blind_directions
 from linfit.inference.wald import Estimates
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
@@ -60,7 +62,7 @@ class InstrumentChecks:
 def check_instruments(
     dataset: Dataset, fits: Mapping[str, GroupFit], options: InferenceOptions
 ) -> dict[str, InstrumentChecks]:
-    """Under a sandwich it takes one pass."""
+    """Under a sandwich it takes a pass."""
     stages = {
         label: _Stages.of(fit, fit.instrumentation, options) for label, fit in fits.items() if fit.instrumentation
     }
@@ -68,7 +70,18 @@ def check_instruments(
         label: (each.found.whitened, each.regressions) for label, each in stages.items() if each.regressions.sandwiches
     }
     sums = dataset.run(passes, "first stage")
-    return {label: each.checks(sums.get(label, [])) for label, each in stages.items()}
+    clustered = {
+        label: Summed(replace(fits[label].terms.data, blocks=plan.then(_instruments_as_terms)), first, sums[label][0])
+        for label, (plan, regressions) in passes.items()
+        if isinstance(first := regressions.sandwiches[0], Clustered)
+    }
+    blind = blind_directions(dataset, clustered)
+    return {label: each.checks(sums.get(label, []), blind.get(label, ())) for label, each in stages.items()}
+
+
+def _instruments_as_terms(block: Block) -> Block:
+    assert block.projected is not None
+    return replace(block, x=block.projected, projected=None)
 
 
 @frozen
@@ -79,9 +92,8 @@ class _Regressions:
     sandwiches: Sequence[Sandwich[Any]]
 
     def map(self, block: Block) -> list[Any]:
-        assert block.projected is not None
         targets = np.column_stack([block.x, block.y]) @ self.multipliers
-        block = replace(block, x=block.projected, projected=None)
+        block = _instruments_as_terms(block)
         return [each.map(replace(block, y=y)) for each, y in zip(self.sandwiches, targets.T, strict=True)]
 
     def merge(self, first: list[Any], second: list[Any]) -> list[Any]:
@@ -115,18 +127,19 @@ class _Stages:
             covariance = Covariance("classical", estimate.sigma * bread, StudentT(estimate.df), estimate.sigma)
             classical.append(Estimates(values, covariance))
             if kind and estimate.df > 0 and place < len(found.endogenous):
-                sandwiches.append(sandwich_for(fit, estimate, covariance, kind, options.lags))
+                sandwiches.append(sandwich_for(fit, estimate, covariance, kind, options.lags, [""] * found.rank))
             elif kind and estimate.df > 0:  # the moments' own spread, about zero
                 moments = replace(estimate, centred=0 * values)
                 plain = "hc1" if kind.startswith("hc") else kind
                 sandwiches.append(sandwich_for(fit, moments, covariance, plain, options.lags, corrected=False))
         return cls(fit, found, classical, _Regressions(multipliers, sandwiches))
 
-    def checks(self, sums: Sequence[Any]) -> InstrumentChecks:
-        robust = [
-            replace(estimates, covariance=sandwich.uncertainty(each).covariance)
-            for estimates, sandwich, each in zip(self.classical, self.regressions.sandwiches, sums, strict=False)
-        ]
+    def checks(self, sums: Sequence[Any], blind: tuple[Floats, ...]) -> InstrumentChecks:
+        """A covariance that had to be repaired, or is `blind` to some of the instruments, gives no test."""
+        robust = []
+        for estimates, sandwich, each in zip(self.classical, self.regressions.sandwiches, sums, strict=False):
+            found = (replace(sandwich, blind=blind) if isinstance(sandwich, Clustered) else sandwich).uncertainty(each)
+            robust.append(replace(estimates, covariance=None if found.repaired else found.covariance))
         instruments = slice(1 + self.found.exogenous_rank, None)
         *terms, residual = (each.rows(instruments) for each in robust or self.classical)
         stages = {

@@ -18,6 +18,8 @@ from linfit.solvers._solution import Status
 from linfit.summary.counts import RowCounts
 
 _LEVEL = 1.05  # times the faster run's seconds
+_LEVEL_UNREPEATED = 1.25  # the same, if either was timed too seldom to show its spread
+_ENOUGH_TIMINGS = 5
 
 
 @frozen
@@ -114,7 +116,8 @@ class RaceRun:
         if not (self.finish and self.timing and faster.finish and faster.timing):
             return False
         first = faster.finish.seconds
-        reach = max(min(faster.timing.upper_quartile, 2 * first), _LEVEL * first)
+        level = _LEVEL if min(self.timing.count, faster.timing.count) >= _ENOUGH_TIMINGS else _LEVEL_UNREPEATED
+        reach = max(min(faster.timing.upper_quartile, 2 * first), level * first)
         return self.timing.lower_quartile <= first or self.finish.seconds <= reach
 
     @property

@@ -80,6 +80,14 @@ def _grid(solver: str, runs: Sequence[Run]) -> SweepGrid:
     if set(settings[0]) <= _SAME_COST:
         finished = [(count, run) for count, run in finished if count == min(count for count, _ in finished)]
     else:
-        finished = [(count, run) for count, run in finished if run.is_level_with(ordered[0])]
+        finished = [(count, run) for count, run in finished if _ties(run, ordered[0])]
     best, *level = [run for _, run in sorted(finished, key=lambda each: (each[0], each[1].solver))] or ordered[:1]
     return SweepGrid(solver, values, cells, best, level)
+
+
+def _ties(run: RaceRun, fastest: RaceRun) -> bool:
+    """Settings that lead to the same run differ only by the noise of their timings."""
+    same = run.run.iterations == fastest.run.iterations and math.isclose(
+        run.objective, fastest.objective, rel_tol=1e-14
+    )
+    return run.is_level_with(fastest) or (same and math.isclose(run.run.gap, fastest.run.gap, rel_tol=1e-3))

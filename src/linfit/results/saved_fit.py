@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linfit.design.design import ONLY_GROUP, Design, Term, effect_of
+from linfit.design.design import ONLY_GROUP, Design, Term, effect_of, measured_from
 from linfit.errors import DataError
 from linfit.estimation.basis import Basis
 from linfit.estimation.shifted_powers import polynomials
@@ -32,22 +32,21 @@ class SavedFit:
         return dict(zip(self.result.coefficients, terms, strict=True))
 
     @cached_property
-    def references(self) -> dict[str, str]:
-        """For each term, the levels from which it is measured, if any."""
-        first = {
-            place: self.design.ordered(place, [level for owner, level in self.predictor.levels if owner == place])[:1]
-            for place in self.design.factors
-        }
-        parts = {(effect_of(term), *part) for term in self.terms.values() for part in term}
-        return {
-            name: ":".join(
-                level
-                for place, _ in term
-                for level in first.get(place, ())
-                if (effect_of(term), place, level) not in parts
-            )
-            for name, term in self.terms.items()
-        }
+    def references(self) -> dict[str, dict[str, str]]:
+        """For each term, the level of each column from which it is measured."""
+        design = self.design
+        terms = list(self.terms.values())
+        parts = {(frozenset(effect_of(term)), *part) for term in terms for part in term}
+        examples = list({effect_of(term): term for term in terms}.values())
+        found: dict[str, dict[str, str]] = {name: {} for name in self.terms}
+        for place in design.factors:
+            levels = [level for owner, level in self.predictor.levels if owner == place]
+            for level in design.ordered(place, levels)[:1]:
+                for name, term in self.terms.items():
+                    product = frozenset({place, *effect_of(term)})
+                    if measured_from(place, term, examples) and (product, place, level) not in parts:
+                        found[name][design.variables[place].column] = level
+        return found
 
     def estimates(self) -> Estimates:
         """The coefficients as reported, with their covariance."""

@@ -1,7 +1,6 @@
 """The `table` workflow: open saved models, set their fits side by side, and test those that are nested."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, permutations
@@ -74,12 +73,17 @@ def table(paths: Sequence[str], options: TableOptions) -> ModelTable:
 
 def _row_names(fits: Mapping[str, SavedFit]) -> dict[str, dict[str, str]]:
     """For each fit's terms. A term that is measured from different levels has a row for each, which names it."""
-    references = {title: fit.references for title, fit in fits.items()}
-    kinds = Counter(name for name, _ in {pair for own in references.values() for pair in own.items()})
-    return {
-        title: {name: f"{name} vs {levels}" if levels and kinds[name] > 1 else name for name, levels in own.items()}
-        for title, own in references.items()
-    }
+    levels: dict[tuple[str, str], set[str]] = {}
+    for fit in fits.values():
+        for name, references in fit.references.items():
+            for column, level in references.items():
+                levels.setdefault((name, column), set()).add(level)
+
+    def row(name: str, references: Mapping[str, str]) -> str:
+        differing = [level for column, level in references.items() if len(levels[name, column]) > 1]
+        return f"{name} vs {':'.join(differing)}" if differing else name
+
+    return {title: {name: row(name, own) for name, own in fit.references.items()} for title, fit in fits.items()}
 
 
 def _names(paths: Sequence[str]) -> list[str]:

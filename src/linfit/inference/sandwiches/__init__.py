@@ -12,7 +12,7 @@ from linfit.inference.sandwiches.base import Sandwich
 from linfit.inference.sandwiches.clustered import Clustered
 from linfit.inference.sandwiches.heteroskedastic import Heteroskedastic
 from linfit.inference.sandwiches.newey_west import ByTime, NeweyWest, default_lags
-from linfit.inference.sandwiches.single_clusters import resting_on
+from linfit.inference.sandwiches.single_clusters import Summed, blind_directions
 from linfit.numerics.linalg import EPSILON, back_substitute
 from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.quadratic import QuadraticProblem
@@ -21,7 +21,6 @@ from linfit.summary.dataset import Dataset
 
 _LEAST_RESOLUTION = 1e-6
 _MOST_RESOLUTION = 0.02
-_MOST_SINGLE_CLUSTERS = 8  # of a fit, that are each left out in turn
 
 
 def kind_of_errors(fit: GroupFit, options: InferenceOptions) -> str | None:
@@ -47,19 +46,14 @@ def with_sandwiches(
     sums = dataset.run(
         {label: (fits[label].terms.blocks, each) for label, each in sandwiches.items()}, "standard errors"
     )
-    found |= {label: sandwiches[label].uncertainty(each) for label, each in sums.items()}
-    clustered = {label: each for label, each in sandwiches.items() if isinstance(each, Clustered)}
-    suspects = {
-        label: each.dominant(sums[label], covariance)
-        for label, each in clustered.items()
-        if (covariance := found[label].covariance) is not None
+    clustered = {
+        label: Summed(replace(fits[label].terms.data, blocks=fits[label].terms.blocks), each, sums[label])
+        for label, each in sandwiches.items()
+        if isinstance(each, Clustered)
     }
-    for turn in range(_MOST_SINGLE_CLUSTERS):
-        chosen = {label: clusters[turn] for label, clusters in suspects.items() if turn < len(clusters)}
-        for label, blind in resting_on(dataset, fits, chosen).items():
-            clustered[label] = replace(clustered[label], blind=(*clustered[label].blind, blind))
-            found[label] = clustered[label].uncertainty(sums[label])
-    return found
+    for label, blind in blind_directions(dataset, clustered).items():
+        sandwiches[label] = replace(clustered[label].sandwich, blind=blind)
+    return found | {label: sandwiches[label].uncertainty(each) for label, each in sums.items()}
 
 
 def sandwich_for(

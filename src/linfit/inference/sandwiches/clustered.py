@@ -95,10 +95,13 @@ class Clustered(Sandwich[Sums]):
                     "Distrust small errors, or cluster by the column with fewer clusters."
                 )
             )
-        return Uncertainty(covariance, notes, counts)
+        return Uncertainty(covariance, notes, counts, repaired=repaired)
 
-    def dominant(self, sums: Sums, covariance: Covariance) -> list[tuple[str, str]]:
+    def dominant(self, sums: Sums) -> list[tuple[str, str]]:
         """The column and the name of each cluster that holds much of some slope that has an error, the most first."""
+        covariance = self.uncertainty(sums).covariance if self._has_dominant(sums) else None
+        if covariance is None:
+            return []
         found = []
         for name, each in zip(self.columns, sums.scores, strict=False):
             shares = each.sums[:, self._size :][:, self._has_error(covariance)].max(axis=1, initial=0)
@@ -107,6 +110,17 @@ class Clustered(Sandwich[Sums]):
                 (-shares[code], name, names[code].as_py()) for code in np.flatnonzero(shares > _DOMINANT).tolist()
             ]
         return [(name, level) for _, name, level in sorted(found)]
+
+    def is_singular(self, sums: Sums) -> bool:
+        """Whether the meat of some column is."""
+        scores = [each.sums[:, : self._size] for each in sums.scores[: len(self.columns)]]
+        return any(
+            len(each) <= self._size or np.linalg.svd(each, compute_uv=False).min(initial=np.inf) < self.least_root
+            for each in scores
+        )
+
+    def _has_dominant(self, sums: Sums) -> bool:
+        return any(each.sums[:, self._size :].max(initial=0) > _DOMINANT for each in sums.scores)
 
     @property
     def _size(self) -> int:

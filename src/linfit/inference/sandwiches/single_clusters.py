@@ -5,39 +5,79 @@ The fit leaves no variation between clusters along them, so a clustered error th
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.estimation.estimate import Estimate
-from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.within import absorb
 from linfit.frozen import frozen
+from linfit.inference.sandwiches.clustered import Clustered, Sums
 from linfit.numerics.linalg import Floats, triangle
-from linfit.summary.dataset import Dataset
+from linfit.summary.dataset import Dataset, GroupData
+from linfit.summary.level_index import LevelIndex
 
 _NOTHING = 1e-7  # of a whitened column's length
+_MOST_LEFT_OUT = 8  # clusters of one fit, each in turn
 
 
-def resting_on(
-    dataset: Dataset, fits: Mapping[str, GroupFit], clusters: Mapping[str, tuple[str, str]]
-) -> dict[str, Floats]:
-    """Whitened directions for each of some groups, given a cluster's column and name. It takes one pass or two."""
-    plans = {
-        label: fits[label].terms.blocks.then(_Without(fits[label].estimate, *cluster))
-        for label, cluster in clusters.items()
-    }
+class Summed(NamedTuple):
+    """A clustered sandwich after its pass, and the rows that it passed over."""
+
+    data: GroupData
+    sandwich: Clustered
+    sums: Sums
+
+
+def blind_directions(dataset: Dataset, fits: Mapping[str, Summed]) -> dict[str, tuple[Floats, ...]]:
+    """Whitened directions for those of the groups that may have some."""
     if dataset.design.absorbed:
-        within, _ = absorb(
-            dataset, {label: replace(fits[label].terms.data, blocks=plan) for label, plan in plans.items()}
-        )
-        factors = {label: data.summary.factor[:, :-1] for label, (data, _) in within.items()}
-    else:
-        factors = dataset.run({label: (plan, _Factor()) for label, plan in plans.items()}, "standard errors")
-    found = {}
-    for label, factor in factors.items():
-        _, values, directions = np.linalg.svd(factor)
-        found[label] = directions[(values > _NOTHING).sum() :].T
+        return _by_leaving_out(dataset, fits)
+    passes = {
+        label: (data.blocks, _Tagged(sandwich.estimate, sandwich.columns))
+        for label, (data, sandwich, sums) in fits.items()
+        if sandwich.is_singular(sums)
+    }
+    found = dataset.run(passes, "standard errors")
+    return {
+        label: tuple(_null(each[each.shape[1] // 2 :, each.shape[1] // 2 :]) for each in factors)
+        for label, factors in found.items()
+    }
+
+
+@frozen
+class _Tagged:
+    """For each cluster column, the factor of [W cW], where c is a number that tells the clusters apart.
+
+    cWv is a sum of W's columns exactly if Wv is a sum of directions that each lie in one cluster.
+    """
+
+    estimate: Estimate
+    columns: tuple[str, ...]
+
+    def map(self, block: Block) -> list[Floats]:
+        whitened = self.estimate.whitened(block) * np.sqrt(self.estimate.working_weights(block))[:, None]
+        indexes = (LevelIndex.of([block.levels[name]]) for name in self.columns)
+        tags = (index.hashes[codes, None] / 2.0**64 for index, codes in indexes)
+        return [triangle(np.hstack([whitened, whitened * each])) for each in tags]
+
+    def merge(self, first: list[Floats], second: list[Floats]) -> list[Floats]:
+        return [triangle(np.vstack(pair)) for pair in zip(first, second, strict=True)]
+
+
+def _by_leaving_out(dataset: Dataset, fits: Mapping[str, Summed]) -> dict[str, tuple[Floats, ...]]:
+    """Absorbed effects spread a cluster's term over other rows, so they are absorbed again without each suspect."""
+    suspects = {label: each.sandwich.dominant(each.sums) for label, each in fits.items()}
+    found: dict[str, tuple[Floats, ...]] = {}
+    for turn in range(min(max(map(len, suspects.values()), default=0), _MOST_LEFT_OUT)):
+        rest = {
+            label: replace(data, blocks=data.blocks.then(_Without(sandwich.estimate, *suspects[label][turn])))
+            for label, (data, sandwich, _) in fits.items()
+            if turn < len(suspects[label])
+        }
+        for label, (data, _) in absorb(dataset, rest)[0].items():
+            found[label] = (*found.get(label, ()), _null(data.summary.factor[:, :-1]))
     return found
 
 
@@ -55,9 +95,7 @@ class _Without:
         return replace(block, x=self.estimate.whitened(block), projected=None)
 
 
-class _Factor:
-    def map(self, block: Block) -> Floats:
-        return triangle(block.x * np.sqrt(block.weights)[:, None])
-
-    def merge(self, first: Floats, second: Floats) -> Floats:
-        return triangle(np.vstack([first, second]))
+def _null(factor: Floats) -> Floats:
+    _, values, directions = np.linalg.svd(factor)
+    null: Floats = directions[(values > _NOTHING).sum() :].T
+    return null
