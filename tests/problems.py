@@ -72,7 +72,7 @@ def sample(loss, seed=0, count=200, width=3):
     plain = random.normal(size=(count, width)) + 0.6 * random.normal(size=(count, 1))
     x = (plain + random.uniform(-3, 3, width)) * 10 ** random.uniform(-2, 3, width)
     predictor = plain @ np.resize([0.8, -0.5, 0.0], width) + random.uniform(-1, 1)
-    if loss == "logistic":
+    if loss in ("logistic", "probit"):
         y = (random.logistic(size=count) < predictor).astype(float)
     elif loss == "poisson":
         y = random.poisson(np.exp(predictor + 1)).astype(float)

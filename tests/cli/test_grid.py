@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from records import by_term, column
-from scipy.special import expit
+from scipy.special import expit, log_ndtr, ndtr
 
 FEATURES = {
     "weights": "-w w",
@@ -31,6 +31,7 @@ FEATURES = {
     "where": "--where 'c > 900'",
     "holdout": "--holdout 'fold == 1'",
     "logistic": "--loss logistic",
+    "probit": "--loss probit",
     "poisson": "--loss poisson --offset 'log(c) / 9'",
     "absorb": "--absorb g",
     "instruments": "",
@@ -40,7 +41,7 @@ FEATURES = {
 }
 PENALTIES = ("ridge", "lasso", "cv")
 ROBUST = ("huber", "median")
-LIKELIHOODS = ("logistic", "poisson")
+LIKELIHOODS = ("logistic", "probit", "poisson")
 ERRORS = ("hc3", "hac", "clusters", "checks")
 REFUSED = [
     (ROBUST, (*PENALTIES, "bayes", "bounds", "folds", *ERRORS)),
@@ -91,13 +92,8 @@ class Reference:
 
     def predictions(self, b):
         predictor = self.x @ b + self.offset + self.effects
-        return (
-            expit(predictor)
-            if "logistic" in self.chosen
-            else np.exp(predictor)
-            if "poisson" in self.chosen
-            else predictor
-        )
+        inverses = {"logistic": expit, "probit": ndtr, "poisson": np.exp}
+        return next((inverse(predictor) for name, inverse in inverses.items() if name in self.chosen), predictor)
 
     def objective(self, b, record):
         chosen, w, y = self.chosen, self.w, self.y
@@ -111,6 +107,8 @@ class Reference:
         loss = r**2 / 2
         if "logistic" in chosen:
             loss = np.logaddexp(0, predictor) - y * predictor
+        if "probit" in chosen:
+            loss = -log_ndtr((2 * y - 1) * predictor)
         if "poisson" in chosen:
             loss = np.exp(predictor) - y * (predictor - np.log(np.maximum(y, 1)) + 1)
         penalty = record.get("penalty") or record.get("bayes") or {}
@@ -130,7 +128,7 @@ class Reference:
 
 
 def target_of(chosen):
-    return "won" if "logistic" in chosen else "count" if "poisson" in chosen else "y"
+    return "won" if {"logistic", "probit"} & set(chosen) else "count" if "poisson" in chosen else "y"
 
 
 @pytest.mark.parametrize("chosen", CASES, ids="+".join)

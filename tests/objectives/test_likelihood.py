@@ -1,4 +1,4 @@
-"""Logistic and Poisson problems, against statsmodels, scikit-learn and extended precision."""
+"""Likelihood problems, against statsmodels, scikit-learn and extended precision."""
 
 import math
 from decimal import Decimal
@@ -8,18 +8,25 @@ import pytest
 import statsmodels.api as sm
 from problems import coefficients, make, sample, solve
 from pytest import approx
+from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 from linfit.objectives.constraints import Constraint
 from linfit.objectives.losses import loss_named
 from linfit.objectives.penalty import Penalty
 
-FAMILIES = {"logistic": sm.families.Binomial(), "poisson": sm.families.Poisson()}
+FAMILIES = {
+    "logistic": sm.families.Binomial(),
+    "probit": sm.families.Binomial(sm.families.links.Probit()),
+    "poisson": sm.families.Poisson(),
+}
 LOSSES = list(FAMILIES)
 
 
 def glm(loss, columns, y, weights, offset=None):
-    return sm.GLM(y, columns, FAMILIES[loss], offset=offset, var_weights=weights).fit(tol=1e-14, maxiter=30)
+    return sm.GLM(y, columns, FAMILIES[loss], offset=offset, var_weights=weights).fit(
+        tol=1e-13, tol_criterion="params", maxiter=40
+    )
 
 
 def standard_errors(problem, w):
@@ -93,7 +100,7 @@ def test_a_lasso_meets_its_optimality_conditions(loss, width):
     solution = solve(problem)
     found = coefficients(problem, solution.w)
     deviations = np.sqrt(np.cov(x.T, aweights=weights, ddof=0).diagonal())
-    pulls = weights * (y - FAMILIES[loss].fitted(found[0] + x @ found[1:])) / weights.sum()
+    pulls = sm.GLM(y, sm.add_constant(x), FAMILIES[loss], var_weights=weights).score_factor(found, 1) / weights.sum()
     active = found[1:] != 0
     assert solution.converged and 0 < active.sum() <= width
     assert pulls.sum() == approx(0, abs=1e-11)
@@ -119,7 +126,7 @@ def test_the_gap_is_an_upper_bound_and_a_close_one(loss, penalty, own_hessian):
         gap = problem.certify(w).gap
         true = solved.value(w) / least - 1
         assert true <= gap + 1e-15 * (1 + gap)
-        assert gap <= 1.1 * true or distance > 1e-3
+        assert gap <= 1.1 * true or distance * problem.loss.steepness > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -128,7 +135,7 @@ def test_the_gap_is_an_upper_bound_and_a_close_one(loss, penalty, own_hessian):
 def test_an_exact_fit_converges(loss, y, trials):
     problem = make(loss, [0, 1], y, np.full(2, float(trials)))
     solution = solve(problem)
-    links = loss_named(loss).link(np.array(y, float))
+    links = loss_named(loss).link.predictor(np.array(y, float))
     assert solution.converged
     assert coefficients(problem, solution.w) == approx([links[0], links[1] - links[0]], rel=1e-9)
 
@@ -139,7 +146,7 @@ def test_a_rare_level_among_rare_events_is_not_overshot(loss):
     y[[0, 1, 10, 11]] = 1
     problem = make(loss, np.arange(4000) < 4, y)
     solution = solve(problem)
-    links = loss_named(loss).link(np.array([2 / 3996, 0.5]))
+    links = loss_named(loss).link.predictor(np.array([2 / 3996, 0.5]))
     assert solution.converged and solution.iterations < 15
     assert coefficients(problem, solution.w) == approx([links[0], links[1] - links[0]], rel=1e-10)
 
@@ -167,7 +174,7 @@ def test_the_saturated_likelihood_is_that_of_exact_arithmetic(count):
     poisson = Decimal(count**count).ln() - count - Decimal(math.factorial(count)).ln()
     binomial = (math.comb(4 * count, count) * Decimal(3) ** (3 * count) / Decimal(4) ** (4 * count)).ln()
     for loss, y, weight, exact in (("poisson", count, 1, poisson), ("logistic", 0.25, 4 * count, binomial)):
-        found = loss_named(loss).saturated_log_likelihood(np.array([y], float), np.array([weight], float))
+        found = loss_named(loss).family.saturated_log_likelihood(np.array([y], float), np.array([weight], float))
         assert found == approx(float(exact), rel=2e-13)
 
 
@@ -185,4 +192,15 @@ def test_a_far_start_is_damped():
 
 @pytest.mark.parametrize(("loss", "invalid"), [("logistic", [1, 0, 0, 0, 1]), ("poisson", [1, 0, 0, 0, 0])])
 def test_invalid_targets(loss, invalid):
-    assert loss_named(loss).invalid(np.array([-0.1, 0, 0.5, 1, 2])).tolist() == invalid
+    assert loss_named(loss).family.invalid(np.array([-0.1, 0, 0.5, 1, 2])).tolist() == invalid
+
+
+def test_a_probit_row_keeps_its_digits_far_out_and_when_compiled():
+    loss = loss_named("probit")
+    predictor = np.linspace(-60, 60, 49)
+    mills = np.exp(norm.logpdf(predictor) - norm.logcdf(predictor))
+    losses = loss.at(predictor, np.ones(49))
+    assert losses.deviance == approx(-2 * norm.logcdf(predictor), rel=1e-12, abs=1e-300)
+    assert losses.derivative == approx(-mills, rel=1e-11, abs=1e-300)
+    assert losses.curvature == approx(mills * (mills + predictor), rel=1e-8, abs=1e-300)
+    assert [loss.scalar_derivative(each, 1.0, 0.0) for each in predictor] == approx(-mills, rel=1e-10, abs=1e-300)

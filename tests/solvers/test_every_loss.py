@@ -8,6 +8,7 @@ import pytest
 from problems import coefficients, make, sample, solve
 from pytest import approx
 from scipy.optimize import linprog, minimize
+from scipy.special import log_ndtr
 
 from linfit.objectives.constraints import Constraint
 from linfit.objectives.losses import loss_named
@@ -27,6 +28,7 @@ PAIRINGS = [
 ROW_LOSSES = {
     "squared": lambda predictor, y: (y - predictor) ** 2 / 2,
     "logistic": lambda predictor, y: np.logaddexp(0, predictor) - y * predictor,
+    "probit": lambda predictor, y: -log_ndtr((2 * y - 1) * predictor),
     "poisson": lambda predictor, y: np.exp(predictor) - y - y * (predictor - np.log(np.maximum(y, 1))),
 }
 

@@ -1,4 +1,4 @@
-"""Logistic and Poisson fits from the command line, against statsmodels and scikit-learn."""
+"""Likelihood fits from the command line, against statsmodels and scikit-learn."""
 
 import re
 
@@ -28,6 +28,7 @@ def events(table):
 
 MODELS = {
     "classes": ("won", "--loss logistic", lambda rows: ("hit", sm.families.Binomial(), {})),
+    "probit": ("won", "--loss probit", lambda rows: ("hit", sm.families.Binomial(sm.families.links.Probit()), {})),
     "shares": (
         "share",
         "--loss logistic -w trials",
@@ -64,7 +65,10 @@ def test_the_report_its_tests_and_its_predictions(cli, events, chunked, kind):
         assert column(record, key) == approx(np.array(expected), rel=1e-6)
     statistics = record["statistics"]
     assert [statistics["deviance"], statistics["null_deviance"]] == approx([fit.deviance, fit.null_deviance])
-    assert record["ratios"]["g[west]"]["estimate"] == approx(np.exp(fit.params["g[T.west]"]))
+    if kind == "probit":
+        assert "ratios" not in record
+    else:
+        assert record["ratios"]["g[west]"]["estimate"] == approx(np.exp(fit.params["g[T.west]"]))
     assert record["anova"]["g"]["chi_squared"] == approx(reference(kind, events, "a + I(a**2)").deviance - fit.deviance)
     assert record["tests"][0]["chi_squared"] == approx(fit.wald_test(np.eye(5)[1:3], scalar=True).statistic, rel=1e-6)
     scored = cli("predict m.json t.csv --interval confidence").csv
@@ -72,7 +76,7 @@ def test_the_report_its_tests_and_its_predictions(cli, events, chunked, kind):
     assert scored.upper.tolist() == approx(bounds.mean_ci_upper.tolist(), rel=1e-6)
     residuals = np.genfromtxt("r.csv", delimiter=",", skip_header=1)[:, 2:]
     assert residuals[:, 0] == approx(np.array(fit.fittedvalues))
-    assert residuals[:, 2] == approx(fit.get_influence().hat_matrix_diag, rel=1e-6)
+    assert residuals[:, 2] == approx(fit.get_influence(observed=False).hat_matrix_diag, rel=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["classes", "counts"])

@@ -72,9 +72,13 @@ class Estimate:
         result: Floats = np.minimum(self.working_weights(block) * np.einsum("ij,ij->i", own, whitened), 1)
         return result
 
+    def row_scores(self, block: Block) -> Floats:
+        """How fast each row's loss falls as its linear predictor rises."""
+        return block.weights * (block.y - self.fitted(block))
+
     def scores(self, block: Block, whitened: Floats) -> Floats:
-        """Each row's w·r·XT. At the optimum they sum to zero."""
-        result: Floats = whitened * (block.weights * (block.y - self.fitted(block)))[:, None]
+        """The same for each whitened coefficient. At the optimum they sum to zero."""
+        result: Floats = whitened * self.row_scores(block)[:, None]
         return result
 
     def pearson_residuals(self, block: Block, residual: Floats) -> Floats:

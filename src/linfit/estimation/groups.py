@@ -81,10 +81,11 @@ def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
         raise UsageError(f"{flags[0]} does not go with instruments: two-stage least squares takes plain squared loss.")
     if not design.absorbed:
         return
-    if options.loss == "logistic":
+    if options.binomial:
         raise UsageError(
-            "--loss logistic does not go with --absorb (or | in a formula): where levels have few rows, an effect for "
-            "each biases the log odds ratios, and for pairs it doubles them. Use --loss squared, or if each level has "
+            f"--loss {options.loss} does not go with --absorb (or | in a formula): where levels have few rows, an "
+            "effect for each biases the slopes, and for pairs it doubles them. "
+            "Use --loss squared, or if each level has "
             f"{limits.ROWS_PER_LOGISTIC_LEVEL} rows or more, make the column a feature with --categorical."
         )
     flags = given(*_NEED_PLAIN_ROWS, "means")

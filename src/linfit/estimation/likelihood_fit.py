@@ -1,4 +1,4 @@
-"""What a logistic or Poisson fit needs: its rows before its penalty, and an estimate that exists."""
+"""What a likelihood fit needs: its rows before its penalty, and an estimate that exists."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from linfit.notes import warning
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss, RowLosses
 from linfit.options.objective import ObjectiveOptions
 
 _ROUNDING = 1e-11
@@ -27,7 +27,7 @@ _PROVISIONAL = 1e-8  # a penalty that is yet to be chosen
 
 @frozen(kw_only=True)
 class LikelihoodEstimate(Estimate):
-    """The bread is that of XᵀWVX, where V is each row's variance. The noise has no scale to estimate."""
+    """The working weights are the rows' information. The noise has no scale to estimate."""
 
     loss: LikelihoodLoss
 
@@ -39,12 +39,17 @@ class LikelihoodEstimate(Estimate):
         return self.loss.inverse_link(self._linear(block))
 
     def working_weights(self, block: Block) -> Floats:
-        return block.weights * self.loss.curvature(self._linear(block))
+        return block.weights * self._losses(block).information
+
+    def row_scores(self, block: Block) -> Floats:
+        return -block.weights * self._losses(block).derivative
 
     def pearson_residuals(self, block: Block, residual: Floats) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            result: Floats = residual * np.sqrt(block.weights / self.loss.curvature(self._linear(block)))
+        result: Floats = np.sqrt(block.weights) * self._losses(block).pearson
         return result
+
+    def _losses(self, block: Block) -> RowLosses:
+        return self.loss.at(self._linear(block), block.y)
 
     def _linear(self, block: Block) -> Floats:
         return self.predictor(block.x) + (0 if block.offset is None else block.offset)
@@ -55,9 +60,9 @@ def provisional(problem: GroupProblem, options: ObjectiveOptions) -> GroupProble
     loss = problem.loss
     assert isinstance(loss, LikelihoodLoss)
     summary = problem.terms.summary
-    if float(summary.mean[-1]) in loss.mean_range and not summary.factor[:, -1].any():
+    if float(summary.mean[-1]) in loss.family.mean_range and not summary.factor[:, -1].any():
         name = quoted(problem.terms.data.design.response.name)
-        lacking = "both classes" if loss.two_classes else "some count above 0"
+        lacking = "both classes" if loss.family.two_classes else "some count above 0"
         raise DataError(
             f"the target {name} is of one kind only in all {summary.count:,} used rows. It takes {lacking} to fit."
         )
@@ -111,7 +116,7 @@ def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:
     causes = [listed(map(quoted, alone))] if alone else []
     causes += [f"a sum of {listed(quoted(terms.names[column]) for column in each)}" for each in together]
     cause = ", and from ".join(causes) or "the intercept"
-    rows = "the class of some rows" if problem.loss.two_classes else "some counts of 0"
+    rows = "the class of some rows" if problem.loss.family.two_classes else "some counts of 0"
     remedy = "Penalise those terms too" if terms.shrunk else "Add a penalty, as in --ridge 1"
     raise DataError(
         f"no estimate exists (separation): {rows} can be told exactly from {cause}, "
@@ -129,7 +134,7 @@ def _reference_levels_at_fault(terms: KeptTerms, loss: LikelihoodLoss) -> tuple[
     totals = shares * summary.mean[-1] + summary.factor[:, -1] @ summary.factor[:, :-1] / summary.weight
 
     def is_extreme(total: float, share: float) -> bool:
-        return any(abs(total - end * share) <= _ROUNDING * summary.mean[-1] for end in loss.mean_range)
+        return any(abs(total - end * share) <= _ROUNDING * summary.mean[-1] for end in loss.family.mean_range)
 
     names = []
     blameless: set[int] = set()

@@ -1,4 +1,4 @@
-"""Cross-validation of logistic and Poisson fits, by the held-out rows' weighted mean deviance."""
+"""Cross-validation of likelihood fits, by the held-out rows' weighted mean deviance."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -117,7 +117,7 @@ def _lasso_grid(problem: LikelihoodProblem) -> Floats:
 
 
 def _ridge_grid(problem: LikelihoodProblem) -> Floats:
-    """That of least squares, times the variance at the target's mean: it spans the Hessian's spectrum at the start."""
+    """That of least squares, times the curvature at the target's mean: it spans the Hessian's spectrum at the start."""
     unbounded = np.full(problem.size - int(problem.intercept), np.inf)
     grid = PathProblem(problem.summary, problem.intercept, problem.penalty, -unbounded, unbounded).grid("ridge")
-    return grid * (float(problem.loss.variance(problem.summary.mean[-1:])[0]) or 1.0)
+    return grid * problem.loss.typical_curvature(float(problem.summary.mean[-1]))

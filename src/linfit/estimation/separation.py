@@ -1,4 +1,4 @@
-"""Name the terms along which a logistic or Poisson fit improves for ever, so that it has no estimate."""
+"""Name the terms along which a likelihood fit improves for ever, so that it has no estimate."""
 
 import numpy as np
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses.base import LikelihoodLoss, Loss
+from linfit.objectives.losses.base import Loss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.summary.summary import Summary
 
 _MOST_SCORES = 1 << 20  # distinct ones; beyond that they are rounded, so that memory stays bounded
@@ -56,7 +57,7 @@ class ErrorSums:
         errors = np.abs(target - loss.inverse_link(predictor))
         scored = np.isfinite(errors)
         if isinstance(loss, LikelihoodLoss):
-            scored &= ~loss.invalid(target) & (trials > 0)
+            scored &= ~loss.family.invalid(target) & (trials > 0)
         if not scored.any():
             return None
         target = target[scored]
@@ -65,12 +66,13 @@ class ErrorSums:
         if not isinstance(loss, LikelihoodLoss):
             return cls(Summary.of(rows))
         trials = trials[scored]
-        sums = cls(Summary.of(rows, trials), float(trials @ loss.unit_deviance(predictor, target)))
-        if not loss.two_classes:
+        sums = cls(Summary.of(rows, trials), float(trials @ loss.at(predictor, target).deviance))
+        if not loss.family.two_classes:
             return sums
         events, others = trials * target, trials * (1 - target)
-        log_loss = float(events @ np.logaddexp(0, -predictor) + others @ np.logaddexp(0, predictor))
-        right = float(np.where(predictor > 0, events, others).sum())
+        log_mean, log_complement, _ = loss.link.logs(predictor)
+        log_loss = -float(events @ log_mean + others @ log_complement)
+        right = float(np.where(log_mean > log_complement, events, others).sum())
         return replace(sums, classes=(log_loss, right), ranking=(np.column_stack([predictor, events, others]),))
 
     def merged(self, other: "ErrorSums") -> "ErrorSums":

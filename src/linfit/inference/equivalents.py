@@ -27,7 +27,9 @@ def glmnet(problem: Problem) -> str | None:
     ridge = penalty.ridge / summary.weight
     arguments = ["x", "y"]
     if isinstance(problem, LikelihoodProblem):
-        arguments.append('family="binomial"' if problem.loss.two_classes else 'family="poisson"')
+        if not (problem.loss.usual and problem.loss.family.glmnet):
+            return None
+        arguments.append(f'family="{problem.loss.family.glmnet}"')
     else:
         rows = summary.factor if problem.intercept else summary.about(0 * summary.mean)
         ridge *= float(lengths(rows[:, -1:])[0]) / math.sqrt(summary.weight)
@@ -51,15 +53,18 @@ def _estimator(problem: Problem) -> tuple[str, str] | None:
         if lasso and ridge:
             return "ElasticNet", f"alpha={lasso + ridge:.10g}, l1_ratio={lasso / (lasso + ridge):.10g}"
         return ("Lasso", f"alpha={lasso:.10g}") if lasso else ("Ridge", f"alpha={penalty.ridge:.10g}")
-    if not problem.loss.two_classes:
-        return None if lasso else ("PoissonRegressor", f"alpha={ridge:.10g}")
+    name = problem.loss.family.scikit_learn
+    if name is None or not problem.loss.usual:
+        return None
+    if not problem.loss.family.two_classes:
+        return None if lasso else (name, f"alpha={ridge:.10g}")
     has_shares = problem.profile.saturated_log_likelihood != 0
     if has_shares or not lasso + ridge:
         return None
     arguments = f"C={1 / (problem.summary.weight * (lasso + ridge)):.10g}"
     if lasso:
         arguments += f', l1_ratio={lasso / (lasso + ridge):.10g}, solver="saga"'
-    return "LogisticRegression", arguments
+    return name, arguments
 
 
 def _is_plain(problem: Problem) -> bool:

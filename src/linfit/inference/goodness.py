@@ -94,9 +94,14 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
             "errors run too small. Use --se hc1."
         )
     if isinstance(fit.problem, LikelihoodProblem) and not fit.problem.profile.whole:
-        counts = "events or trials" if fit.problem.loss.two_classes else "weighted counts"
+        counts = "events or trials" if fit.problem.loss.family.two_classes else "weighted counts"
         errors = ", and the errors are hc1" if covariance and covariance.kind == "hc1" else ""
         yield note(f"some {counts} are not whole numbers, so there is no likelihood{errors}.")
+    elif covariance and not covariance.sandwich and _weighs_classes(fit):
+        yield note(
+            f"each weight counts as so many trials, {fit.terms.summary.weight:,.0f} in all. For survey weights, which "
+            "count no trials, pass --se hc1."
+        )
     yield from _small_level_notes(fit)
     if isinstance(fit.problem, QuadraticProblem) and _zeros_and_ones(fit):
         yield note(
@@ -107,15 +112,20 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
 def _small_level_notes(fit: GroupFit) -> Iterator[Note]:
     """Each level's effect is then so uncertain that it biases all the others, however many levels there are."""
     data = fit.terms.data
-    if not (isinstance(fit.problem, LikelihoodProblem) and fit.problem.loss.two_classes) or fit.terms.shrunk:
+    if not (isinstance(fit.problem, LikelihoodProblem) and fit.problem.loss.family.two_classes) or fit.terms.shrunk:
         return
     for place, levels in data.levels.items():
         trials = max(data.summary.weight, data.summary.count) / len(levels)
         if len(levels) >= _MANY_LEVELS and trials < limits.ROWS_PER_LOGISTIC_LEVEL and (place,) in data.design.effects:
             yield warning(
                 f"{quoted(data.design.variables[place].name)} has only {trials:.3g} rows for each level, so the "
-                "log odds ratios are biased away from 0: for pairs they double. Under --loss squared they are not."
+                "slopes are biased away from 0: for pairs they double. Under --loss squared they are not."
             )
+
+
+def _weighs_classes(fit: GroupFit) -> bool:
+    binomial = isinstance(fit.problem, LikelihoodProblem) and fit.problem.loss.family.two_classes
+    return binomial and fit.terms.data.design.weights is not None and _zeros_and_ones(fit)
 
 
 def _overdispersed(found: Statistics) -> bool:
@@ -195,7 +205,7 @@ def _likelihood(problem: LikelihoodProblem, fit: GroupFit, slopes: Floats) -> St
     found = _common(fit, slopes, problem.log_likelihood(w), fit.estimate.parameters, more=0)
     deviance = problem.deviance(w)
     dispersion = None
-    if not (problem.loss.two_classes and _zeros_and_ones(fit)):
+    if not (problem.loss.family.two_classes and _zeros_and_ones(fit)):
         dispersion = problem.pearson_chi_squared(w) / found.df_residual if found.df_residual > 0 else math.nan
     chi_squared = max(problem.null_deviance - deviance, 0) if found.df_model > 0 else math.nan
     return replace(

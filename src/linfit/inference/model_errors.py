@@ -8,8 +8,9 @@ from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.distributions import Normal, StudentT
 from linfit.inference.mixture import posterior_covariance
 from linfit.notes import warning
-from linfit.objectives.losses.base import LikelihoodLoss, Loss
+from linfit.objectives.losses.base import Loss
 from linfit.objectives.losses.huber import Huber
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.losses.squared import Squared
 

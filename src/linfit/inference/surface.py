@@ -7,7 +7,8 @@ import numpy as np
 
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, lengths
-from linfit.objectives.losses.base import LikelihoodLoss, Loss, RobustLoss
+from linfit.objectives.losses.base import Loss, RobustLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.problem import Problem
 from linfit.objectives.rows import Rows
 
@@ -111,7 +112,7 @@ class _RowSample:
         rows = self.rows
         predictor = rows.predictor(w)
         if isinstance(self.loss, LikelihoodLoss):
-            total = float(rows.weights @ self.loss.unit_deviance(predictor, rows.y)) / 2
+            total = float(rows.weights @ self.loss.at(predictor, rows.y).deviance) / 2
         else:
             assert isinstance(self.loss, RobustLoss)
             total = self.loss.dual_value(-self.row_loss.derivative(predictor, rows.y), rows.y - predictor)

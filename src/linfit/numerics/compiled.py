@@ -16,6 +16,8 @@ def compiled(function: Callable[..., Any], signature: Any, callback: bool = Fals
 
     decorator = numba.cfunc if callback else partial(numba.njit, nogil=True)
     jit = partial(decorator, signature, fastmath=_FAST, error_model="numpy")
+    if function.__closure__:  # the cache would not notice a change in the functions that it calls
+        return jit()(function)
     with suppress(Exception):  # a damaged cache can fail in any way
         return jit(cache=True)(function)
     with suppress(Exception):

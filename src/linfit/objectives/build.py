@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from linfit.objectives.constraints import Constraint
 from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.base import LikelihoodLoss, Loss, RobustLoss
+from linfit.objectives.losses.base import Loss, RobustLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.penalty import Penalty
 from linfit.objectives.problem import Problem
 from linfit.objectives.quadratic import QuadraticProblem

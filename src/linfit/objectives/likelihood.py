@@ -1,4 +1,4 @@
-"""Logistic and Poisson regression: a negative log-likelihood, summed over the rows."""
+"""Generalised linear models: a negative log-likelihood, summed over the rows."""
 
 import copy
 import math
@@ -17,6 +17,7 @@ from linfit.objectives.likelihood_gap import NEWTON_GAP, LikelihoodGap, Minimum
 from linfit.objectives.likelihood_passes import (
     Detail,
     Evaluation,
+    Misfit,
     OnBlocks,
     ProfilePass,
     Reducer,
@@ -24,7 +25,7 @@ from linfit.objectives.likelihood_passes import (
     likelihood_rows,
     likelihood_table,
 )
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.meter import Work, count_passes
 from linfit.objectives.null_model import null_level
 from linfit.objectives.penalty import Penalty
@@ -78,6 +79,7 @@ class LikelihoodProblem(Problem):
         self._reducer: Reducer | None = None
         self._last: _Evaluated | None = None
         self._expanded: Expansion | None = None
+        self._misfits: tuple[Floats, Floats] | None = None
         self._left_out: int | None = None
         self._detail = Detail.FACTOR if self.singular or self.wide else Detail.GRAM
         self._gap = LikelihoodGap(self)
@@ -193,15 +195,25 @@ class LikelihoodProblem(Problem):
         return self.profile.saturated_log_likelihood - self.deviance(w) / 2 if self.profile.whole else math.nan
 
     def pearson_chi_squared(self, w: Floats) -> float:
-        return self._mean_weight * self._sums(w, self._detail).pearson
+        return float(self._misfit(w)[1])
 
     def sse(self, w: Floats) -> float:
         """Σ weight·(y − μ)²."""
-        return self._mean_weight * self._sums(w).sse
+        return float(self._misfit(w)[0])
 
     def bread_at(self, w: Floats) -> Floats:
-        """T with TTᵀ = (XᵀWVX)⁻¹ for the centred coefficients. A ridge is added to XᵀWVX."""
-        return self.coordinates.centred_change(inverse(self.expansion(w).factor)) / math.sqrt(self.summary.weight)
+        """T such that TTᵀ is the inverse of Fisher's information on the centred coefficients. There is no penalty."""
+        if self.loss.canonical:
+            factor = self.expansion(w).factor
+        else:
+            sums = self.reduce(Evaluation(self.loss, w, Detail.FACTOR, expected=True))
+            factor = triangle(sums.second_order)[: self.size, :-1] / math.sqrt(sums.weight)
+        return self.coordinates.centred_change(inverse(factor)) / math.sqrt(self.summary.weight)
+
+    def _misfit(self, w: Floats) -> Floats:
+        if self._misfits is None or not np.array_equal(self._misfits[0], w):
+            self._misfits = (w.copy(), self._mean_weight * self.reduce(Misfit(self.loss, w)))
+        return self._misfits[1]
 
     def _expand(self, w: Floats) -> Expansion:
         """From the Gram matrix, until that first proves ill-conditioned. From then on by QR."""
@@ -228,7 +240,7 @@ class LikelihoodProblem(Problem):
     def _copy(self) -> Self:
         """To be changed. Sums over the rows are kept, and nothing that depends on the penalty."""
         other = copy.copy(self)
-        other._expanded = None
+        other._expanded = other._misfits = None
         other._gap = LikelihoodGap(other)
         return other
 

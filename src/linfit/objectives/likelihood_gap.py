@@ -1,7 +1,7 @@
 """Certify how far a likelihood objective is above its minimum.
 
-Let d be the Newton step from w, and let it move no row's linear predictor by more than ν < 1. The rows' derivatives,
-moved along d to first order, are a feasible point of the dual problem. Because |φ‴| ≤ φ″, its value shows that
+Let d be the Newton step from w, and let it move no row's linear predictor by more than ν/M, where |φ‴| ≤ Mφ″ and
+ν < 1. The rows' derivatives, moved along d to first order, are a feasible point of the dual problem. So
 
     f(w) − f* ≤ (the gain that the step predicts) + ν·dᵀHd/2.
 
@@ -104,7 +104,7 @@ class LikelihoodGap:
         step = self._step(expansion)
         largest_move = self._move_bound(step.move)
         if largest_move > _LARGEST_MOVE and step.gain <= _SMALL_GAIN * problem.null_loss:
-            largest_move = float(problem.reach(step.move)[0])
+            largest_move = problem.loss.steepness * float(problem.reach(step.move)[0])
         if not (step.exact and largest_move <= _LARGEST_MOVE):
             self._failed_proofs += 1
             if self._failed_proofs >= _SUSPECT_ITERATIONS:
@@ -128,7 +128,7 @@ class LikelihoodGap:
         free = (problem.ridge == 0) & (problem.lasso == 0) & (problem.lower < problem.upper)
         fitted = np.abs(triangle(expansion.matrix[:, free]).diagonal())
         plain = np.abs(triangle(problem.matrix[:, free]).diagonal())
-        typical = math.sqrt(float(problem.loss.variance(problem.summary.mean[-1:])[0])) or 1.0
+        typical = math.sqrt(problem.loss.typical_curvature(float(problem.summary.mean[-1])))
         return len(fitted) == len(plain) == free.sum() and bool((fitted > _FLAT * typical * plain).all())
 
     def _step(self, expansion: Expansion) -> NewtonStep:
@@ -149,5 +149,5 @@ class LikelihoodGap:
     def _move_bound(self, move: Floats) -> float:
         """No row's weighted squared move exceeds the sum of them all, which the summary gives."""
         problem = self._problem
-        typical = float(np.linalg.norm(problem.matrix @ move))
+        typical = problem.loss.steepness * float(np.linalg.norm(problem.matrix @ move))
         return typical * math.sqrt(problem.summary.count / problem.profile.least_weight)

@@ -6,7 +6,7 @@ from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.meter import count_passes
 from linfit.objectives.row_store import RowStore, SpillStore
 from linfit.objectives.rows import Rows
@@ -29,7 +29,7 @@ class HeldOutDeviance:
     def map(self, rows: Rows) -> Floats:
         rows = rows[np.flatnonzero(rows.folds == self.fold)]
         predictors = self.points.T @ rows.x.T + rows.offset
-        deviances = [rows.weights @ self.loss.unit_deviance(each, rows.y) for each in predictors]
+        deviances = [rows.weights @ self.loss.at(each, rows.y).deviance for each in predictors]
         return np.append(deviances, rows.weights.sum())
 
     def merge(self, first: Floats, second: Floats) -> Floats:

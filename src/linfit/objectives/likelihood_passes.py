@@ -8,7 +8,7 @@ import numpy as np
 from linfit.design.block import Block, Pass
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, triangle
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.rows import Encoder, RowPass, Rows
 
 Result = TypeVar("Result")
@@ -78,12 +78,12 @@ class ProfilePass:
 
     def map(self, rows: Rows) -> Profile:
         weights = rows.weights * self.mean_weight
-        counts = np.array([weights * rows.y, weights] if self.loss.two_classes else [weights * rows.y])
+        counts = np.array([weights * rows.y, weights] if self.loss.family.two_classes else [weights * rows.y])
         return Profile(
             float(rows.offset.min(initial=np.inf)),
             float(rows.offset.max(initial=-np.inf)),
             float(rows.weights.min(initial=np.inf)),
-            self.loss.saturated_log_likelihood(rows.y, weights),
+            self.loss.family.saturated_log_likelihood(rows.y, weights),
             bool((np.abs(counts - counts.round()) <= _ROUNDED * np.minimum(counts, 1 + _ROUNDED * weights)).all()),
         )
 
@@ -99,14 +99,17 @@ class ProfilePass:
 
 @frozen
 class LevelPass:
-    """Weighted sums of the mean and of the curvature, where the predictor is `level` plus the offset."""
+    """Weighted sums of μ, μ′, φ′ and φ″, where the predictor is `level` plus the offset."""
 
     loss: LikelihoodLoss
     level: float
 
     def map(self, rows: Rows) -> Floats:
         predictor = rows.offset + self.level
-        return np.array([self.loss.inverse_link(predictor), self.loss.curvature(predictor)]) @ rows.weights
+        link = self.loss.link
+        losses = self.loss.at(predictor, rows.y)
+        columns = [link.mean(predictor), np.exp(link.logs(predictor)[2]), losses.derivative, losses.curvature]
+        return np.array(columns) @ rows.weights
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second
@@ -125,8 +128,6 @@ class Sums(NamedTuple):
 
     weight: float
     deviance: float
-    sse: float
-    pearson: float  # 0 at `Detail.GRADIENT`
     gradient: Floats
     second_order: Floats  # XᵀWVX, or [U | z] with UᵀU equal to that and Uᵀz the gradient, or nothing
 
@@ -136,17 +137,16 @@ class Evaluation:
     loss: LikelihoodLoss
     w: Floats
     detail: Detail
+    expected: bool = False  # whether the Hessian is the expected one, which is Fisher's information
 
     def map(self, rows: Rows) -> Sums:
-        predictor = rows.predictor(self.w)
-        misfit = self.loss.derivative(predictor, rows.y)
+        losses = self.loss.at(rows.predictor(self.w), rows.y)
+        misfit = losses.derivative
         scores = rows.weights * misfit
-        deviance = float(rows.weights @ self.loss.unit_deviance(predictor, rows.y))
-        sums = Sums(float(rows.weights.sum()), deviance, float(scores @ misfit), 0.0, scores @ rows.x, np.zeros(0))
+        sums = Sums(float(rows.weights.sum()), float(rows.weights @ losses.deviance), scores @ rows.x, np.zeros(0))
         if self.detail is Detail.GRADIENT:
             return sums
-        curvature = self.loss.curvature(predictor)
-        sums = sums._replace(pearson=float(scores @ np.where(misfit == 0, 0, misfit / curvature)))
+        curvature = losses.information if self.expected else losses.curvature
         if self.detail is Detail.GRAM:
             scaled = np.einsum("ij,i->ij", rows.x, np.sqrt(rows.weights * curvature))
             return sums._replace(second_order=scaled.T @ scaled)
@@ -164,11 +164,25 @@ class Evaluation:
         return Sums(
             first.weight + second.weight,
             first.deviance + second.deviance,
-            first.sse + second.sse,
-            first.pearson + second.pearson,
             first.gradient + second.gradient,
             second_order,
         )
+
+
+@frozen
+class Misfit:
+    """Σ weight·(y − μ)², and Pearson's χ²."""
+
+    loss: LikelihoodLoss
+    w: Floats
+
+    def map(self, rows: Rows) -> Floats:
+        predictor = rows.predictor(self.w)
+        residuals = [rows.y - self.loss.inverse_link(predictor), self.loss.at(predictor, rows.y).pearson]
+        return np.square(residuals) @ rows.weights
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return first + second
 
 
 def _shortened(rows: Floats) -> Floats:

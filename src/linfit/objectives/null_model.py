@@ -7,11 +7,12 @@ import numpy as np
 
 from linfit.numerics.linalg import Floats
 from linfit.objectives.likelihood_passes import LevelPass, Profile
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.summary.summary import Summary
 
 _SETTLED = 1e-9  # an error in the level enters the deviance as its square
 _MOST_PASSES = 100
+_LONGEST_STEP = 5
 
 
 def null_level(
@@ -19,26 +20,37 @@ def null_level(
 ) -> float:
     """The intercept at which the fitted means average the target's mean, by Newton's method on the link's scale.
 
-    That takes one step under a log link, and none without an offset. Bisection keeps the others safe.
+    That takes one step under a log link, and none without an offset. Under a link that is not canonical, an offset
+    makes it only a start.
     """
-    goal = float(loss.link(summary.mean[-1:].clip(*loss.mean_range))[0])
+    link = loss.link
+    goal = float(link.predictor(summary.mean[-1:].clip(*loss.family.mean_range))[0])
     if not math.isfinite(goal):  # every target is at one end of the range, which no intercept reaches
         return 0.0
-    low = goal - profile.greatest_offset
-    high = goal - profile.least_offset
-    level = low
+
+    def to_the_mean(level: float) -> float:
+        mean, slope, _, _ = reduce(LevelPass(loss, level))[:, None] / summary.count
+        average = link.predictor(mean)
+        return float(((goal - average) * np.exp(link.logs(average)[2]) / slope)[0])
+
+    def to_the_minimum(level: float) -> float:
+        _, _, derivative, curvature = reduce(LevelPass(loss, level))
+        return float(np.clip(-derivative / curvature, -_LONGEST_STEP, _LONGEST_STEP))
+
+    low, high = goal - profile.greatest_offset, goal - profile.least_offset
+    level = _root(to_the_mean, low, low, high)
+    return level if loss.canonical or low == high else _root(to_the_minimum, level, -math.inf, math.inf)
+
+
+@np.errstate(all="ignore")
+def _root(newton_step: Callable[[float], float], level: float, low: float, high: float) -> float:
+    """Bisection keeps the steps safe."""
     for _ in range(_MOST_PASSES):
         if high - low <= _SETTLED:
             break
-        mean, curvature = reduce(LevelPass(loss, level))[:, None] / summary.count
-        with np.errstate(all="ignore"):
-            miss = float(loss.link(mean)[0]) - goal
-            following = level - float((miss * loss.variance(mean) / curvature)[0])
-        if abs(following - level) <= _SETTLED:
-            return following
-        if miss < 0:
-            low = level
-        else:
-            high = level
-        level = following if low < following < high else (low + high) / 2
+        step = newton_step(level)
+        if abs(step) <= _SETTLED:
+            return level + step
+        low, high = (level, high) if step > 0 or (math.isnan(step) and level < 0) else (low, level)
+        level = level + step if low < level + step < high else (low + high) / 2
     return level

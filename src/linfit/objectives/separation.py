@@ -15,7 +15,7 @@ import numpy as np
 
 from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask, lengths
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.rows import Rows
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _ADDED_ROWS = 100  # in each pass, and two more for each coefficient
 
 def _sides(loss: LikelihoodLoss, y: Floats) -> Floats:
     """1 at the top of the range, −1 at the bottom, and 0 inside."""
-    least, greatest = loss.mean_range
+    least, greatest = loss.family.mean_range
     return np.where(y >= greatest, 1.0, np.where(y <= least, -1.0, 0.0))
 
 

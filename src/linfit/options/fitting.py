@@ -7,7 +7,7 @@ from linfit.frozen import frozen
 from linfit.options.flag import Flag, between
 from linfit.options.inference import InferenceOptions
 from linfit.options.model import ModelOptions
-from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
+from linfit.options.objective import CONSTRAINTS, KINKED, PENALTIES, ObjectiveOptions
 from linfit.options.reading import Reading
 from linfit.options.solving import SolverOptions
 
@@ -24,7 +24,7 @@ class Settings(SolverOptions, ObjectiveOptions, ModelOptions, Reading):
         self.refuse_together(
             ["loss"] if self.robust else [], ["textbook"], "use either --loss squared with it, or this loss without it."
         )
-        if self.stop == "gradient" and self.loss in ("absolute", "quantile"):
+        if self.stop == "gradient" and self.loss in KINKED:
             raise UsageError(f"{self.loss} loss has no gradient at its minimum. Use --stop gap, step or loss.")
 
 

@@ -14,8 +14,14 @@ _SPREAD = Range("from 1e-70 to 1e70", lambda x: 1e-70 <= x <= 1e70)
 PENALTIES = ("ridge", "lasso")
 CONSTRAINTS = ("nonnegative", "constraint")
 _ROBUST = ("absolute", "huber", "quantile")
-_LIKELIHOODS = ("logistic", "poisson")
-_LOSSES = ("squared", *_ROBUST, *_LIKELIHOODS)
+KINKED = ("absolute", "quantile")  # the losses that have no gradient at their minimum
+# Each names a file in objectives/families/, and a class in objectives/links.py.
+LIKELIHOODS = {
+    "logistic": ("binomial", "logit"),
+    "probit": ("binomial", "probit"),
+    "poisson": ("poisson", "log"),
+}
+LOSSES = ("squared", *LIKELIHOODS, *_ROBUST)
 
 
 @frozen(kw_only=True)
@@ -45,14 +51,11 @@ class ObjectiveOptions(Checked):
     )
     nonnegative: Annotated[bool, Flag("Objective", "Keep every slope at 0 or above.", bool)] = False
     constraint: Annotated[Texts, Flag("Objective", "Such as 'a + 2*b <= 1'.", metavar="TEXT", many=True)] = None
-    loss: Annotated[
-        Literal["squared", "absolute", "huber", "quantile", "logistic", "poisson"],
-        Flag("Objective", "squared, logistic, poisson, absolute, huber or quantile.", metavar="NAME", choices=_LOSSES),
-    ] = "squared"
+    loss: Annotated[str, Flag("Objective", f"{', '.join(LOSSES)}.", metavar="NAME", choices=LOSSES)] = "squared"
     quantile: Annotated[
         float | None, Flag("Objective", "For --loss quantile. Default: 0.5.", float, "Q", valid=FRACTION)
     ] = None
-    event: Annotated[str | None, Flag("Objective", "The class that logistic loss counts as 1.", metavar="LEVEL")] = None
+    event: Annotated[str | None, Flag("Objective", "The class that counts as 1.", metavar="LEVEL")] = None
     offset: Annotated[str | None, Flag("Objective", "Joins the linear predictor: 'log(hours)'.", metavar="EXPR")] = None
 
     def __post_init__(self) -> None:
@@ -71,9 +74,9 @@ class ObjectiveOptions(Checked):
             [*PENALTIES, *CONSTRAINTS, "folds", "fold_column"],
             "use either --loss squared with it, or this loss without it.",
         )
-        self.refuse_unless(self.loss == "logistic", ["event"], "--loss logistic")
+        self.refuse_unless(self.binomial, ["event"], "--loss logistic or probit")
         self.refuse_unless(
-            self.likelihood, ["offset"], "--loss logistic or poisson. Otherwise subtract it from the target"
+            self.likelihood, ["offset"], "a likelihood, such as --loss poisson. Otherwise subtract it from the target"
         )
         self.refuse_unless(self.bayes, ["prior_sd", "noise_sd"], "--bayes")
         self.refuse_unless(self.loss == "quantile", ["quantile"], "--loss quantile")
@@ -104,7 +107,11 @@ class ObjectiveOptions(Checked):
     @property
     def likelihood(self) -> bool:
         """Whether the loss is that of a generalised linear model."""
-        return self.loss in _LIKELIHOODS
+        return self.loss in LIKELIHOODS
+
+    @property
+    def binomial(self) -> bool:
+        return self.likelihood and LIKELIHOODS[self.loss][0] == "binomial"
 
     @property
     def shrunk(self) -> bool:

@@ -7,7 +7,7 @@ from linfit.design.design import INTERCEPT
 from linfit.design.ordering import terms_in_reading_order
 from linfit.frozen import frozen
 from linfit.inference.coefficients import Coefficient
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.report.document import Figures, Paragraph, Table
 from linfit.results.fit import FitResult
 
@@ -81,10 +81,8 @@ def estimates(result: FitResult, digits: Digits) -> Iterator[Paragraph | Table]:
     if len(zeros) > _FEW_ZEROS:
         yield Paragraph(f"The other {len(zeros):,} slopes are exactly 0. --format csv lists them.")
     yield from digits.remarks(rows.values())
-    if isinstance(result.loss, LikelihoodLoss) and (
-        slopes := [name for name in rows if not _is_intercept(result, name)]
-    ):
-        yield _ratios(result, result.loss, slopes, digits)
+    if (title := result.loss.ratio_name) and (slopes := [name for name in rows if not _is_intercept(result, name)]):
+        yield _ratios(result, title, slopes, digits)
 
 
 def interval_titles(level: float) -> list[str]:
@@ -112,7 +110,7 @@ def _equation(result: FitResult, rows: dict[str, Coefficient], digits: Digits) -
     more = [*filter(None, [result.model.offset]), *(["effects"] if result.absorbed else [])]
     left = result.target
     if isinstance(result.loss, LikelihoodLoss):
-        left = f"log {'odds' if result.loss.two_classes else 'mean'} of {result.model.event or result.target}"
+        left = f"{result.loss.link.scale} of {result.model.event or result.target}"
     return f"{left} = {' + '.join([text or '0', *more])}"
 
 
@@ -143,7 +141,7 @@ def _table(result: FitResult, rows: dict[str, Coefficient], digits: Digits) -> T
     return Table(None, ["Term", *(title for title, _ in shown)], cells)
 
 
-def _ratios(result: FitResult, loss: LikelihoodLoss, names: list[str], digits: Digits) -> Table:
+def _ratios(result: FitResult, title: str, names: list[str], digits: Digits) -> Table:
     assert result.ratios is not None
     width = 3 if result.model.std_errors else 1
     cells = []
@@ -154,4 +152,4 @@ def _ratios(result: FitResult, loss: LikelihoodLoss, names: list[str], digits: D
         cells.append(
             [marked(name, row.estimable), *(digits(value, value * (row.error_bound or 0)) for value in values)]
         )
-    return Table(None, ["Term", loss.ratio_name.capitalize(), *interval_titles(result.model.level)][: width + 1], cells)
+    return Table(None, ["Term", title.capitalize(), *interval_titles(result.model.level)][: width + 1], cells)

@@ -7,7 +7,7 @@ import numpy as np
 from linfit.inference.anova import EffectTest
 from linfit.inference.hypotheses import Hypothesis
 from linfit.inference.means import MarginalMeans, Mean
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.report.document import Figures, Paragraph, Table
 from linfit.report.estimates import Digits, interval_titles, t_bound
 from linfit.report.sections import Blocks
@@ -76,8 +76,8 @@ def _means(result: FitResult, factor: str, means: MarginalMeans, digits: Digits,
     header = [factor, "Mean", "Std. error", *interval_titles(result.model.level)]
     rows = [[name, *_interval(row, digits, bound)] for name, row in means.levels.items()]
     if isinstance(loss, LikelihoodLoss):
-        title += f", as {'log odds' if loss.two_classes else 'logarithms'}"
-        header.append("Probability" if loss.two_classes else "Count")
+        title += f", as {loss.link.scale}"
+        header.append(loss.family.mean_name.capitalize())
         for row, mean in zip(rows, means.levels.values(), strict=True):
             value = float(loss.inverse_link(np.array(mean.estimate)))
             row.append(digits(value, value * bound * mean.std_error))

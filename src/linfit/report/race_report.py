@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from linfit.design.ordering import terms_in_reading_order
 from linfit.errors import counted, listed
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.report import convergence, race_details
 from linfit.report.document import ABSENT, Document, Facts, Figures, Paragraph, Table
 from linfit.report.verdict import verdict

@@ -27,7 +27,6 @@ from linfit.inference.instruments import InstrumentChecks
 from linfit.inference.questions import Answers
 from linfit.inference.sandwiches import kind_of_errors
 from linfit.notes import Note, note, warning
-from linfit.objectives.losses.base import LikelihoodLoss
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import as_list
 from linfit.results.fit import FitResult, ModelDescription, Ratio, SolverResult
@@ -99,7 +98,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         clusters=min(uncertainty.clusters.values()) if uncertainty.clusters else None,
         diagnostics=findings.diagnostics,
         cluster_columns=uncertainty.clusters,
-        ratios=_ratios(table) if isinstance(fit.group.loss, LikelihoodLoss) else None,
+        ratios=_ratios(table) if fit.group.loss.ratio_name else None,
         absorbed=dict(zip(map(":".join, design.absorbed), fit.absorption.effects.sizes, strict=True))
         if fit.absorption
         else None,

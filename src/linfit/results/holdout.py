@@ -6,7 +6,7 @@ from linfit.errors import counted
 from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
 from linfit.notes import Note, note
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.reading.table import Request, Table
 from linfit.results.model import FittedModel
 from linfit.results.observations import Observations

@@ -25,7 +25,7 @@ def loop_arguments(loss: Loss, rows: Rows) -> tuple[Any, ...]:
 
 
 def compiled_derivative(loss: Loss) -> Any:
-    return _callback(type(loss).row_derivative, _DERIVATIVE)
+    return _callback(loss.scalar_derivative, _DERIVATIVE)
 
 
 def compiled_update(update: Update) -> Any:

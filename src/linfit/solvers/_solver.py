@@ -9,11 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses import loss_names
 from linfit.objectives.problem import Problem
+from linfit.options.objective import KINKED, LOSSES
 
-SMOOTH_LOSSES = loss_names(smooth=True)
-ALL_LOSSES = SMOOTH_LOSSES | loss_names(smooth=False)
+ALL_LOSSES = frozenset(LOSSES)
+SMOOTH_LOSSES = ALL_LOSSES.difference(KINKED)
 
 
 class Step(NamedTuple):

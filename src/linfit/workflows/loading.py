@@ -18,7 +18,7 @@ from linfit.estimation.solver_choice import SolverChoice
 from linfit.frozen import frozen
 from linfit.notes import Note, note
 from linfit.objectives.losses import loss_named
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.row_store import SpillStore
 from linfit.options.fitting import Settings
 from linfit.options.flag import as_list
@@ -61,8 +61,8 @@ def roles_of(settings: Settings) -> Roles:
         where=as_list(settings.where),
         offset=settings.offset,
         absorb=as_list(settings.absorb),
-        two_classes=isinstance(loss, LikelihoodLoss) and loss.two_classes,
-        log_scale=isinstance(loss, LikelihoodLoss),
+        two_classes=isinstance(loss, LikelihoodLoss) and loss.family.two_classes,
+        log_scale=isinstance(loss, LikelihoodLoss) and loss.usual,
         event=settings.event,
         penalised=settings.shrunk and not loss.rowwise,
     )
@@ -76,7 +76,7 @@ def needs_of(settings: Settings, keeps_rows: bool, revisited: bool = False) -> N
         random_folds=settings.fold_count,
         seed=settings.seed,
         event=settings.event,
-        target_rule=loss if isinstance(loss, LikelihoodLoss) else None,
+        target_rule=loss.family if isinstance(loss, LikelihoodLoss) else None,
         revisited=keeps_rows or revisited,
         kept_bytes=settings.memory_bytes if keeps_rows else 0,
         most_bytes=settings.memory_bytes,

@@ -16,7 +16,7 @@ from linfit.errors import DataError, counted, listed, quoted
 from linfit.frozen import frozen
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats, Integers
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.options.flag import as_list
 from linfit.options.predicting import PredictOptions
 from linfit.reading import arrays

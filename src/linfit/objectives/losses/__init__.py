@@ -1,22 +1,19 @@
-"""One file for each loss, named as `--loss` names it."""
+"""The losses, by the names that `--loss` gives them."""
 
-import pkgutil
 from importlib import import_module
-from typing import Any
 
 from linfit.objectives.losses.base import Loss
+from linfit.options.objective import LIKELIHOODS
 
 
 def loss_named(name: str, quantile: float | None = None) -> Loss:
-    loss: Loss = _kind(name)() if quantile is None else _kind(name)(quantile)
+    if name in LIKELIHOODS:
+        from linfit.objectives import links
+        from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
+
+        family, link = LIKELIHOODS[name]
+        kind = getattr(import_module(f"linfit.objectives.families.{family}"), family.capitalize())
+        return LikelihoodLoss(name, kind(), getattr(links, link.capitalize())())
+    kind = getattr(import_module(f"{__name__}.{name}"), name.capitalize())
+    loss: Loss = kind() if quantile is None else kind(quantile)
     return loss
-
-
-def loss_names(smooth: bool) -> frozenset[str]:
-    """Of the losses that have a gradient everywhere, or of the others."""
-    names = [file.name for file in pkgutil.iter_modules(__path__) if file.name != "base"]
-    return frozenset(name for name in names if _kind(name).smooth == smooth)
-
-
-def _kind(name: str) -> Any:
-    return getattr(import_module(f"{__name__}.{name}"), name.capitalize())

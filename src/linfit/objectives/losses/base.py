@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from linfit.frozen import frozen
-from linfit.numerics.linalg import Floats, Mask
+from linfit.numerics.linalg import Floats
 
 # derivative(predictor, y, constant), written so that it runs on arrays and also compiles for single numbers.
 Derivative = Callable[[Floats, Floats, float], Floats]
@@ -32,6 +32,16 @@ class Loss(ABC):
     def constant(self) -> float:
         """The number that `row_derivative` needs beside the row, if any."""
         return 0.0
+
+    @property
+    def ratio_name(self) -> str | None:
+        """Of exp(coefficient), if that means anything."""
+        return None
+
+    @property
+    def scalar_derivative(self) -> Derivative:
+        """`derivative` as a plain function, for compiled loops."""
+        return type(self).row_derivative
 
     def derivative(self, predictor: Floats, y: Floats) -> Floats:
         """Of each row's loss with respect to its linear predictor. At a kink, one of the slopes there."""
@@ -78,49 +88,3 @@ class RobustLoss(Loss):
     @abstractmethod
     def log_likelihood(self, mean_loss: float, count: int) -> float:
         """Of rows of weight 1, at the best scale of the noise. NaN if there is none."""
-
-
-@frozen
-class LikelihoodLoss(Loss):
-    """The negative log-likelihood φ(η) of an exponential family with its canonical link and no dispersion.
-
-    η is the linear predictor, and the fitted mean is μ = `inverse_link`(η). Then φ′ = μ − y and φ″ = `variance`(μ).
-    The proof of convergence needs |φ‴| ≤ φ″.
-    """
-
-    requirement: ClassVar[str]  # completes "the target must be …"
-    ratio_name: ClassVar[str]  # of exp(coefficient)
-    two_classes: ClassVar[bool] = False  # whether a target of two levels is taken as 0 and 1
-    mean_range: ClassVar[tuple[float, float]]  # μ nears its ends only as η grows without bound
-
-    @abstractmethod
-    def link(self, mean: Floats) -> Floats:
-        """The linear predictor that gives each mean."""
-
-    @abstractmethod
-    def inverse_link(self, predictor: Floats) -> Floats:
-        """The mean at each linear predictor."""
-
-    @abstractmethod
-    def curvature(self, predictor: Floats) -> Floats:
-        """φ″. It is the variance, and dμ/dη, without the rounding that going through μ would cause."""
-
-    @abstractmethod
-    def variance(self, mean: Floats) -> Floats:
-        """Of a target of weight 1 with this mean."""
-
-    @abstractmethod
-    def unit_deviance(self, predictor: Floats, y: Floats) -> Floats:
-        """2(φ(η) − min φ) for each row of weight 1."""
-
-    @abstractmethod
-    def saturated_log_likelihood(self, y: Floats, weights: Floats) -> float:
-        """Of the model that fits every row exactly."""
-
-    def log_likelihood(self, predictor: Floats, y: Floats, weights: Floats) -> float:
-        return self.saturated_log_likelihood(y, weights) - float(weights @ self.unit_deviance(predictor, y)) / 2
-
-    def invalid(self, y: Floats) -> Mask:
-        """The targets that break the `requirement`."""
-        least, greatest = self.mean_range
-        return (y < least) | (y > greatest)

@@ -4,7 +4,7 @@ import numpy as np
 
 from linfit.errors import listed, quoted
 from linfit.inference.curves import MOST_EFFECTS, FittedCurve
-from linfit.objectives.losses.base import LikelihoodLoss
+from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.report.plots.chart import (
     BLUE,
     GREY,
@@ -52,7 +52,7 @@ def calibration(result: FitResult, scene: Scene) -> list[Panel]:
     """Rows are binned by their fitted values. The band is where the bin's mean would lie if the model were right."""
     loss = result.loss
     if not isinstance(loss, LikelihoodLoss):
-        raise NotDrawable("--loss logistic or poisson")
+        raise NotDrawable("a likelihood, such as --loss logistic")
     sample = scene.sample
     if not np.isfinite(sample.fitted).all():
         raise NotDrawable("a fit that did not diverge")
@@ -61,18 +61,18 @@ def calibration(result: FitResult, scene: Scene) -> list[Panel]:
     bins = np.unique(np.searchsorted(edges, sample.fitted), return_inverse=True)[1]
     weight, fitted, observed, variance = (
         np.bincount(bins, sample.weights * values)
-        for values in (1, sample.fitted, sample.observed, loss.variance(sample.fitted))
+        for values in (1, sample.fitted, sample.observed, loss.family.variance(sample.fitted))
     )
     expected = fitted / weight
     reach = 2 * np.sqrt(variance) / weight
-    lower, upper = np.clip([expected - reach, expected + reach], *loss.mean_range)
+    lower, upper = np.clip([expected - reach, expected + reach], *loss.family.mean_range)
     marks: list[Mark] = [
         Band(expected, lower, upper, "± 2 sd, if the model is right", Style(GREY)),
         guide(expected[[0, -1]], expected[[0, -1]]),
         Curve("points", expected, observed / weight, f"means of {len(weight)} bins"),
     ]
     title = f"Calibration{'' if result.converged else ' of the last iterate'}{_remark(result, scene)}"
-    noun = "probability" if loss.two_classes else "mean"
+    noun = loss.family.mean_name
     return [
         Panel(title, Axis(f"fitted {noun} of {_target(result)}"), Axis(f"observed mean of {_target(result)}"), marks)
     ]
