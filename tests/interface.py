@@ -1,27 +1,32 @@
-"""List the names that programs rely on. Run this file to add new ones to the newest list in released/."""
+"""List the names that the manual shows, on which programs may rely. Run this file to record new ones."""
 
 import contextlib
 import dataclasses
 import io
 import json
+import re
 import shlex
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import typer.main
+from problems import make, sample
 
 import linfit
 import linfit.solvers
-from linfit.cli.main import app, run
+from linfit.cli.commands import application
+from linfit.cli.main import run
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import flags_of
 from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
 from linfit.solvers import _registry as registry
-from linfit.summary.summary import Summary
 
 RELEASED = Path(__file__).parent / "released"
-NEWEST = RELEASED / "interface-3.txt"
+RECORD = RELEASED / "interface.txt"
+ROOT = Path(__file__).parent.parent
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
 FILE = shlex.quote(str(Path(__file__).parent.parent / "sample_data" / "penguins.csv"))
 DATA = f"{FILE} -t body_mass_g -x sex,year"
 COMMANDS = [
@@ -43,7 +48,16 @@ COMMANDS = [
     "solvers",
 ]
 KEYED_BY_DATA = ("json fit .groups", "json compare .ranking[].ratios")
-OF_PROBLEM = ("size", "value", "gradient", "curvature_along", "proximal", "spectrum", "matrix", "target", "batches")
+MEMBERS = {
+    "Model": "coefficients table covariance predict record save",
+    "Race": "record runs",
+    "Solver": "rule accepts stochastic steps",
+    "Step": "w learning_rate passes dual",
+    "Problem": "size value gradient proximal expansion curvature_along spectrum.largest spectrum.least matrix target "
+    "batches row_curvature_at ridge summary.count",
+    "Expansion": "hessian",
+    "Batch": "x index derivatives",
+}
 
 
 def printed(line):
@@ -62,8 +76,8 @@ def paths(value, path):
             yield from paths(each, f"{path}[]")
 
 
-def names():
-    for name, command in typer.main.get_command(app).commands.items():
+def _present():
+    for name, command in typer.main.get_command(application()).commands.items():
         yield from (f"flag {name} {flag}" for each in command.params for flag in each.opts if flag.startswith("-"))
     for line in COMMANDS:
         command = line.split()[0]
@@ -81,19 +95,36 @@ def names():
     for module in (linfit, linfit.solvers):
         yield from (f"python {module.__name__}.{name}" for name in module.__all__ if hasattr(module, name))
     frame = shlex.split(DATA)[0]
-    made = [linfit.fit(frame, "year", features="sex"), linfit.compare(frame, "year", features="sex", solver="qr")]
-    for kind, thing in (("Model", made[0]), ("Race", made[1]), ("Solver", linfit.solvers.Solver)):
-        yield from (f"python {kind}.{name}" for name in dir(thing) if not name.startswith("_"))
-    yield from (f"python Step {place} {name}" for place, name in enumerate(linfit.solvers.Step._fields))
-    problem = linfit.solvers.Problem(Summary.of(np.eye(3)))
-    yield from (f"python Problem.{name}" for name in OF_PROBLEM if hasattr(problem, name))
+    problem = make("squared", *sample("squared"))
+    start = np.zeros(problem.size)
+    things = {
+        "Model": linfit.fit(frame, "year", features="sex"),
+        "Race": linfit.compare(frame, "year", features="sex", solver="qr"),
+        "Solver": registry.find("gd")[1](),
+        "Step": linfit.solvers.Step(start),
+        "Problem": problem,
+        "Expansion": problem.expansion(start),
+        "Batch": next(problem.batches(start, 2, np.random.default_rng(0))),
+    }
+    for kind, members in MEMBERS.items():
+        attrgetter(*members.split())(things[kind])
+        yield from (f"python {kind}.{name}" for name in members.split())
+    yield from (f"python Step {place} {name}" for place, name in enumerate(linfit.solvers.Step._fields[:2]))
     yield from (f"status {kind.__name__} {kind.exit_status}" for kind in (linfit.DataError, linfit.UsageError))
 
 
+def names():
+    """Flags and their keywords are shown by --help. A key or a column is shown if the manual has its word."""
+    words = set(re.findall(r"\w+", MANUAL))
+    for name in _present():
+        last = re.findall(r"\w+", re.sub(r"\[.*?\]", "", name))[-1]
+        if last in words or not name.startswith(("json", "csv")):
+            yield name
+
+
 def recorded():
-    return {name for path in RELEASED.glob("interface*.txt") for name in path.read_text().splitlines()}
+    return set(RECORD.read_text().splitlines())
 
 
 if __name__ == "__main__":
-    with NEWEST.open("a") as stream:
-        stream.writelines(f"{name}\n" for name in sorted(set(names()) - recorded()))
+    RECORD.write_text("".join(f"{name}\n" for name in sorted(recorded() | set(names()))))

@@ -1,8 +1,7 @@
 """What linfit says beside a result."""
 
+from dataclasses import dataclass
 from enum import Enum
-
-from linfit.frozen import frozen
 
 
 class Severity(Enum):
@@ -10,7 +9,7 @@ class Severity(Enum):
     WARNING = "warning"  # casts doubt on the result, and is therefore shown even under --quiet
 
 
-@frozen
+@dataclass(frozen=True)
 class Note:
     """One message for the user that does not stop the work."""
 

@@ -20,7 +20,7 @@ def test_a_default_lasso_imports_neither_other_solvers_nor_numba():
     script = """
 import sys
 from linfit.solvers import _registry as registry
-registry.build(registry.default_for(frozenset({"squared", "lasso"})), {})[1].prepare()
+registry.build(registry.default_for(frozenset({"squared", "lasso"})), {})[1].prepare(None)
 print(*sorted(name for name in sys.modules if name == "numba" or "linfit.solvers." in name and "._" not in name))
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

@@ -1,6 +1,7 @@
 """The commands: their arguments, their help, and the module that runs each."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
@@ -9,7 +10,6 @@ from linfit import __version__
 from linfit.cli.flags import FitOutput, Output, PlotOutput, PredictOutput, RaceOutput
 from linfit.cli.parameters import Command, Group, expanded
 from linfit.errors import UsageError
-from linfit.frozen import frozen
 from linfit.options.fitting import FitOptions
 from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
@@ -71,7 +71,7 @@ def solvers(output: Output) -> int:
     return run_solvers(output)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Help:
     examples: Sequence[str]
     common: Sequence[str] = ()  # the options that most people need

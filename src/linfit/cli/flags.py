@@ -1,9 +1,9 @@
 """The options that only the command line has."""
 
+from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from linfit.errors import UsageError, listed, quoted
-from linfit.frozen import frozen
 from linfit.options.flag import Checked, Flag, as_list, between
 from linfit.options.reading import Texts
 
@@ -13,7 +13,7 @@ _RACE_PANELS = (*_RUN_PANELS, "sweep", "profile")
 _FIT_PANELS = ("fit", "coefficients", "effects", "calibration", "residuals", "validation", "geometry", *_RUN_PANELS)
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Output(Checked):
     format: Annotated[
         str | None, Flag("Output", "table, json, csv, markdown or latex.", metavar="NAME", choices=_FORMATS)
@@ -25,12 +25,12 @@ class Output(Checked):
     quiet: Annotated[bool, Flag("Output", "No notes or progress; warnings remain.", bool, short="-q")] = False
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PlotOutput(Output):
     plot: Annotated[str | None, Flag("Output", "PNG, SVG or PDF; - draws in the terminal.", metavar="FILE")] = None
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RunOutput(PlotOutput):
     """What `fit` and `compare` share."""
 
@@ -56,7 +56,7 @@ class RunOutput(PlotOutput):
         return list(dict.fromkeys(name.strip() for each in as_list(self.panel) for name in each.split(",")))
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RaceOutput(RunOutput):
     PANELS = _RACE_PANELS
 
@@ -64,7 +64,7 @@ class RaceOutput(RunOutput):
     details: Annotated[bool, Flag("Output", "Add every run's costs and coefficients.", bool)] = False
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class FitOutput(RunOutput):
     PANELS = _FIT_PANELS
 
@@ -83,7 +83,7 @@ class FitOutput(RunOutput):
         )
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PredictOutput(Output):
     at: Annotated[Texts, Flag("Prediction", "Score points: x=1,2 or x=0..10:2.", metavar="COL=VALUE", many=True)] = None
     no_inputs: Annotated[bool, Flag("Output", "Write only the new columns.", bool)] = False

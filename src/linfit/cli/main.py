@@ -1,7 +1,6 @@
 """The program, and the one place where faults become messages and exit statuses."""
 
 import gc
-import importlib.util
 import os
 import re
 import sys
@@ -14,7 +13,6 @@ from linfit.cli.messages import say
 from linfit.cli.signals import stop_on_signals
 from linfit.errors import LinfitError
 
-_UNUSED_BY_SCIPY = ("f2py", "testing")
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
 _INTERRUPTED = 130  # as a shell reports SIGINT
 _CLOSED_PIPE = 141  # and SIGPIPE
@@ -61,11 +59,6 @@ def main() -> None:
         sys.exit("error: standard output is closed.")
     # Always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
     sys.stdout = open(1, "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False)  # noqa: SIM115
-    try:
-        if len(sys.argv) > 2 and not {"--help", "-h"} & set(sys.argv):
-            _defer_unused_imports()
-    except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
     status = run()
     try:
         sys.stdout.flush()
@@ -75,28 +68,8 @@ def main() -> None:
     sys.exit(status)
 
 
-def _defer_unused_imports() -> None:
-    """SciPy names every package of NumPy as it loads. These are slow to import, and are now read only if used."""
-    import numpy
-
-    for name in _UNUSED_BY_SCIPY:
-        spec = None if f"numpy.{name}" in sys.modules else importlib.util.find_spec(f"numpy.{name}")
-        if spec is not None and spec.loader is not None:
-            spec.loader = importlib.util.LazyLoader(spec.loader)
-            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-            setattr(numpy, name, module)
-
-
 def _forget_unusable_sizes() -> None:
     """Rich and Typer trust these variables. Without them, they ask the terminal."""
     for name in ("COLUMNS", "LINES", "TERMINAL_WIDTH"):
         if not re.fullmatch("[1-9][0-9]{0,4}", os.environ.get(name, "")):
             os.environ.pop(name, None)
-
-
-def __getattr__(name: str) -> typer.Typer:
-    """`app` is the program with all its commands, for tools that list or embed them."""
-    if name == "app":
-        return application()
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

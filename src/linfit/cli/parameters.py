@@ -22,27 +22,10 @@ class Command(TyperCommand):
     def get_params(self, ctx: Any) -> Any:
         return _without_types(super().get_params(ctx))
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Hand on the words as typed. The options check themselves, and Typer's checks are slow to import."""
-        found, extra, _ = self.make_parser(ctx).parse_args(list(args))
-        given = {name: value for name, value in found.items() if isinstance(value, str | list | tuple | bool) and value}
-        complete = all(each.name in given for each in self.params if each.required)
-        wants_help = not set(given) <= {each.name for each in self.params}
-        if extra or not complete or wants_help or ctx.resilient_parsing:
-            return super().parse_args(ctx, args)
-        ctx.params = given
-        return []
-
 
 class Group(TyperGroup):
     def get_params(self, ctx: Any) -> Any:
         return _without_types(super().get_params(ctx))
-
-    def get_help_option(self, ctx: Any) -> Any:
-        option = super().get_help_option(ctx)
-        if option is not None:
-            option.default = False  # Typer would import pydantic to check None
-        return option
 
 
 def _without_types(parameters: list[Any]) -> list[Any]:

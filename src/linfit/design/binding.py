@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from linfit.design.encodings import BY_FUNCTION
 from linfit.design.expression import FUNCTIONS, Expression, is_condition
 from linfit.design.syntax import MOST_DEPTH, Binding, Brackets, Call, Chain, Name, Node, Number, Prefix, Text
 from linfit.design.tokens import Phrase
 from linfit.errors import DataError, listed, pasteable, quoted
-from linfit.frozen import frozen
 from linfit.reading import arrays, dates
 from linfit.reading.values import Column
 
@@ -47,7 +46,7 @@ def check_functions(phrase: Phrase, node: Node) -> None:
     Binder(phrase, lambda name: Column(name.name, "number"), typed=False).number(node)
 
 
-@frozen
+@dataclass(frozen=True)
 class Binder:
     phrase: Phrase
     column: Callable[[Name], Column]

@@ -1,19 +1,18 @@
 """Rows of the model matrix, as every pass after the first sees them."""
 
 from collections.abc import Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.reading.values import Levels
 
 Result = TypeVar("Result")
 
 
-@frozen
+@dataclass(frozen=True)
 class Block:
     """The used rows of one group in one chunk, on the terms of its fit."""
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from linfit.design.design import Design
 from linfit.errors import DataError, UsageError, listed, pasteable, quoted
-from linfit.frozen import frozen
 from linfit.notes import Note, note
 from linfit.reading import dates
 from linfit.reading.column import Column
@@ -23,7 +23,7 @@ _DATE_LIKE = re.compile(r"\d\D+\d|\d{4}|[A-Za-z]{3}\W?\d\d")
 _SHOWN = 60  # characters of a cell
 
 
-@frozen
+@dataclass(frozen=True)
 class ColumnChecks:
     """The sampled columns of a source, to be held against the roles that a design gives them."""
 

@@ -1,6 +1,7 @@
 """One chunk's columns, decoded into numbers and levels."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,13 +9,12 @@ from linfit.design.encodings import NumericEncoding
 from linfit.design.expression import evaluate
 from linfit.design.variable import Variable
 from linfit.errors import quoted
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.table import RowFault, Table
 from linfit.reading.values import Column, Levels, levels_of, numbers_of
 
 
-@frozen
+@dataclass(frozen=True)
 class Columns:
     """A missing number is NaN, and a missing level has the code −1."""
 

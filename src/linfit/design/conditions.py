@@ -1,7 +1,7 @@
 """Conditions that choose rows, applied before the other columns are decoded."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,7 +13,6 @@ from linfit.design.lookup import find_column
 from linfit.design.syntax import parse
 from linfit.design.tokens import Phrase
 from linfit.errors import DataError
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Mask
 from linfit.reading.doubtful_levels import check_markers
 from linfit.reading.sample import sample_columns
@@ -22,7 +21,7 @@ from linfit.reading.table import Table
 from linfit.reading.values import Column, levels_of, numbers_of
 
 
-@frozen
+@dataclass(frozen=True)
 class Condition:
     """It holds in a row only if that is certain, whatever the row's missing values are."""
 

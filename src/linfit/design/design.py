@@ -1,7 +1,7 @@
 """What a model is made of: its columns, the variables computed from them, and their products."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -11,7 +11,6 @@ from linfit.design.encodings import NumericEncoding, Part
 from linfit.design.expression import Expression
 from linfit.design.variable import Variable
 from linfit.errors import DataError, quoted
-from linfit.frozen import frozen
 from linfit.reading.values import Column
 
 INTERCEPT = "Intercept"
@@ -21,7 +20,7 @@ Effect = tuple[int, ...]  # a product of variables, by their places in the desig
 Term = tuple[tuple[int, Part], ...]  # one column of X: each variable of an effect, with one of its parts
 
 
-@frozen
+@dataclass(frozen=True)
 class Design:
     """All that is needed to turn rows of a table into rows of the model matrix, for a fit or for a prediction."""
 

@@ -1,12 +1,12 @@
 """Put each used row in a cross-validation fold."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from linfit.design.selection import Selection, starts_of
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Integers
 from linfit.numerics.scramble import scrambled
 from linfit.reading.values import Levels
@@ -19,7 +19,7 @@ class Folds(Protocol):
         """The fold of each used row."""
 
 
-@frozen
+@dataclass(frozen=True)
 class ColumnFolds:
     column: str
 
@@ -27,7 +27,7 @@ class ColumnFolds:
         return selection.columns.levels[self.column].take(selection.rows)
 
 
-@frozen
+@dataclass(frozen=True)
 class RandomFolds:
     """Deals a group's rows like cards: each round of `count` rows goes to the folds in a fresh random order.
 

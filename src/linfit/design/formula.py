@@ -1,13 +1,13 @@
 """Read a formula in Wilkinson notation, and expand its operators as R does."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from linfit import limits
 from linfit.design.binding import Binder, check_functions, names_in
 from linfit.design.syntax import Binding, Brackets, Call, Chain, Dot, Name, Node, Number, Prefix, operands, parse
 from linfit.design.tokens import Phrase
 from linfit.design.variable import Variable, written_variable
-from linfit.frozen import frozen
 from linfit.reading.values import Column
 
 _MOST_PRODUCTS = 200 * limits.TERMS  # that an expansion may try, before equal ones are merged
@@ -17,7 +17,7 @@ Product = tuple[Variable, ...]
 _Products = dict[frozenset[int], None]  # an ordered set; each variable is its number in order of appearance
 
 
-@frozen
+@dataclass(frozen=True)
 class Expansion:
     """The products of variables in each part of a formula, lower orders first."""
 
@@ -27,7 +27,7 @@ class Expansion:
     instruments: Sequence[Product] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class Formula:
     """response ~ terms | absorbed | endogenous ~ instruments, of which only the terms are always there."""
 

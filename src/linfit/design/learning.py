@@ -8,7 +8,6 @@ from linfit.design.design import Design
 from linfit.design.encodings import NumericEncoding, ValueSample
 from linfit.design.selection import Selection
 from linfit.errors import DataError, listed, quoted, suggestion
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.numerics.scramble import scrambled
 from linfit.reading import arrays
@@ -57,7 +56,7 @@ class Lessons:
     classes: dict[str, Place] = field(default_factory=dict)  # the response's first levels, and where each is first
 
 
-@frozen
+@dataclass(frozen=True)
 class LearningJob:
     """As in R, knots come from every row that has the variable, even one that lacks some other value."""
 

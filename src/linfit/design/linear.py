@@ -1,18 +1,18 @@
 """Read linear statements about coefficients, such as `a + 2*b <= 1`, for constraints and tests."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from linfit.design.syntax import Binding, Brackets, Chain, Name, Node, Number, Prefix, parse_list
 from linfit.design.tokens import Phrase
 from linfit.errors import DataError, quoted, suggestion
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.reading.spelling import matches
 
 
-@frozen
+@dataclass(frozen=True)
 class Statement:
     """weights·coefficients (relation) constant. A bare expression has no relation."""
 

@@ -1,7 +1,7 @@
 """Later passes: hand each group's used rows, on the terms of its fit, to a computation."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -12,7 +12,6 @@ from linfit.design.design import Design, Term
 from linfit.design.folds import Folds
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import Selection
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Integers
 from linfit.reading.values import Levels
 
@@ -21,7 +20,7 @@ _EXACT_ROWS = 2048  # twofold arithmetic makes many temporaries, which should st
 Result = TypeVar("Result")
 
 
-@frozen
+@dataclass(frozen=True)
 class BlockPlan:
     """How one group's blocks are made: these terms are computed, and then each transform is applied."""
 
@@ -43,7 +42,7 @@ class BlockPlan:
         return replace(self, terms=[self.terms[column] for column in kept])
 
 
-@frozen
+@dataclass(frozen=True)
 class _KeepColumns:
     kept: list[int]
 
@@ -54,7 +53,7 @@ class _KeepColumns:
         return replace(block, x=block.x[:, self.kept], projected=projected)
 
 
-@frozen
+@dataclass(frozen=True)
 class BlockMaker:
     """Cuts each chunk into the blocks of some groups. `exact` blocks carry the rounding errors of their terms."""
 
@@ -111,7 +110,7 @@ class BlockMaker:
         return (slice(first, min(first + height, stop)) for first in range(start, stop, height))
 
 
-@frozen
+@dataclass(frozen=True)
 class GroupPasses(Generic[Result]):
     """A job that runs one `Pass` for each of some groups."""
 

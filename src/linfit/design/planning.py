@@ -1,7 +1,7 @@
 """Turn the user's options and the first rows of the data into a design."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from linfit.design.specification import Roles, Specification, Written
 from linfit.design.tokens import Phrase
 from linfit.design.variable import Variable, written_number, written_variable
 from linfit.errors import DataError, UsageError, listed, pasteable, quoted, ticked
-from linfit.frozen import frozen
 from linfit.notes import Note, warning
 from linfit.options.model import ModelOptions
 from linfit.reading.column import Column
@@ -26,7 +25,7 @@ from linfit.reading.source import Source
 _LARGEST_LOGARITHM = 35  # of any exposure that is likely
 
 
-@frozen
+@dataclass(frozen=True)
 class Plan:
     """A design that has yet to learn from all the rows, and the conditions that choose those rows."""
 

@@ -1,13 +1,13 @@
 """Pass over a source's selected rows as often as needed, parsing them only once where memory allows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
 from linfit.design.selection import Selection, Selector
 from linfit.errors import DataError
-from linfit.frozen import frozen
 from linfit.reading.source import CHUNK_BYTES, Source
 from linfit.reading.table import Place, Request, RowFault, Table
 from linfit.reading.threads import in_order
@@ -27,7 +27,7 @@ class RowJob(Protocol, Generic[Result]):
     def merge(self, first: Result, second: Result) -> Result: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class _OnTables(Generic[Result]):
     request: Request
     selector: Selector

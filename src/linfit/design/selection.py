@@ -1,7 +1,7 @@
 """Choose the rows of a chunk that a fit uses, and sort them by group."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,14 +10,13 @@ from linfit.design.conditions import Condition, kept_rows
 from linfit.design.design import ONLY_GROUP, Design
 from linfit.design.expression import compared_columns
 from linfit.errors import quoted
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.doubtful_levels import check_markers
 from linfit.reading.table import Request, RowFault, Table
 from linfit.reading.values import Levels, levels_of, numbers_of
 
 
-@frozen
+@dataclass(frozen=True)
 class Excluded:
     """The rows of a chunk that conditions leave out: the group of each."""
 
@@ -25,7 +24,7 @@ class Excluded:
     held_out: Levels
 
 
-@frozen
+@dataclass(frozen=True)
 class Selection:
     """One chunk, decoded. `columns` holds the rows that the conditions keep, and `rows` those of them that are used."""
 
@@ -68,7 +67,7 @@ class Selection:
             yield self.groups.names[codes[start]], start, stop
 
 
-@frozen
+@dataclass(frozen=True)
 class Selector:
     """Turns each table into a selection."""
 

@@ -1,6 +1,7 @@
 """What the user asked for, with every name matched to a column of the source."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from linfit import limits
 from linfit.design.binding import check_functions, names_in
@@ -10,14 +11,13 @@ from linfit.design.lookup import find_column, split_names, split_pairs
 from linfit.design.syntax import Name, Node, parse
 from linfit.design.tokens import Phrase, Span
 from linfit.errors import DataError, UsageError, quoted
-from linfit.frozen import frozen
 from linfit.options.flag import as_list
 from linfit.options.model import ModelOptions
 from linfit.reading.source import Source
 from linfit.reading.spelling import matches, tidy
 
 
-@frozen
+@dataclass(frozen=True)
 class Roles:
     """What the options of later steps ask of the design."""
 
@@ -36,7 +36,7 @@ class Roles:
     penalised: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Written:
     """A column, or an expression on columns."""
 
@@ -60,7 +60,7 @@ class Written:
         return cls(phrase, node)
 
 
-@frozen
+@dataclass(frozen=True)
 class Specification:
     formula: Formula | None
     response: Written

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import TypeAlias
 
 from linfit import limits
 from linfit.design.tokens import Kind, Phrase, Span, Token, tokens_of
-from linfit.frozen import frozen
 
 MOST_DEPTH = 5 * limits.FORMULA_NESTING
 
@@ -40,37 +40,37 @@ _BINDINGS = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class Name:
     span: Span
     name: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Number:
     span: Span
     value: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Text:
     span: Span
     text: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Dot:
     span: Span
 
 
-@frozen
+@dataclass(frozen=True)
 class Call:
     span: Span
     function: str
     arguments: tuple["Node", ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Brackets:
     """One item in brackets, or a list of several."""
 
@@ -78,14 +78,14 @@ class Brackets:
     items: tuple["Node", ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Prefix:
     span: Span
     operator: str
     operand: "Node"
 
 
-@frozen
+@dataclass(frozen=True)
 class Chain:
     """Operands joined by operators of one binding, to be taken from the left: `a - b + c`."""
 

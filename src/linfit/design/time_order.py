@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from linfit.design.conditions import Condition
 from linfit.design.planning import Plan
 from linfit.design.selection import one_group, request_with
 from linfit.errors import DataError, pasteable, quoted
-from linfit.frozen import frozen
 from linfit.reading import dates
 from linfit.reading.column import Column
 from linfit.reading.sample import ColumnSample, sample_if_any
@@ -91,7 +90,7 @@ class _Run(NamedTuple):
 _Runs = dict[tuple[str, str], _Run]  # by column and group
 
 
-@frozen
+@dataclass(frozen=True)
 class _Ordering:
     request: Request
     where: Condition | None

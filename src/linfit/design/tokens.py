@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from linfit import limits
 from linfit.errors import UsageError, quoted
-from linfit.frozen import frozen
 
 _SYNONYMS = {
     "**": "^",
@@ -36,7 +36,7 @@ class Span(NamedTuple):
     end: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Phrase:
     """Something that a user wrote, and what messages call it, such as `the formula`."""
 

@@ -1,6 +1,6 @@
 """A variable of a model, and how a formula writes one."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from linfit import limits
 from linfit.design.binding import Binder
@@ -8,12 +8,11 @@ from linfit.design.encodings import BY_FUNCTION, Categorical, Encoding, NumericE
 from linfit.design.encodings.base import Settings
 from linfit.design.expression import Expression, columns_in
 from linfit.design.syntax import Binding, Brackets, Call, Chain, Name, Node, Number, Prefix
-from linfit.frozen import frozen
 
 _TRUE = ("T", "TRUE", "True", "true")
 
 
-@frozen
+@dataclass(frozen=True)
 class Variable:
     """An expression on the table's columns, and the encoding that turns its values into columns of the model."""
 

@@ -1,14 +1,13 @@
 """Convert between a line, which is centred and may use shifted powers, and coefficients as reported."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics import twofold
 from linfit.numerics.linalg import Floats
 from linfit.numerics.twofold import Pair
@@ -26,7 +25,7 @@ class Polynomial(NamedTuple):
         return bool(self.base) and max(self.places) == len(self.places)
 
 
-@frozen
+@dataclass(frozen=True)
 class Basis:
     """A line is [level, slopes], and fits level + (x − centre)·slopes. Coefficients are [intercept, slopes].
 

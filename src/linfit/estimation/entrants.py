@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -12,13 +12,12 @@ from linfit.errors import LinfitError, UsageError
 from linfit.estimation import solver_choice, sweeps
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.solver_requests import chosen, requested
-from linfit.frozen import frozen
 from linfit.options.flag import spelled
 from linfit.options.racing import CompareOptions
 from linfit.solvers import _registry as registry
 
 
-@frozen
+@dataclass(frozen=True)
 class Setting:
     """One point of a sweep: the solver as it was asked for, and the values that it was given."""
 
@@ -26,7 +25,7 @@ class Setting:
     values: dict[str, Any]
 
 
-@frozen
+@dataclass(frozen=True)
 class Entrant:
     """A solver under a label that no other in the race has."""
 
@@ -35,7 +34,7 @@ class Entrant:
     setting: Setting | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Absentee:
     """A solver that could not be made, such as a broken plug-in."""
 

@@ -1,13 +1,12 @@
 """Fitted coefficients, and what they imply for single rows."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 
@@ -20,7 +19,7 @@ class Influence(NamedTuple):
     cooks_distance: Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class Estimate:
     """The fit centred[0] + (x − centre)·centred[1:].
 

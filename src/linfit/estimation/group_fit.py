@@ -1,6 +1,6 @@
 """Solve one group's problem."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from linfit.estimation.likelihood_fit import LikelihoodEstimate, check_exists
 from linfit.estimation.minimum import hold_scale
 from linfit.estimation.posing import Posed as Posed
 from linfit.estimation.solver_choice import SolverChoice
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, inverse, lengths, triangle
 from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.quadratic import QuadraticProblem
@@ -22,7 +21,7 @@ _SLOPPY = 1e-3  # of the least SSE
 _PINNED = 1e-13
 
 
-@frozen
+@dataclass(frozen=True)
 class GroupFit(Posed):
     """One group, solved."""
 

@@ -1,5 +1,6 @@
 """One group's objective: its terms, loss, penalty and constraints."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,6 @@ from linfit.design.linear import statements
 from linfit.design.tokens import Phrase
 from linfit.errors import DataError, quoted
 from linfit.estimation.terms import KeptTerms
-from linfit.frozen import frozen
 from linfit.objectives.build import problem_for
 from linfit.objectives.constraints import Constraint, renumbered
 from linfit.objectives.losses import loss_named
@@ -22,7 +22,7 @@ from linfit.options.objective import ObjectiveOptions
 _SENSES: dict[str, Literal["<=", ">=", "="]] = {"<=": "<=", ">=": ">=", "==": "="}
 
 
-@frozen
+@dataclass(frozen=True)
 class GroupProblem:
     """What is to be minimised for one group, in the columns' own units."""
 

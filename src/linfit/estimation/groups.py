@@ -1,7 +1,7 @@
 """From the summarised data to each group's terms, with effects absorbed and instruments applied."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from linfit import limits
 from linfit.design.design import Design, effect_of
@@ -9,7 +9,6 @@ from linfit.errors import DataError, UsageError
 from linfit.estimation.instruments import Instrumentation, instrument
 from linfit.estimation.terms import KeptTerms, check_rows
 from linfit.estimation.within import Absorption, absorb
-from linfit.frozen import frozen
 from linfit.options.flag import spelled
 from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
 from linfit.summary.dataset import Dataset, GroupData
@@ -17,7 +16,7 @@ from linfit.summary.dataset import Dataset, GroupData
 _NEED_PLAIN_ROWS = ("loss", "bayes", "folds", "fold_column", "diagnostics")
 
 
-@frozen
+@dataclass(frozen=True)
 class Group:
     """One group's terms, and how its data were transformed to give them."""
 

@@ -1,12 +1,11 @@
 """Two-stage least squares is least squares on the terms' projection onto the instruments, which the summary gives."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from linfit.design.block import Block
 from linfit.design.design import effect_of
 from linfit.design.passes import BlockPlan
 from linfit.errors import DataError, counted, listed, quoted
-from linfit.frozen import frozen
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats, back_substitute, inverse, lengths, triangle
 from linfit.summary.dataset import GroupData
@@ -14,7 +13,7 @@ from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
 
 
-@frozen
+@dataclass(frozen=True)
 class Instrumentation:
     """One group's first stage. Its terms are the exogenous ones and then the endogenous ones."""
 
@@ -85,7 +84,7 @@ def _independent(data: GroupData, columns: list[int], noise: Floats) -> list[int
     return [column for place, column in enumerate(columns) if place not in dependent]
 
 
-@frozen
+@dataclass(frozen=True)
 class _Project:
     """Leaves a block its terms, and gives it their first-stage fits."""
 
@@ -99,7 +98,7 @@ class _Project:
         return replace(block, x=block.x[:, : len(self.terms_mean)], projected=projected)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Whiten:
     basis: list[int]
     mean: Floats

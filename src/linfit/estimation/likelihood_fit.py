@@ -1,6 +1,6 @@
 """What a likelihood fit needs: its rows before its penalty, and an estimate that exists."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.separation import separation
 from linfit.estimation.terms import KeptTerms
 from linfit.estimation.tuning import CrossValidation, Tuning, along_path, check_folds, fold_notes
-from linfit.frozen import frozen
 from linfit.notes import warning
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import NoMinimum
@@ -25,7 +24,7 @@ _ROUNDING = 1e-11
 _PROVISIONAL = 1e-8  # a penalty that is yet to be chosen
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class LikelihoodEstimate(Estimate):
     """The working weights are the rows' information. The noise has no scale to estimate."""
 

@@ -1,14 +1,13 @@
 """Cross-validation of likelihood fits, by the held-out rows' weighted mean deviance."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linfit.errors import DataError
 from linfit.estimation.paths import STEPS, PathProblem
 from linfit.estimation.validation import Curve, splits
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask
 from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
@@ -21,7 +20,7 @@ _GAP = 1e-15  # a held-out deviance then has about eight good digits
 _LASSO_RANGE = 1e-3
 
 
-@frozen
+@dataclass(frozen=True)
 class HeldOut:
     errors: Floats  # of each fold; NaN if the other folds are separated
     settled: bool  # whether all the other fits converged

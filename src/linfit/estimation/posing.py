@@ -1,7 +1,7 @@
 """Settle each group's penalty, put its problem in a solver's coordinates, and give it its rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -14,7 +14,6 @@ from linfit.estimation.instruments import Instrumentation
 from linfit.estimation.terms import KeptTerms
 from linfit.estimation.tuning import Tuning, tune
 from linfit.estimation.within import Absorption
-from linfit.frozen import frozen
 from linfit.objectives.build import problem_for
 from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.problem import Problem
@@ -25,7 +24,7 @@ from linfit.summary.dataset import Dataset
 Result = TypeVar("Result")
 
 
-@frozen
+@dataclass(frozen=True)
 class Posed:
     """A tuned problem, ready for a solver. `scaled` is on scaled columns, even if --textbook leaves `problem` raw."""
 

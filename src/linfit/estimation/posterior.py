@@ -6,6 +6,7 @@ Given g, the posterior is Student's t about a ridge fit, or Gaussian if σ is th
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from scipy import special
 
 from linfit import limits
 from linfit.errors import DataError
-from linfit.frozen import frozen
 from linfit.numerics.linalg import EPSILON, Floats, inverse, triangle
 from linfit.summary.rank import DEPENDENT
 from linfit.summary.summary import Summary
@@ -25,7 +25,7 @@ _STEP = 0.3  # in log g, between the mixture's components, of which there are at
 _LEAST_COMPONENTS = 40
 
 
-@frozen
+@dataclass(frozen=True)
 class Posterior:
     """The centred coefficients are `directions` times some parts, which are uncorrelated for each value of g."""
 
@@ -84,7 +84,7 @@ class _Conditional(NamedTuple):
     variances: Floats  # σ², or S(g)/m if it is integrated out
 
 
-@frozen
+@dataclass(frozen=True)
 class _Model:
     """Integrating the flat coefficients out leaves m rows, singular values d, and projections c of the target.
 

@@ -1,7 +1,7 @@
 """One more pass in twofold precision, which wins back the digits that conditioning costs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from linfit.design.block import Block
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.notes import Note, warning
 from linfit.numerics import twofold
 from linfit.numerics.linalg import Floats, inverse
@@ -45,7 +44,7 @@ class Sums(NamedTuple):
     score: Pair
 
 
-@frozen
+@dataclass(frozen=True)
 class Refinement:
     """With W = XT and r = y − Xb formed exactly, WᵀW is near I, so b + T(WᵀW)⁻¹Wᵀr loses nothing."""
 

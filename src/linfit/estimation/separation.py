@@ -1,8 +1,9 @@
 """Name the terms along which a likelihood fit improves for ever, so that it has no estimate."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask
 from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.separation import SeparationSearch
@@ -11,7 +12,7 @@ _MOST_SUMS = 5
 _UNUSED = 1e-9  # of a direction of length 1
 
 
-@frozen
+@dataclass(frozen=True)
 class Separation:
     """Columns are counted as in the summary, without the intercept, which may always take part.
 

@@ -1,9 +1,9 @@
 """Choose solvers from the options, and refuse those that cannot take the objective."""
 
 import re
+from dataclasses import dataclass
 
 from linfit.errors import UsageError, listed
-from linfit.frozen import frozen
 from linfit.notes import Note, note
 from linfit.objectives.losses import loss_named
 from linfit.options.fitting import Settings
@@ -23,7 +23,7 @@ _WORDS = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class SolverChoice:
     """A solver as it was asked for. The label has its options too."""
 

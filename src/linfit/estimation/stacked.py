@@ -1,10 +1,10 @@
 """Least squares for a whole stack of groups at once, where there is nothing to say of them but their figures."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.summary.rank import DEPENDENT
 from linfit.summary.scatter import stacked_triangles
@@ -15,7 +15,7 @@ _MARGIN = 2
 _EXTREME = 1e50  # of a column's size or its inverse; the squares of products must stay in range
 
 
-@frozen
+@dataclass(frozen=True)
 class Limits:
     """Those past which a fit is refined, or gets a note."""
 
@@ -24,7 +24,7 @@ class Limits:
     unexplained: float  # the least share of the target's sum of squares
 
 
-@frozen
+@dataclass(frozen=True)
 class StackedFits:
     """Ordinary fits: of full rank, well conditioned, and with residuals. Each array's first axis is the group.
 

@@ -1,6 +1,7 @@
 """Choose the terms of one group's fit: all but those that leave its coefficients undetermined."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,6 @@ from linfit.design.passes import BlockPlan
 from linfit.errors import DataError, counted, listed, quoted, suggestion
 from linfit.estimation.basis import Basis
 from linfit.estimation.shifted_powers import polynomials
-from linfit.frozen import frozen
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Mask
 from linfit.reading.spelling import matches
@@ -23,7 +23,7 @@ from linfit.summary.summary import Summary
 _MOST_NOTES = 10
 
 
-@frozen
+@dataclass(frozen=True)
 class KeptTerms:
     """A group's data on the terms that are fitted. Columns are counted among all of the group's terms."""
 

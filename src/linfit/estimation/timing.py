@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import dataclass
 from statistics import median
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from linfit.design.row_reader import RowJob
 from linfit.design.selection import Selection
-from linfit.frozen import frozen
 from linfit.objectives.meter import Work
 from linfit.objectives.problem import Problem
 from linfit.solvers._solution import Solution, Status
@@ -22,7 +22,7 @@ _WARMING_STEPS = 2
 _STEADY = 0.03  # the median distance from the median, as a share of it
 
 
-@frozen
+@dataclass(frozen=True)
 class SharedCosts:
     """Seconds of the work that is done once for all the runs of a race, and charged to each run that needs it."""
 
@@ -34,7 +34,7 @@ class SharedCosts:
         return {"summary": self.summary, **rows, **solution.set_up}
 
 
-@frozen
+@dataclass(frozen=True)
 class TimedRun:
     """One seed's run. Of several timings of it, the solution is the median one."""
 
@@ -102,7 +102,7 @@ class _Timed(NamedTuple):
     seconds: float
 
 
-@frozen
+@dataclass(frozen=True)
 class _Clocked:
     job: RowJob[Any]
 

@@ -1,7 +1,7 @@
 """Settle a group's penalty by cross-validation or from the posterior, and measure held-out error."""
 
 import math
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.posterior import Posterior
 from linfit.estimation.terms import KeptTerms
 from linfit.estimation.validation import Curve
-from linfit.frozen import frozen
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats
 from linfit.options.objective import ObjectiveOptions
@@ -19,7 +18,7 @@ from linfit.options.objective import ObjectiveOptions
 _STILL_FALLING = 0.99  # over the last tenth of the path
 
 
-@frozen
+@dataclass(frozen=True)
 class PathPoint:
     """The held-out error at one penalty."""
 
@@ -31,7 +30,7 @@ class PathPoint:
     deviance: float | None = None  # the mean deviance, which a likelihood fit has in place of the MSE
 
 
-@frozen
+@dataclass(frozen=True)
 class CrossValidation:
     """The held-out error of the fit, and the path along which its penalty was chosen, if it was."""
 
@@ -55,7 +54,7 @@ class CrossValidation:
         return cls(len(errors), point.mse, point.std_error, point.rmse, deviance=point.deviance)
 
 
-@frozen
+@dataclass(frozen=True)
 class Tuning:
     """A problem whose penalty is settled, and how it was."""
 

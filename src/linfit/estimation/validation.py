@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.estimation.paths import Path, PathProblem
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.constraints import Bounds
 from linfit.objectives.problem import Problem
@@ -24,7 +24,7 @@ class Split(NamedTuple):
     training: Summary
 
 
-@frozen
+@dataclass(frozen=True)
 class Curve:
     """Held-out mean squared error along a path, from the largest penalty to the least."""
 

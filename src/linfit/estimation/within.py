@@ -1,7 +1,7 @@
 """Absorb fixed effects: summarise what is left of each column once the effects on it are taken out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,6 @@ from linfit.design.columns import factors_of
 from linfit.errors import DataError
 from linfit.estimation.absorption.effects import ColumnEffects
 from linfit.estimation.absorption.totals import FactorTotals
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, lengths, triangle
 from linfit.reading.doubtful_levels import check_spellings
 from linfit.summary.dataset import Dataset, GroupData
@@ -22,7 +21,7 @@ from linfit.summary.summary import Summary
 Absorbed = tuple[tuple[str, ...], ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Absorption:
     """One group's absorbed effects on each of its terms and on the target."""
 
@@ -106,7 +105,7 @@ def _columns(block: Block) -> Floats:
     return matrix
 
 
-@frozen
+@dataclass(frozen=True)
 class _Totals:
     absorbed: Absorbed
 
@@ -124,7 +123,7 @@ class _Totals:
         return merged
 
 
-@frozen
+@dataclass(frozen=True)
 class _Within:
     """Keeps the rows whose levels are all among these."""
 
@@ -135,7 +134,7 @@ class _Within:
         return block.take(np.flatnonzero(locate(self.indexes, factors_of(block.levels, self.absorbed))[0]))
 
 
-@frozen
+@dataclass(frozen=True)
 class _Demean:
     """Drops singletons, and takes the effects out of the other rows."""
 
@@ -150,7 +149,7 @@ class _Demean:
         return replace(block, x=rest[:, :-1], y=rest[:, -1], absorbed_y=block.y - rest[:, -1])
 
 
-@frozen
+@dataclass(frozen=True)
 class _WithinSummary:
     demean: _Demean
 

@@ -1,11 +1,10 @@
 """How near predictions come to targets that the fit has not seen."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
@@ -15,7 +14,7 @@ _MOST_SCORES = 1 << 20  # distinct ones; beyond that they are rounded, so that m
 _KEPT_BITS = 14
 
 
-@frozen
+@dataclass(frozen=True)
 class Accuracy:
     """Every scored row counts equally, except that under a likelihood its weight counts its trials."""
 
@@ -42,7 +41,7 @@ class Accuracy:
         return ", ".join(f"{name} {value:.6g}" for name, value in self.figures.items())
 
 
-@frozen
+@dataclass(frozen=True)
 class ErrorSums:
     """What can be merged of the errors on some rows."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from linfit.errors import listed, quoted
 from linfit.estimation.solver_choice import SolverChoice
-from linfit.frozen import frozen
 from linfit.inference.curvature import blamed
 from linfit.notes import Note, note, warning
 from linfit.objectives.problem import Problem
@@ -77,7 +76,7 @@ def _is_at_rounding_floor(solution: Solution) -> bool:
     )
 
 
-@frozen
+@dataclass(frozen=True)
 class _Run:
     problem: Problem
     names: Sequence[str]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,7 +11,6 @@ from linfit.design.design import Term, distinct, effect_of
 from linfit.errors import listed, quoted
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.terms import KeptTerms
-from linfit.frozen import frozen
 from linfit.inference.distributions import StudentT
 from linfit.inference.wald import Estimates
 from linfit.notes import Note, warning
@@ -24,7 +24,7 @@ from linfit.summary.summary import Summary
 Test = Callable[[Sequence[int], Sequence[int]], tuple[int, float]]
 
 
-@frozen
+@dataclass(frozen=True)
 class EffectTest:
     """A likelihood fit has `chi_squared`, and no sums of squares or F."""
 

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linfit.errors import listed, quoted
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.estimability import estimable_terms
 from linfit.inference.wald import Estimates, Inferred
@@ -20,7 +19,7 @@ _PINNED = 1e-11  # what rounding leaves of the error of an intercept that constr
 _NEGLIGIBLE_GAP = 1e-9
 
 
-@frozen
+@dataclass(frozen=True)
 class Coefficient(Inferred):
     """It is not `estimable` if its value depends on which dependent term was dropped."""
 

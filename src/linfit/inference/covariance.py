@@ -1,15 +1,14 @@
 """The covariance of a fit's coefficients, with the distribution that goes with it."""
 
 import math
-from dataclasses import field
+from dataclasses import dataclass, field
 
-from linfit.frozen import frozen
 from linfit.inference.distributions import Distribution
 from linfit.notes import Note
 from linfit.numerics.linalg import Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class Covariance:
     """root·rootᵀ is the covariance of the centred coefficients."""
 
@@ -21,7 +20,7 @@ class Covariance:
     floor: Floats | None = None  # of a sandwich: the root of a covariance below which its errors mean nothing
 
 
-@frozen
+@dataclass(frozen=True)
 class Uncertainty:
     """A fit's covariance if one is valid, and what there is to say of it."""
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from linfit.estimation.terms import KeptTerms
-from linfit.frozen import frozen
 from linfit.numerics.linalg import inverse, triangle
 from linfit.objectives import spectrum
 from linfit.objectives.problem import Problem
@@ -16,7 +16,7 @@ from linfit.summary.summary import Summary
 _BLAMED = 0.3  # of the largest share in a direction
 
 
-@frozen
+@dataclass(frozen=True)
 class Eigenvalues:
     """The extremes of a Hessian, and what follows from them. All are NaN for a loss that has no fixed one."""
 
@@ -32,7 +32,7 @@ class Eigenvalues:
         return cls(extremes.condition, extremes.largest, extremes.least, 2 / extremes.largest)
 
 
-@frozen
+@dataclass(frozen=True)
 class Curvature:
     """The objective's shape on all columns as written, and on the scaled ones that solvers see."""
 

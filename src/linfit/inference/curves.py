@@ -1,14 +1,13 @@
 """Fitted curves with their bands: of a model's only feature, or of each column with the others held typical."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linfit.design.encodings import Polynomial
 from linfit.design.ordering import in_reading_order
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.grids import Grid, Values, typical_rows
 from linfit.inference.wald import Estimates
@@ -19,13 +18,13 @@ _POINTS = 120
 _MOST_LEVELS = 40
 
 
-@frozen
+@dataclass(frozen=True)
 class Interval:
     lower: Floats
     upper: Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class FittedCurve:
     """The fit at some values of one column, in the target's units."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from linfit.design.block import Block
 from linfit.errors import listed, quoted
 from linfit.estimation.estimate import Estimate, slack
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.inference.distributions import chi_squared_tail
 from linfit.numerics.linalg import Floats, lengths
 from linfit.reading.source import Source
@@ -27,7 +26,7 @@ _INFLUENTIAL = 0.5
 _OVERFITTED = 1.25
 
 
-@frozen
+@dataclass(frozen=True)
 class InfluentialRow:
     file: str
     line: int
@@ -36,14 +35,14 @@ class InfluentialRow:
     cooks_distance: float
 
 
-@frozen
+@dataclass(frozen=True)
 class BreuschPagan:
     statistic: float
     df: int
     p_value: float
 
 
-@frozen
+@dataclass(frozen=True)
 class JarqueBera:
     statistic: float
     p_value: float
@@ -51,7 +50,7 @@ class JarqueBera:
     kurtosis: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Diagnostics:
     """`findings` has a few plain words for each check that signals trouble."""
 
@@ -79,7 +78,7 @@ class Sums(NamedTuple):
     rows: list[Row]
 
 
-@frozen
+@dataclass(frozen=True)
 class ResidualSums:
     estimate: Estimate
 

@@ -2,16 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class Distribution(ABC):
     """Of an estimate's error, in units of its standard error."""
 
@@ -32,7 +32,7 @@ class Distribution(ABC):
         """Of a Wald statistic on `df` estimates."""
 
 
-@frozen
+@dataclass(frozen=True)
 class StudentT(Distribution):
     """For a variance that was estimated. Joint tests are F tests."""
 
@@ -53,7 +53,7 @@ class StudentT(Distribution):
         return f_tail(chi_squared / df, df, self.df) if df else math.nan
 
 
-@frozen
+@dataclass(frozen=True)
 class Normal(Distribution):
     """For a variance that the model fixes. Joint tests are χ² tests."""
 

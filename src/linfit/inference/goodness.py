@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import singledispatch
 
 from linfit import limits
 from linfit.errors import quoted
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import chi_squared_tail, f_tail
 from linfit.inference.wald import Estimates
@@ -27,7 +26,7 @@ _MANY_LEVELS = 10
 _PERFECT = 1e-24  # of the total sum of squares
 
 
-@frozen
+@dataclass(frozen=True)
 class Statistics:
     """A figure that is not valid for a fit is NaN. One that its loss or its model does not have is None."""
 

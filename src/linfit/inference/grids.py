@@ -15,7 +15,6 @@ from linfit.design.design import Design, Effect, Term, effect_of
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import Selection
 from linfit.design.variable import Variable
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
 from linfit.reading.table import Table
@@ -90,7 +89,7 @@ class _Seen:
         return np.array(sorted(self.numbers) if len(self.numbers) == 2 else [self.total / self.count])
 
 
-@frozen
+@dataclass(frozen=True)
 class _GridJob:
     design: Design
     labels: frozenset[str]

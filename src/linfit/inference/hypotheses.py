@@ -1,6 +1,7 @@
 """Wald tests of linear hypotheses about the coefficients."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,13 +10,12 @@ from linfit.design.linear import statements
 from linfit.design.tokens import Phrase
 from linfit.errors import DataError, quoted
 from linfit.estimation.terms import KeptTerms
-from linfit.frozen import frozen
 from linfit.inference.distributions import StudentT
 from linfit.inference.estimability import absent_references, estimable, estimable_terms
 from linfit.inference.wald import Estimates
 
 
-@frozen
+@dataclass(frozen=True)
 class Hypothesis:
     """A joint test. One equation also has the estimate of its left side less its right."""
 

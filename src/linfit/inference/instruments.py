@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from linfit.errors import listed, quoted
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.instruments import Instrumentation
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import StudentT, chi_squared_tail
 from linfit.inference.sandwiches import kind_of_errors, sandwich_for
@@ -29,7 +28,7 @@ _WEAK = 10  # Staiger and Stock's rule for the first-stage F
 _EXACT = 1e20  # only rounding is left unexplained
 
 
-@frozen
+@dataclass(frozen=True)
 class FirstStage:
     """The test that the instruments add nothing to the exogenous terms."""
 
@@ -40,7 +39,7 @@ class FirstStage:
     classical_f: float | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Overidentification:
     """The test that all instruments give the same estimates."""
 
@@ -49,7 +48,7 @@ class Overidentification:
     df: int
 
 
-@frozen
+@dataclass(frozen=True)
 class InstrumentChecks:
     """With more instruments than endogenous terms, classical errors have Sargan's test, and others Hansen's."""
 
@@ -84,7 +83,7 @@ def _instruments_as_terms(block: Block) -> Block:
     return replace(block, x=block.projected, projected=None)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Regressions:
     """Of some weighted sums of the terms and the target, on the exogenous terms and the instruments."""
 
@@ -100,7 +99,7 @@ class _Regressions:
         return [each.merge(*pair) for each, *pair in zip(self.sandwiches, first, second, strict=True)]
 
 
-@frozen
+@dataclass(frozen=True)
 class _Stages:
     """The regressions of each endogenous term, and last of the residual, in orthonormal columns."""
 

@@ -1,6 +1,7 @@
 """A factor's marginal means and all differences between them, with Tukey's adjustment."""
 
 import math
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +11,6 @@ from linfit.design.design import Design
 from linfit.design.ordering import in_reading_order
 from linfit.errors import DataError, listed, quoted, suggestion
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import Distribution, StudentT
 from linfit.inference.estimability import estimable
@@ -21,7 +21,7 @@ from linfit.reading.spelling import matches
 _FAR_TAIL = 1e-9  # below this, SciPy's integral has few digits, and Bonferroni's bound is close
 
 
-@frozen
+@dataclass(frozen=True)
 class Mean:
     estimate: float
     std_error: float
@@ -29,14 +29,14 @@ class Mean:
     upper: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Difference:
     estimate: float
     std_error: float
     p_value: float
 
 
-@frozen
+@dataclass(frozen=True)
 class MarginalMeans:
     """On the scale of the linear predictor."""
 

@@ -1,13 +1,13 @@
 """Credible intervals from a posterior that is a mixture of t distributions, one for each strength of the prior."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from linfit.estimation.posterior import Posterior
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import Distribution
 from linfit.numerics.linalg import Floats, Integers
@@ -16,7 +16,7 @@ _ALIKE = 1e-5  # components whose mixture has less skewness and extra kurtosis t
 _ROWS = 4096  # that are solved at a time
 
 
-@frozen
+@dataclass(frozen=True)
 class Mixture(Distribution):
     """It has intervals, but no tests.
 

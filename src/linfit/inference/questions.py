@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from linfit.design.lookup import split_names
 from linfit.errors import DataError, listed, quoted
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.inference import hypotheses
 from linfit.inference.coefficients import reported
 from linfit.inference.covariance import Covariance, Uncertainty
@@ -20,7 +19,7 @@ from linfit.options.inference import InferenceOptions
 from linfit.summary.dataset import Dataset
 
 
-@frozen
+@dataclass(frozen=True)
 class Answers:
     tests: list[Hypothesis] | None = None
     means: dict[str, MarginalMeans] | None = None

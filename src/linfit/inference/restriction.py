@@ -1,16 +1,16 @@
 """What constraints did to a fit: which bind, and at what price."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.objectives.constraints import SLACK, Bounds
 from linfit.objectives.problem import Problem
 
 
-@frozen
+@dataclass(frozen=True)
 class ConstraintEffect:
     text: str
     active: bool

@@ -1,12 +1,12 @@
 """A bounded, repeatable sample of a fit's rows, for pictures."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.estimation.estimate import Estimate, slack
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 SAMPLE_ROWS = 3000
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     leverage: Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class Sampling:
     """Keeps the rows that draw the lowest random numbers."""
 

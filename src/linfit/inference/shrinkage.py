@@ -1,11 +1,11 @@
 """What a penalty or a prior did to a fit."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from linfit.estimation.posterior import Posterior
-from linfit.frozen import frozen
 from linfit.inference import equivalents
 from linfit.numerics.linalg import Floats, lengths
 from linfit.numerics.row_space import RowSpace
@@ -16,7 +16,7 @@ from linfit.options.objective import ObjectiveOptions
 _FLAT = 1e-10  # of the largest singular value
 
 
-@frozen
+@dataclass(frozen=True)
 class Shrinkage:
     """A penalty, the size of the slopes in its units, and the calls that give the same fit elsewhere."""
 
@@ -32,7 +32,7 @@ class Shrinkage:
     glmnet: str | None
 
 
-@frozen
+@dataclass(frozen=True)
 class Prior:
     """The scales of a Bayesian fit. `by_evidence` names those that were not given, which are posterior medians."""
 

@@ -1,12 +1,12 @@
 """The coefficients, statistics and curvature of a stack of ordinary fits, computed for all its groups at once."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from linfit.estimation.stacked import StackedFits
-from linfit.frozen import frozen
 from linfit.inference.coefficients import Coefficient
 from linfit.inference.covariance import Covariance
 from linfit.inference.curvature import Curvature, Eigenvalues
@@ -16,7 +16,7 @@ from linfit.numerics.linalg import Floats
 from linfit.objectives.spectrum import Spectrum
 
 
-@frozen
+@dataclass(frozen=True)
 class StackedInference:
     """Each method gives what the general steps would for the group at one place. Errors are classical."""
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, lengths
 from linfit.objectives.losses.base import Loss, RobustLoss
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
@@ -15,7 +15,7 @@ from linfit.objectives.rows import Rows
 _MOST_ROWS = 2000  # on which a loss on rows is evaluated
 
 
-@frozen
+@dataclass(frozen=True)
 class Surface:
     """The objective on a plane through its minimum. A position on it is a pair: the last two coordinates of w.
 
@@ -86,7 +86,7 @@ class Surface:
         return result
 
 
-@frozen
+@dataclass(frozen=True)
 class _RowSample:
     """Evenly spaced rows. A `tilt` gives their mean loss the gradient of all rows at the minimum, so that it stays."""
 
@@ -119,7 +119,7 @@ class _RowSample:
         return total / len(rows) + float(self.tilt @ w)
 
 
-@frozen
+@dataclass(frozen=True)
 class _EveryNth:
     stride: int
 

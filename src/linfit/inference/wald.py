@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
 
 _SINGULAR = 1e-13
 
 
-@frozen
+@dataclass(frozen=True)
 class Inferred:
     """An estimate with its test against zero and its interval. Figures that are not valid are NaN."""
 
@@ -25,7 +24,7 @@ class Inferred:
     upper: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Estimates:
     """Some estimates and their joint covariance, whose root has a row for each."""
 

@@ -1,10 +1,11 @@
 """A fit's working, for --show-steps: the numbers with which its first iterations can be checked by hand."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.terms import KeptTerms
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.coordinates import Coordinates
 from linfit.objectives.problem import Problem
@@ -15,7 +16,7 @@ _ROUNDING = 1e-13
 Matrix = list[list[float]]
 
 
-@frozen
+@dataclass(frozen=True)
 class ShownStep:
     """One iterate. The point w, and the gradient and Hessian there, are on the columns that the solver sees."""
 
@@ -27,7 +28,7 @@ class ShownStep:
     hessian: Matrix | None = None  # where it changes from point to point, and the solver uses it
 
 
-@frozen
+@dataclass(frozen=True)
 class Scaling:
     """A solver sees (value − centre)/scale."""
 
@@ -35,7 +36,7 @@ class Scaling:
     scale: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Matrices:
     """XᵀWX and XᵀWy are on the raw columns. The Hessian is on the solver's, at its start."""
 

@@ -1,26 +1,52 @@
 """Compile loops with numba on first use, and keep the machine code on disk."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 _FAST = {"reassoc", "contract"}  # lets sums vectorise, and keeps infinities and NaN meaningful
 
 
 @cache
-def compiled(function: Callable[..., Any], signature: Any, callback: bool = False) -> Any:
-    """The machine-code form of a plain Python function. A callback is for other compiled code to call."""
+def compiled(function: Callable[..., Any], signature: str) -> Callable[..., Any]:
+    """The machine-code form of a plain Python function."""
     import numba
-    from numba.core.caching import FunctionCache
 
-    decorator = numba.cfunc if callback else partial(numba.njit, nogil=True)
-    jit = partial(decorator, signature, fastmath=_FAST, error_model="numpy")
-    if function.__closure__:  # the cache would not notice a change in the functions that it calls
-        return jit()(function)
-    with suppress(Exception):  # a damaged cache can fail in any way
-        return jit(cache=True)(function)
-    with suppress(Exception):
-        FunctionCache(function).flush()
-        return jit(cache=True)(function)
-    return jit()(function)  # no folder is writable, so compile for this process alone
+    loop: Callable[..., Any] = _compile(numba.njit, function, signature, nogil=True)
+    return loop
+
+
+@cache
+def callback(function: Callable[..., Any], signature: str) -> Any:
+    """The same, to be passed to other compiled code."""
+    import numba
+    from numba.extending import typeof_impl
+
+    code = _compile(numba.cfunc, function, signature)
+    with warnings.catch_warnings(action="ignore", category=numba.NumbaExperimentalFeatureWarning):
+        kind = numba.typeof(code)
+
+    class Callback(numba.types.WrapperAddressProtocol):  # type: ignore[misc]
+        def __wrapper_address__(self) -> Any:
+            return code.address
+
+        def signature(self) -> Any:
+            return kind.signature
+
+    typeof_impl.register(Callback)(lambda *_: kind)  # working it out at each call costs as much as a small epoch
+    return Callback()
+
+
+def _compile(decorator: Any, function: Callable[..., Any], signature: str, **options: bool) -> Any:
+    import numba
+
+    def jit(cache: bool) -> Any:
+        return decorator(signature, cache=cache, fastmath=_FAST, error_model="numpy", **options)(function)
+
+    with warnings.catch_warnings(action="ignore", category=numba.NumbaExperimentalFeatureWarning):
+        if not function.__closure__:  # the cache would not notice a change in the functions that a closure calls
+            with suppress(Exception):  # it may be damaged, or no folder may be writable
+                return jit(cache=True)
+        return jit(cache=False)

@@ -10,7 +10,6 @@ Floats = NDArray[np.floating[Any]]  # always float64, but NumPy's own types ofte
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(float).eps)
-_LARGE = 1000  # the rows of a triangle on which one call may take a noticeable time
 
 
 def triangle(rows: Floats, overwrite: bool = False) -> Floats:
@@ -26,13 +25,13 @@ def triangle(rows: Floats, overwrite: bool = False) -> Floats:
 def extended(upper: Floats, rows: Floats, triangular: bool) -> Floats:
     """R of a square triangle stacked on more rows, with no work spent on their zeros."""
     block = min(len(upper), 32)
-    result: Floats = _lapack_for(upper).dtpqrt(len(rows) * triangular, block, upper, rows)[0]
+    result: Floats = _lapack().dtpqrt(len(rows) * triangular, block, upper, rows)[0]
     return result
 
 
 def inverse(upper: Floats) -> Floats:
     """The inverse of a non-singular upper triangular matrix."""
-    result: Floats = _lapack_for(upper).dtrtri(upper)[0] if upper.size else upper
+    result: Floats = _lapack().dtrtri(upper)[0] if upper.size else upper
     return result
 
 
@@ -40,7 +39,7 @@ def back_substitute(upper: Floats, right: Floats, transposed: bool = False) -> F
     """Solve Ux = right, or Uᵀx = right."""
     if not upper.size:
         return right.copy()
-    result: Floats = _lapack_for(upper).dtrtrs(upper, right, trans=int(transposed))[0]
+    result: Floats = _lapack().dtrtrs(upper, right, trans=int(transposed))[0]
     return result
 
 
@@ -57,14 +56,6 @@ def square_root(symmetric: Floats) -> Floats:
     values, vectors = np.linalg.eigh(symmetric)
     result: Floats = vectors * np.sqrt(np.maximum(values, 0))
     return result
-
-
-def _lapack_for(upper: Floats) -> Any:
-    if len(upper) < _LARGE:
-        return _lapack()
-    from linfit.numerics import large_lapack
-
-    return large_lapack
 
 
 @cache

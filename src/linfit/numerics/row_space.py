@@ -1,16 +1,16 @@
 """Restate a ridge problem that has more columns than rows with about as many columns as rows."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, back_substitute, lengths, triangle
 
 _FAINT = 1e4  # a column this many times as long as its √ridge would lose digits in the change of basis
 
 
-@frozen
+@dataclass(frozen=True)
 class RowSpace:
     """The problem ½|Aw − t|² + ½ Σ ridge·w², on the few directions of w that can change Aw.
 

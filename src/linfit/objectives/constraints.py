@@ -1,13 +1,12 @@
 """Linear constraints on coefficients, and exact least squares under them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from linfit.errors import DataError, listed, quoted
-from linfit.frozen import frozen
 from linfit.numerics.linalg import EPSILON, Floats, Integers, Mask, back_substitute, lengths, triangle
 from linfit.objectives.coordinates import Coordinates
 
@@ -15,7 +14,7 @@ _SPILL = 1e-4  # times SLACK: the share of the largest coordinate that rounding 
 SLACK = 1e-9  # a constraint binds, or counts as met, within this share of the sizes of its two sides
 
 
-@frozen
+@dataclass(frozen=True)
 class Constraint:
     """weights·[intercept, slopes] (sense) bound, in the columns' own units.
 
@@ -57,7 +56,7 @@ def renumbered(constraints: Sequence[Constraint], kept: Sequence[int], width: in
     return [each for each in found if each.weights.any()]
 
 
-@frozen
+@dataclass(frozen=True)
 class Bounds:
     """The constraints on single slopes, in the columns' own units. An equality is two bounds."""
 
@@ -94,7 +93,7 @@ class Bounds:
             raise _infeasible(self.constraints[owner] for owner in self.owners[tightest])
 
 
-@frozen
+@dataclass(frozen=True)
 class Region:
     """The set rows·w ≥ floors. Each row comes from the constraint `owners` names, times `signs`."""
 

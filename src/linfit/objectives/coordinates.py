@@ -1,12 +1,13 @@
 """The change of variables between a solver's point and the coefficients in the columns' own units."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class Coordinates:
     """A point w fits (y − target_origin)/target_scale by w·[1, (x − origin)/scale]; the 1 is only for an intercept.
 

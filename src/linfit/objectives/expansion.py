@@ -1,14 +1,14 @@
 """The quadratic that matches an objective's smooth part at a point."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, triangle
 
 
-@frozen
+@dataclass(frozen=True)
 class Expansion:
     """After a move d from w, the smooth part has changed by about zᵀAd + ½|Ad|², and by the change in ½ Σ ridge·w².
 

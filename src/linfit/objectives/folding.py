@@ -9,10 +9,10 @@ its answer is exact.
 import math
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask, lengths
 from linfit.numerics.selection import quantile_of
 from linfit.objectives.central_path import optimum
@@ -60,7 +60,7 @@ def folded_fits(rows: WeightedRows, loss: Quantile, start: Floats) -> Iterator[P
     yield Proof(found.v, program.excess(found.v, found.dual))
 
 
-@frozen
+@dataclass(frozen=True)
 class _Band:
     """The rows within `half_width`·|x| of any of some fits, or between two of them."""
 

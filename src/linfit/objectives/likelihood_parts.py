@@ -1,8 +1,9 @@
 """Likelihood problems on some of the rows: a sample to start from, and cross-validation's splits."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
@@ -18,7 +19,7 @@ _MOST_SAMPLE_BYTES = 32 << 20
 _SAMPLE_GAP = 1e-5
 
 
-@frozen
+@dataclass(frozen=True)
 class HeldOutDeviance:
     """Of one fold's rows: the weighted mean deviance's numerator at each column of `points`, and last Σ weight."""
 

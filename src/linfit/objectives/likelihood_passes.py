@@ -1,12 +1,12 @@
 """The passes over the rows that a likelihood fit makes. Each is a map and merge that can be pickled."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from linfit.design.block import Block, Pass
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, triangle
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.rows import Encoder, RowPass, Rows
@@ -43,7 +43,7 @@ def likelihood_rows(table: Floats, size: int, origin: float) -> Rows:
     return Rows(table, size, y, weights, offset + origin, folds)
 
 
-@frozen
+@dataclass(frozen=True)
 class OnBlocks(Generic[Result]):
     """A pass over encoded rows, as a pass over the blocks that they are made from."""
 
@@ -71,7 +71,7 @@ class Profile(NamedTuple):
     whole: bool  # whether events, and any trials, are whole numbers. If not, the loss is no likelihood
 
 
-@frozen
+@dataclass(frozen=True)
 class ProfilePass:
     loss: LikelihoodLoss
     mean_weight: float
@@ -97,7 +97,7 @@ class ProfilePass:
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class LevelPass:
     """Weighted sums of μ, μ′, φ′ and φ″, where the predictor is `level` plus the offset."""
 
@@ -132,7 +132,7 @@ class Sums(NamedTuple):
     second_order: Floats  # XᵀWVX, or [U | z] with UᵀU equal to that and Uᵀz the gradient, or nothing
 
 
-@frozen
+@dataclass(frozen=True)
 class Evaluation:
     loss: LikelihoodLoss
     w: Floats
@@ -169,7 +169,7 @@ class Evaluation:
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class Misfit:
     """Σ weight·(y − μ)², and Pearson's χ²."""
 

@@ -2,17 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 
-@frozen
+@dataclass(frozen=True)
 class Link(ABC):
     """Its static methods are also compiled for single numbers, for the stochastic solvers."""
 

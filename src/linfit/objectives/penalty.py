@@ -1,16 +1,15 @@
 """Ridge and lasso penalties, and the units in which they measure each slope."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask
 from linfit.summary.rank import DEPENDENT
 from linfit.summary.summary import Summary
 
 
-@frozen
+@dataclass(frozen=True)
 class Penalty:
     """ridge·|u|₂² / 2n + lasso·|u|₁, where u is the slopes times their `units`."""
 

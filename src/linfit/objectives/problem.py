@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,12 +41,6 @@ class Problem(RowAccess, ABC):
     """
 
     loss: Loss
-
-    def __new__(cls, *_: Any, **__: Any) -> "Problem":
-        """`Problem(summary)` is the least squares problem."""
-        from linfit.objectives.quadratic import QuadraticProblem
-
-        return super().__new__(QuadraticProblem if cls is Problem else cls)
 
     def __init__(
         self,

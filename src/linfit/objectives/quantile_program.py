@@ -1,11 +1,11 @@
 """Quantile regression as a linear program, and the proof that its dual gives."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask, lengths, triangle
 from linfit.objectives.certificate import ROUNDING
 from linfit.objectives.losses.quantile import Quantile
@@ -14,7 +14,7 @@ from linfit.objectives.robust_rows import WeightedRows, weighted_gram
 _FLAT = 1e-13
 
 
-@frozen
+@dataclass(frozen=True)
 class Proof:
     """The summed loss at v is at most `excess` above its minimum."""
 
@@ -22,7 +22,7 @@ class Proof:
     excess: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Program:
     """Minimise Σρ(y − Xv). Its dual is to maximise yᵀd, subject to Xᵀd = 0 and q − 1 ≤ d ≤ q.
 

@@ -1,12 +1,11 @@
 """The stored rows of a robust fit, and their residuals, read one segment at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, lengths
 from linfit.numerics.selection import MOST_HELD, quantile_of
 from linfit.objectives.meter import count_passes
@@ -20,7 +19,7 @@ NOISE_MARGIN = 16  # times the typical rounding error in a residual, which round
 _NORMAL_MAD = 0.6745
 
 
-@frozen
+@dataclass(frozen=True)
 class WeightedRows:
     """Rows x and targets y that are already multiplied by their weights, so that the loss is Σρ(y − x·v).
 

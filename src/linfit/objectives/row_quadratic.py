@@ -1,15 +1,16 @@
 """Least squares as if it had no summary, so that a race can charge each gradient a pass over the rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.meter import Work, is_metered
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.objectives.rows import Rows
 
 
-@frozen
+@dataclass(frozen=True)
 class _Squares:
     """Σ weight·r·x and then Σ weight·r², where r = x·w − y, or x·w alone without the target."""
 

@@ -3,12 +3,12 @@
 import tempfile
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from linfit.errors import DataError
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.reading.threads import in_order
 
@@ -57,7 +57,7 @@ class SpillStore:
             self._file.close()
 
 
-@frozen
+@dataclass(frozen=True)
 class Load:
     """Rows in the order in which to visit them, and a number for each that is the same in every epoch."""
 

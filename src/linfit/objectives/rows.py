@@ -1,13 +1,13 @@
 """Rows in a solver's coordinates, and the ways in which a problem reads them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from linfit.design.block import Block
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.objectives.coordinates import Coordinates
 from linfit.objectives.losses.base import Loss
@@ -22,7 +22,7 @@ _CACHED_CELLS = 200_000  # a block of this many numbers, and a weighted copy of 
 _LEAST_BLOCK_ROWS = 512
 
 
-@frozen
+@dataclass(frozen=True)
 class Rows:
     """Some rows, whose linear predictor is x·w + offset. The weights of all of a problem's rows average 1."""
 
@@ -56,7 +56,7 @@ class RowPass(Protocol[Result]):
     def merge(self, first: Result, second: Result) -> Result: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class Batch:
     """Rows for a stochastic solver. `index` numbers them from 0, the same way in every epoch."""
 
@@ -73,7 +73,7 @@ class Batch:
         return self.rows.weights * self.loss.derivative(self.rows.predictor(w), self.rows.y)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Gradient:
     loss: Loss
     w: Floats
@@ -85,7 +85,7 @@ class _Gradient:
         return first + second
 
 
-@frozen
+@dataclass(frozen=True)
 class _RowCurvature:
     loss: Loss
     w: Floats
@@ -98,7 +98,7 @@ class _RowCurvature:
         return max(first, second)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Reach:
     points: Floats
 
@@ -110,7 +110,7 @@ class _Reach:
         return np.maximum(first, second)
 
 
-@frozen
+@dataclass(frozen=True)
 class WithoutFold(Generic[Result]):
     """A pass over the rows of the other folds."""
 
@@ -124,7 +124,7 @@ class WithoutFold(Generic[Result]):
         return self.row_pass.merge(first, second)
 
 
-@frozen
+@dataclass(frozen=True)
 class Encoder:
     """Writes a block as a table [x, y, weight] in a problem's coordinates."""
 

@@ -9,11 +9,11 @@ That projection is a least squares problem with bounds. It is solved for a few r
 rows that its answer violates until there are none.
 """
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask, lengths
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.rows import Rows
@@ -41,7 +41,7 @@ class _Sides(NamedTuple):
     greatest_below: Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class _SidesPass:
     loss: LikelihoodLoss
 
@@ -73,7 +73,7 @@ class _Violations(NamedTuple):
     widest: float  # the greatest margin of any row
 
 
-@frozen
+@dataclass(frozen=True)
 class _ViolationsPass:
     """The rows that a direction of length 1 violates most. Of equal rows, one is enough."""
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.numerics.row_space import RowSpace
 
@@ -21,7 +21,7 @@ class Eigenpair(NamedTuple):
     direction: Floats
 
 
-@frozen
+@dataclass(frozen=True)
 class Spectrum:
     """L and μ. If the Hessian is singular, μ is its least eigenvalue that is not zero."""
 

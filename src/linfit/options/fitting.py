@@ -1,9 +1,9 @@
 """Options that state a regression problem and how to solve it, with the pairings that are refused."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from linfit.errors import UsageError
-from linfit.frozen import frozen
 from linfit.options.flag import Flag, between
 from linfit.options.inference import InferenceOptions
 from linfit.options.model import ModelOptions
@@ -15,7 +15,7 @@ _SANDWICH = ("se", "cluster")
 _LEAST_SQUARES_ONLY = (*_SANDWICH, "anova", "diagnostics")
 
 
-@frozen
+@dataclass(frozen=True)
 class Settings(SolverOptions, ObjectiveOptions, ModelOptions, Reading):
     """What `fit` and `compare` share."""
 
@@ -28,7 +28,7 @@ class Settings(SolverOptions, ObjectiveOptions, ModelOptions, Reading):
             raise UsageError(f"{self.loss} loss has no gradient at its minimum. Use --stop gap, step or loss.")
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class FitOptions(InferenceOptions, Settings):
     by: Annotated[str | None, Flag("Model", "One fit for each value of this column.", metavar="COL")] = None
     show_steps: Annotated[

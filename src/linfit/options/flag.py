@@ -3,15 +3,14 @@
 import math
 import reprlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any, get_args
 
 from linfit.errors import UsageError, listed
-from linfit.frozen import frozen
 from linfit.options.plain import as_type, described
 
 
-@frozen
+@dataclass(frozen=True)
 class Range:
     """The numbers that an option accepts."""
 
@@ -29,7 +28,7 @@ def between(low: int, high: int) -> Range:
     return Range(f"from {low} to {high:,}", lambda x: low <= x <= high)
 
 
-@frozen
+@dataclass(frozen=True)
 class Flag:
     """An option's type, valid values and help. It lives in a dataclass field's `Annotated` type."""
 
@@ -109,7 +108,7 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
 
 
-@frozen
+@dataclass(frozen=True)
 class Checked:
     """A set of options that refuses invalid values as it is made, and holds the others as plain Python values.
 

@@ -1,13 +1,13 @@
 """Options that ask for standard errors, tests and checks."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from linfit.frozen import frozen
 from linfit.options.flag import FRACTION, Checked, Flag, between
 from linfit.options.reading import Texts
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class InferenceOptions(Checked):
     se: Annotated[
         Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"] | None,

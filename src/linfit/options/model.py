@@ -1,16 +1,15 @@
 """Options that say which rows and terms make up the model."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from linfit.errors import UsageError
-from linfit.frozen import frozen
 from linfit.options.flag import Checked, Flag
 from linfit.options.reading import Texts
 
 
-@frozen
+@dataclass(frozen=True)
 class ModelOptions(Checked):
     target: Annotated[str | None, Flag("Model", "The column to explain.", metavar="COL", short="-t")] = None
     _: KW_ONLY

@@ -1,11 +1,11 @@
 """Options that say what a fit minimises, with the pairings that are refused."""
 
 import math
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from linfit import limits
 from linfit.errors import UsageError
-from linfit.frozen import frozen
 from linfit.options.flag import FRACTION, Checked, Flag, Range, between
 from linfit.options.reading import Texts
 
@@ -24,7 +24,7 @@ LIKELIHOODS = {
 LOSSES = ("squared", *LIKELIHOODS, *_ROBUST)
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ObjectiveOptions(Checked):
     ridge: Annotated[Strength, Flag("Objective", "L2 penalty, or cv to choose it.", metavar="X|cv")] = None
     lasso: Annotated[Strength, Flag("Objective", "L1 penalty, or cv to choose it.", metavar="X|cv")] = None

@@ -1,13 +1,13 @@
 """Options of `predict`."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from linfit.frozen import frozen
 from linfit.options.flag import FRACTION, Flag
 from linfit.options.reading import Reading, Texts
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PredictOptions(Reading):
     interval: Annotated[
         Literal["confidence", "prediction"] | None,

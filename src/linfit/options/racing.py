@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from linfit.frozen import frozen
 from linfit.options.fitting import Settings
 from linfit.options.flag import POSITIVE, Flag, between
 from linfit.options.reading import Texts
@@ -12,7 +12,7 @@ from linfit.options.reading import Texts
 _FINISH_GAP = 1e-6
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class CompareOptions(Settings):
     each: Annotated[bool, Flag("Data", "Race on each file alone, then rank.", bool)] = False
     repeat: Annotated[

@@ -2,17 +2,17 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 from linfit.errors import UsageError, quoted
-from linfit.frozen import frozen
 from linfit.options.flag import NOT_NEGATIVE, Checked, Flag, between
 
 Texts = str | Sequence[str] | None
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Reading(Checked):
     LAYOUT: ClassVar = (
         "delimiter",

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, Union
 
 from linfit.errors import UsageError
-from linfit.frozen import frozen
 from linfit.options.flag import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Checked, Flag, between
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ Schedule = Annotated[
 ]
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class SolverOptions(Checked):
     solver: Annotated[
         Solvers,

@@ -1,13 +1,13 @@
 """Options of `table`."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-from linfit.frozen import frozen
 from linfit.options.flag import Checked, Flag
 from linfit.options.reading import Texts
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class TableOptions(Checked):
     keep: Annotated[
         Texts, Flag("Output", "Show only these terms or columns, in this order.", metavar="TERMS", many=True)

@@ -1,15 +1,15 @@
 """How a column is read. A saved model keeps this, in order to read new rows the same way."""
 
+from dataclasses import dataclass
 from typing import Literal
 
-from linfit.frozen import frozen
 from linfit.reading.dates import ISO
 from linfit.reading.spelling import ALWAYS_MISSING, LEVEL_MARKERS, MISSING_NUMBERS, tidy
 
 PERCENT = "%"
 
 
-@frozen
+@dataclass(frozen=True)
 class Column:
     """The fields from `unit` to `loose` say how numbers are written, and are all unset for plain ones."""
 

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, BinaryIO
 
 from linfit.errors import LinfitError
@@ -50,10 +51,11 @@ def open_url(url: str, size: int | None = None) -> BinaryIO:
 
 def download(url: str) -> tuple[BinaryIO, int | None, object]:
     """A web address as a stream that cannot seek. Also its size, if the server will send any range, and its stamp."""
-    with translated_errors():
-        file = _web(url, Range="bytes=0-").open(url, block_size=0, size=1)  # with no size, fsspec would ask first
+    answers: list[Any] = []
+    with translated_errors():  # with no size, fsspec would ask for it first
+        file = _web(url, Range="bytes=0-").open(url, block_size=0, size=1, trace_request_ctx=answers.append)
     stream = io.BufferedReader(_RemoteFile(file))
-    headers = file.r.headers
+    headers = answers[-1]
     sent = re.fullmatch(r"bytes 0-\d+/(\d+)", headers.get("Content-Range", ""))
     size = int(sent[1]) if sent and "Content-Encoding" not in headers else None
     version = headers.get("ETag") or headers.get("Last-Modified")
@@ -101,8 +103,22 @@ def _web(url: str, **headers: str) -> Any:
         client_kwargs={
             "timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS),
             "trust_env": True,
+            "trace_configs": [_header_listener()],
         },
     )
+
+
+@cache
+def _header_listener() -> Any:
+    """Hands the headers of a request's answer to the function that is its `trace_request_ctx`."""
+
+    async def on_answer(session: object, context: Any, request: Any) -> None:
+        if context.trace_request_ctx:
+            context.trace_request_ctx(request.response.headers)
+
+    listener = require("aiohttp", "dask", "reading a URL").TraceConfig()
+    listener.on_request_end.append(on_answer)
+    return listener
 
 
 class _RemoteFile(io.RawIOBase):

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.notes import Note
 from linfit.numerics.linalg import Integers
 from linfit.reading import arrays
@@ -34,7 +33,7 @@ class RowFault(Exception):
         self.column = column
 
 
-@frozen
+@dataclass(frozen=True)
 class Place:
     """A line, counted from the start of its chunk. The source can name its file and true line."""
 
@@ -42,7 +41,7 @@ class Place:
     line: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Request:
     """The columns to load, each as `number`, `level` or `text`. A number may still arrive as text."""
 
@@ -150,7 +149,7 @@ class Span(NamedTuple):
     exact: bool = True
 
 
-@frozen
+@dataclass(frozen=True)
 class Declaration:
     """What a typed input says of a column, beyond its values."""
 

@@ -1,6 +1,7 @@
 """Turn a table's cells into numbers or levels."""
 
 import re
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linfit import limits
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.reading import arrays, dates, numbers
 from linfit.reading.column import Column as Column
@@ -19,7 +19,7 @@ from linfit.reading.table import RowFault, Table
 _MISSING_IN_ANY_CASE = "^[-+]?(?i:nan|n/a|null|none|na)$"
 
 
-@frozen
+@dataclass(frozen=True)
 class Levels:
     """A chunk's column of levels. The names stay in Arrow until they are asked for, since there may be very many."""
 

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Mask
 from linfit.reading import arrays
 from linfit.reading.column import Column
@@ -29,7 +28,7 @@ _MOST_LEVELS = 2000  # of a column, that are kept to suggest a spelling
 ROUNDED_SUM = 2e-3  # by which a total may differ from the sum of rounded numbers
 
 
-@frozen
+@dataclass(frozen=True)
 class RowRule:
     """The rows that have one of the given texts in each of some columns."""
 
@@ -67,7 +66,7 @@ class Sighting:
         return self.labelled or any(half and abs(end - half) <= ROUNDED_SUM * abs(half) for end, half in halves)
 
 
-@frozen
+@dataclass(frozen=True)
 class Watch:
     """It travels with each request, so threads and a cluster's workers keep it alike."""
 

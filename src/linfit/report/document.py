@@ -3,15 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
-
-from linfit.frozen import frozen
 
 ABSENT = "–"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-@frozen
+@dataclass(frozen=True)
 class Table:
     title: str | None
     header: Sequence[str]
@@ -20,13 +19,13 @@ class Table:
     rules: Sequence[int] = ()  # the rows that have a line above them
 
 
-@frozen
+@dataclass(frozen=True)
 class Facts:
     title: str | None
     pairs: Sequence[tuple[str, str]]
 
 
-@frozen
+@dataclass(frozen=True)
 class Paragraph:
     text: str
     style: str = ""
@@ -35,7 +34,7 @@ class Paragraph:
 Document = list[Table | Facts | Paragraph]
 
 
-@frozen
+@dataclass(frozen=True)
 class Figures:
     """Numbers to so many significant digits."""
 

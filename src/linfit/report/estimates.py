@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 from linfit.design.design import INTERCEPT
 from linfit.design.ordering import terms_in_reading_order
-from linfit.frozen import frozen
 from linfit.inference.coefficients import Coefficient
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.report.document import Figures, Paragraph, Table
@@ -18,7 +18,7 @@ _FEW_ZEROS = 20
 _VAGUE_T = 0.01  # a test statistic that is less certain than this leaves its p-value one digit
 
 
-@frozen
+@dataclass(frozen=True)
 class Digits:
     """Writes a figure with no more digits than a bound on its error leaves known, unless all are wanted."""
 

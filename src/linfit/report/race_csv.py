@@ -9,20 +9,17 @@ from linfit.solvers._trace import Point
 
 _MAIN = (
     *("file", "solver", "status", "iterations", "passes", "seconds", "sse", "log_likelihood", "loss", "gap"),
-    *("coefficient_error", "reason"),
-)
-_RANGES = ("iterations_min", "iterations_max", "seconds_min", "seconds_max")
-_LATER = (
-    *("problem", "total_seconds", "objective", "tolerance", "seed"),
+    *("coefficient_error", "reason", "problem", "total_seconds", "objective", "tolerance", "seed"),
     *("finish_iterations", "finish_passes", "finish_seconds"),
 )
+_RANGES = ("iterations_min", "iterations_max", "seconds_min", "seconds_max")
 
 
 def runs(result: RaceResult) -> Iterator[Sequence[Any]]:
     """One row for each run."""
     terms = dict.fromkeys(f"coefficient[{name}]" for run in result.runs for name in run.coefficients)
     swept = dict.fromkeys(f"sweep[{key}]" for run in result.runs if run.sweep for key in run.sweep.values)
-    header = [*_MAIN, *(_RANGES if result.repeat > 1 else ()), *terms, *_LATER, *swept]
+    header = [*_MAIN, *(_RANGES if result.repeat > 1 else ()), *swept, *terms]
     yield header
     for run in result.runs:
         yield list(map(_cells(run).get, header))

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -13,7 +14,6 @@ import pyarrow.compute as pc
 
 from linfit.errors import DataError
 from linfit.files import replacing
-from linfit.frozen import frozen
 from linfit.inference.residuals import RESIDUAL_COLUMNS, ResidualChunk
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
@@ -30,7 +30,7 @@ _SAFE_CELL = rf""" *([^-+=@",\s][^,]*|{_PLAIN_NUMBER})?|"( *[^-+=@"\s]([^"]|"")*
 _SAFE_LINE = rf"^({_SAFE_CELL})(,({_SAFE_CELL}))*$"
 
 
-@frozen
+@dataclass(frozen=True)
 class Sheet:
     """How to write rows that are some copied cells, followed by numbers."""
 

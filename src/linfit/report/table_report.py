@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from linfit.errors import listed
-from linfit.frozen import frozen
 from linfit.inference.coefficients import Coefficient
 from linfit.report.document import ABSENT, Document, Figures, Paragraph, Table
 from linfit.report.estimates import NOT_ESTIMABLE, Digits
@@ -19,7 +19,7 @@ _STARS = (0.05, 0.01, 0.001)
 _FEW_ZEROS = 20
 
 
-@frozen
+@dataclass(frozen=True)
 class _Line:
     """A row under the coefficients. It is shown if any fit has a value."""
 

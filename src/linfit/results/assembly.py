@@ -1,13 +1,12 @@
 """Gather a solved group's statistics into its result."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linfit.errors import counted
 from linfit.estimation.group_fit import GroupFit
-from linfit.frozen import frozen
 from linfit.inference import (
     advice,
     anova,
@@ -34,7 +33,7 @@ from linfit.results.run import Decline, RunSummary
 from linfit.solvers._driver import Status
 
 
-@frozen
+@dataclass(frozen=True)
 class Findings:
     """What the passes after the solver found for one group."""
 

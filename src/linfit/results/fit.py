@@ -1,12 +1,11 @@
 """The result of `fit`, from which every report and file is written."""
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from linfit.errors import quoted
 from linfit.estimation.tuning import CrossValidation
-from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
 from linfit.inference.anova import EffectTest
 from linfit.inference.coefficients import Coefficient
@@ -29,7 +28,7 @@ from linfit.summary.counts import RowCounts
 _MOST_GROUP_NOTES = 20
 
 
-@frozen
+@dataclass(frozen=True)
 class ModelDescription:
     intercept: bool
     weights: str | None
@@ -47,7 +46,7 @@ class ModelDescription:
     holdout: list[str] | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Ratio:
     """exp(coefficient): the factor on the odds or on the rate."""
 
@@ -56,7 +55,7 @@ class Ratio:
     upper: float
 
 
-@frozen
+@dataclass(frozen=True)
 class SolverResult:
     name: str
     run: RunSummary
@@ -66,7 +65,7 @@ class SolverResult:
     chosen: bool = True  # by the user, and not as the default
 
 
-@frozen
+@dataclass(frozen=True)
 class FitResult:
     """One fit. A section that does not apply to it is None."""
 
@@ -107,7 +106,7 @@ class FitResult:
         return self.solver.run.converged
 
 
-@frozen
+@dataclass(frozen=True)
 class SkippedFit:
     """A group or a file that could not be fitted. A file at fault has no counts."""
 
@@ -120,7 +119,7 @@ class SkippedFit:
         return [warning(self.reason)]
 
 
-@frozen
+@dataclass(frozen=True)
 class FitSet:
     """One fit for each value of a column, or for each file."""
 

@@ -1,18 +1,19 @@
 """A run iteration by iteration, for --trace and for pictures."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.terms import KeptTerms
-from linfit.frozen import frozen
 from linfit.inference.working import coefficients_at
 from linfit.numerics.linalg import Floats
 from linfit.objectives.coordinates import Coordinates
 from linfit.solvers._trace import SMALL_MODEL, Trace
 
 
-@frozen
+@dataclass(frozen=True)
 class History:
     """A solver's trace, with what it takes to read its points as coefficients."""
 

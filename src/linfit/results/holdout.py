@@ -1,9 +1,10 @@
 """Score the rows that --holdout kept out of the fit."""
 
+from dataclasses import dataclass
+
 from linfit.design.conditions import Condition, no_row_meets
 from linfit.design.selection import request_with
 from linfit.errors import counted
-from linfit.frozen import frozen
 from linfit.inference.accuracy import Accuracy
 from linfit.notes import Note, note
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
@@ -14,7 +15,7 @@ from linfit.results.scoring import Scorer
 from linfit.summary.dataset import Dataset
 
 
-@frozen
+@dataclass(frozen=True)
 class _Scoring:
     request: Request
     condition: Condition

@@ -1,6 +1,7 @@
 """All that is kept of a fit in order to predict."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,6 @@ from linfit.design.design import Design, Term
 from linfit.estimation.absorption.fixed_effects import FixedEffects
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.within import Absorption
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
@@ -18,7 +18,7 @@ from linfit.summary.rank import DEPENDENT, Dependence
 _LOOSELY = 1e-5  # of a column's spread: how nearly a new row must keep a dependence
 
 
-@frozen
+@dataclass(frozen=True)
 class Relation:
     """A dependence among terms in the training rows: |weights·(terms − centre) − effects| ≤ tolerance.
 
@@ -33,7 +33,7 @@ class Relation:
     effects: tuple[Floats, ...] = ()  # of the levels of each absorbed factor
 
 
-@frozen
+@dataclass(frozen=True)
 class Predictor:
     """One group's linear predictor, centred[0] + (terms − centre)·centred[1:], and what its training rows covered."""
 
@@ -69,7 +69,7 @@ class Predictor:
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class FittedModel:
     design: Design
     loss: Loss

@@ -4,12 +4,12 @@ import json
 import math
 import sys
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from linfit import __version__, limits
 from linfit.errors import DataError, UsageError
 from linfit.files import replacing
-from linfit.frozen import frozen
 from linfit.results import model_document
 from linfit.results.model import FittedModel
 from linfit.results.model_document import typed
@@ -19,7 +19,7 @@ FORMAT = "linfit-model"
 VERSION = 3
 
 
-@frozen
+@dataclass(frozen=True)
 class SavedModel:
     model: FittedModel
     record: Record  # what `fit --format json` printed

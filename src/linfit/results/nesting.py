@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import Enum
 from typing import TypeAlias
 
 from linfit.design.design import Term
 from linfit.design.encodings import Polynomial
-from linfit.frozen import frozen
 from linfit.inference.distributions import StudentT, chi_squared_tail, f_tail
 from linfit.results.same_rows import target_confirmed
 from linfit.results.saved_fit import SavedFit
@@ -23,7 +23,7 @@ class Method(Enum):
     WALD = "Wald"  # with the larger model's covariance
 
 
-@frozen
+@dataclass(frozen=True)
 class NestedTest:
     """It is an F test if it has residual degrees of freedom, and otherwise a χ² test."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from linfit.design.design import Design
 from linfit.errors import DataError, UsageError, pasteable, quoted
-from linfit.frozen import frozen
 from linfit.reading import dates
 from linfit.reading.column import PERCENT, Column
 from linfit.reading.sample import ColumnSample, sample_if_any
@@ -87,7 +86,7 @@ def _adapted_numbers(column: Column, sample: ColumnSample, source: Source) -> Co
     return replace(found, unit=column.unit)
 
 
-@frozen
+@dataclass(frozen=True)
 class LevelSpelling:
     """Gives one column's levels the model's spelling, where only one of the model's levels can be meant.
 

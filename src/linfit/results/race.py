@@ -1,14 +1,13 @@
 """The result of `compare`, from which every report and file is written."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from linfit.estimation.entrants import Setting
-from linfit.frozen import frozen
 from linfit.inference.curvature import Curvature
 from linfit.notes import Note
 from linfit.objectives.losses import loss_named
@@ -22,7 +21,7 @@ _LEVEL_UNREPEATED = 1.25  # the same, if either was timed too seldom to show its
 _ENOUGH_TIMINGS = 5
 
 
-@frozen
+@dataclass(frozen=True)
 class Finish:
     """What a run had spent when it came within the finish line to stay. Passes and seconds include its set-up."""
 
@@ -31,7 +30,7 @@ class Finish:
     seconds: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Spread:
     min: float
     median: float
@@ -42,7 +41,7 @@ class Spread:
         return cls(min(values), median(values), max(values))
 
 
-@frozen
+@dataclass(frozen=True)
 class Timing:
     """How often a run was timed, over all its seeds, and how its seconds to the finish varied."""
 
@@ -57,7 +56,7 @@ class Timing:
         return cls(len(timings), Spread.of(timings), lower, upper)
 
 
-@frozen
+@dataclass(frozen=True)
 class SeedRun:
     seed: int
     status: Status
@@ -70,7 +69,7 @@ class SeedRun:
     finish: Finish | None
 
 
-@frozen
+@dataclass(frozen=True)
 class Repeats:
     """A run on successive seeds."""
 
@@ -82,7 +81,7 @@ class Repeats:
     seeds: list[SeedRun]
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RaceRun:
     """One solver on one problem. Over several seeds, costs are medians, and the rest is the median run's."""
 
@@ -129,7 +128,7 @@ class RaceRun:
         return (True, lost, 0.0 if lost else self.run.gap)
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class SkippedRun:
     """A run that never began. Its figures are NaN, so that every run has the main keys."""
 
@@ -157,13 +156,13 @@ class SkippedRun:
 Run: TypeAlias = RaceRun | SkippedRun
 
 
-@frozen
+@dataclass(frozen=True)
 class Strengths:
     ridge: float
     lasso: float
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RaceProblem:
     """One data set with its model. Its `name` is the one that a suite gives it, or else its file's."""
 
@@ -192,7 +191,7 @@ class RaceProblem:
         return loss_named(self.loss, self.settings.get("quantile"))
 
 
-@frozen
+@dataclass(frozen=True)
 class Standing:
     """One solver over all the problems that could be read."""
 
@@ -211,7 +210,7 @@ class Standing:
         return sum(ratio <= factor for ratio in self.ratios.values()) / (self.files or 1)
 
 
-@frozen(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RaceResult:
     """Runs are in the order asked, problem by problem. There is a ranking under --each and --suite."""
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from statistics import median, median_low
 from typing import Any
 
@@ -12,7 +12,6 @@ import numpy as np
 from linfit.estimation.entrants import Entrant
 from linfit.estimation.posing import Posed
 from linfit.estimation.timing import TimedRun
-from linfit.frozen import frozen
 from linfit.inference import advice
 from linfit.inference.shrinkage import objective
 from linfit.inference.working import coefficients_at
@@ -27,7 +26,7 @@ from linfit.solvers._trace import MILESTONES
 _NOT_OF_A_PROBLEM = ("solver", "sweep", "suite", "each", "scheduler")
 
 
-@frozen
+@dataclass(frozen=True)
 class Course:
     """A problem that is ready to be raced on."""
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
 
-from linfit.frozen import frozen
 from linfit.results.race import RaceProblem, RaceRun, Run, SkippedRun, Standing, in_finishing_order
 
 # Options that leave the cost of an iteration as it is, so that iterations rank their settings with no noise.
@@ -48,7 +48,7 @@ def contenders(runs: Sequence[Run]) -> list[RaceRun]:
     return [run for run in in_finishing_order(runs) if run.sweep is None or run.solver in best]
 
 
-@frozen
+@dataclass(frozen=True)
 class SweepGrid:
     """One solver's sweep over its first two options. A cell holds the best run over any further options."""
 

@@ -1,16 +1,15 @@
 """What `fit` and `compare` both say of a solver's run."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from linfit.frozen import frozen
 from linfit.objectives.problem import Problem
 from linfit.solvers._driver import Solution, Status
 from linfit.solvers._solver import Convergence, Solver
 from linfit.solvers._trace import Point
 
 
-@frozen
+@dataclass(frozen=True)
 class Iterations:
     """How an iterative solver converged. The predicted and observed rates are factors on the gap in each iteration."""
 
@@ -23,7 +22,7 @@ class Iterations:
     eigenvalue_seconds: float | None = None  # that it spent, in set-up or among its steps, to choose a step size
 
 
-@frozen
+@dataclass(frozen=True)
 class Decline:
     """The way in which an iterative solver's gap falls."""
 
@@ -39,7 +38,7 @@ class Decline:
         return cls(solution.convergence, solution.trace.observed_power if sublinear else None, solver.rate_is_bound)
 
 
-@frozen
+@dataclass(frozen=True)
 class RunSummary:
     """How a run ended, and what its steps cost."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,14 +11,13 @@ from linfit.design.design import ONLY_GROUP, Design, Term, effect_of, measured_f
 from linfit.errors import DataError
 from linfit.estimation.basis import Basis
 from linfit.estimation.shifted_powers import polynomials
-from linfit.frozen import frozen
 from linfit.inference.wald import Estimates
 from linfit.numerics.linalg import Floats
 from linfit.results.fit import FitResult, FitSet, Result
 from linfit.results.model import FittedModel, Predictor
 
 
-@frozen
+@dataclass(frozen=True)
 class SavedFit:
     """The fit of all rows, or of one group."""
 

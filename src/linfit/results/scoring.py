@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,6 @@ from linfit.design.selection import Selection, any_of, one_group
 from linfit.design.variable import Variable
 from linfit.errors import listed, quoted
 from linfit.estimation.absorption.fixed_effects import FixedEffects
-from linfit.frozen import frozen
 from linfit.inference.accuracy import ErrorSums
 from linfit.inference.wald import Estimates
 from linfit.numerics.linalg import Floats, Integers, Mask
@@ -25,7 +25,7 @@ from linfit.results.observations import Observations
 from linfit.summary.level_index import UNSEEN
 
 
-@frozen
+@dataclass(frozen=True)
 class Scorer:
     model: FittedModel
     interval: str | None = None

@@ -1,10 +1,9 @@
 """The results and predictors of groups that were fitted in stacks, each made only when it is asked for."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
-from linfit.frozen import frozen
 from linfit.inference.coefficients import Coefficient
 from linfit.inference.stacked import StackedInference
 from linfit.notes import Note
@@ -24,7 +23,7 @@ class Member(NamedTuple):
     seconds: float  # its share of the stack's
 
 
-@frozen
+@dataclass(frozen=True)
 class StackedGroups:
     """One more ordinary group, the pattern, takes the general steps. All but its figures hold for these too."""
 
@@ -115,7 +114,7 @@ class _Predictors(_ByLabel[Predictor]):
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class _StackedFitSet(FitSet):
     """Answers what it can without making the groups' whole results."""
 

@@ -1,13 +1,14 @@
 """The result of `table`: saved models side by side."""
 
-from linfit.frozen import frozen
+from dataclasses import dataclass
+
 from linfit.notes import Note
 from linfit.results.fit import FitResult
 from linfit.results.nesting import NestedTest
 from linfit.results.record import Record, to_record
 
 
-@frozen
+@dataclass(frozen=True)
 class Comparison:
     """The test between two columns of the table."""
 
@@ -16,7 +17,7 @@ class Comparison:
     test: NestedTest
 
 
-@frozen
+@dataclass(frozen=True)
 class ModelTable:
     records: dict[str, Record]  # of each file, as it was saved
     columns: dict[str, FitResult]  # one for each file, or for each of its groups

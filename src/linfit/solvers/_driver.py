@@ -84,8 +84,7 @@ class _Run:
     def finish(self, seed: int, watcher: Watcher | None) -> Solution:
         solution = self.solution
         began = perf_counter()
-        self.solver.prepare()
-        self.solver.prepare_for(self.problem)
+        self.solver.prepare(self.problem)
         solution.setup_seconds = perf_counter() - began
         try:
             self._begin()

@@ -1,13 +1,11 @@
 """The compiled loops that visit rows one by one. A loss enters them only as its derivative."""
 
-import warnings
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from linfit.numerics.compiled import compiled
+from linfit.numerics.compiled import callback, compiled
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Derivative, Loss
 from linfit.objectives.rows import Rows
@@ -16,7 +14,7 @@ from linfit.objectives.rows import Rows
 Update = Callable[[Floats, Floats, Floats, float, Floats, int], None]
 _UPDATE = "void(f8[::1], f8[::1], f8[:, ::1], f8, f8[::1], i8)"
 _DERIVATIVE = "f8(f8, f8, f8)"
-_ROWS = "f8, f8[:, ::1], f8[:], f8[:], f8[:]"  # what follows the derivative in `loop_arguments`
+_ROWS = f"FunctionType({_DERIVATIVE}), f8, f8[:, ::1], f8[:], f8[:], f8[:]"  # the types of `loop_arguments`
 
 
 def loop_arguments(loss: Loss, rows: Rows) -> tuple[Any, ...]:
@@ -25,50 +23,21 @@ def loop_arguments(loss: Loss, rows: Rows) -> tuple[Any, ...]:
 
 
 def compiled_derivative(loss: Loss) -> Any:
-    return _callback(loss.scalar_derivative, _DERIVATIVE)
+    return callback(loss.scalar_derivative, _DERIVATIVE)
 
 
 def compiled_update(update: Update) -> Any:
-    return _callback(update, _UPDATE)
+    return callback(update, _UPDATE)
 
 
 def batch_loop() -> Callable[..., int]:
     rest = "i8, b1, f8[::1], f8[::1], f8[:, ::1], f8, f8[::1], i8, f8[::1], f8[:, ::1]"
-    return _loop(_visit_batches, _DERIVATIVE, _ROWS, _UPDATE, rest)
+    return compiled(_visit_batches, f"i8({_ROWS}, FunctionType({_UPDATE}), {rest})")
 
 
 def corrected_loop() -> Callable[..., int]:
-    return _loop(_visit_corrected, _DERIVATIVE, _ROWS, "f8[::1], f8[::1], f8, f8[::1], f8, f8[:, ::1], f8[:, ::1], i8")
-
-
-@cache
-def _callback(function: Callable[..., Any], signature: str) -> Any:
-    from numba import typeof
-
-    callback = compiled(function, signature, callback=True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "First-class function")
-        callback._numba_type_ = typeof(callback)  # working it out at each call costs more than a small epoch does
-    return callback
-
-
-@cache
-def _loop(function: Callable[..., int], *arguments: str) -> Callable[..., int]:
-    """`arguments` are lists of types, and signatures of callbacks."""
-    from numba import types
-    from numba.core.sigutils import normalize_signature
-
-    kinds = []
-    for each in arguments:
-        if each in (_DERIVATIVE, _UPDATE):
-            takes, returns = normalize_signature(each)
-            kinds.append(types.FunctionType(returns(*takes)))
-        else:
-            kinds.extend(normalize_signature(f"void({each})")[0])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "First-class function")
-        loop: Callable[..., int] = compiled(function, types.i8(*kinds))
-    return loop
+    rest = "f8[::1], f8[::1], f8, f8[::1], f8, f8[:, ::1], f8[:, ::1], i8"
+    return compiled(_visit_corrected, f"i8({_ROWS}, {rest})")
 
 
 def _visit_batches(

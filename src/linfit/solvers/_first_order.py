@@ -63,13 +63,10 @@ class FirstOrder(Solver):
     def batch(self, problem: Problem) -> int:
         return problem.summary.count
 
-    def prepare(self) -> None:
+    def prepare(self, problem: Problem) -> None:
         if self.stochastic:
             batch_loop()
             compiled_update(type(self).update)
-
-    def prepare_for(self, problem: Problem) -> None:
-        if self.stochastic:
             compiled_derivative(problem.loss)
 
     def smoothness(self, problem: Problem, curvature: Curvature | None = None) -> float:

@@ -74,11 +74,8 @@ class Solver(ABC):
         """Whether `predicted_rate` is only the worst case."""
         return False
 
-    def prepare(self) -> None:  # noqa: B027
+    def prepare(self, problem: Problem) -> None:  # noqa: B027
         """Load or compile what `steps` needs, outside the clock."""
-
-    def prepare_for(self, problem: Problem) -> None:  # noqa: B027
-        """The same, for code that depends on the loss."""
 
     def resolved(self, problem: Problem) -> dict[str, Any]:
         """Its options, with the defaults that it chooses for this problem. Giving them repeats the run."""

@@ -1,10 +1,10 @@
 """When a run ends: its stop rule, tolerance and budgets."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.likelihood_gap import NEWTON_GAP
 from linfit.objectives.problem import Problem
@@ -22,7 +22,7 @@ _ROWWISE_OVERHEAD = 3e5
 _ROWWISE_CELLS = 50  # what a row's loss costs to evaluate, beside its cells
 
 
-@frozen
+@dataclass(frozen=True)
 class Stopping:
     """`max_seconds` limits the run's own time: its set-up and its steps. `finish_gap` is recorded, and ends nothing."""
 

@@ -60,10 +60,8 @@ class VarianceReduced(Solver):
     def convergence(self) -> Convergence:
         return Convergence.LINEAR
 
-    def prepare(self) -> None:
+    def prepare(self, problem: Problem) -> None:
         corrected_loop()
-
-    def prepare_for(self, problem: Problem) -> None:
         compiled_derivative(problem.loss)
 
     def resolved(self, problem: Problem) -> dict[str, Any]:

@@ -19,7 +19,7 @@ class ActiveSet(Solver):
     accepts = frozenset({"squared", "ridge", "lasso", "bounds"})
     rank = 35
 
-    def prepare(self) -> None:
+    def prepare(self, problem: Problem) -> None:
         import linfit.numerics.active_set  # noqa: F401
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:

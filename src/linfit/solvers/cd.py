@@ -21,7 +21,7 @@ class CoordinateDescent(Solver):
     rank = 40
     coordinatewise = True
 
-    def prepare(self) -> None:
+    def prepare(self, problem: Problem) -> None:
         sweeper()
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:

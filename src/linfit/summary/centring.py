@@ -1,12 +1,13 @@
 """Take weighted means out of runs of rows: the one step by which rows, or summaries' means, are pooled."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 
 
-@frozen
+@dataclass(frozen=True)
 class Means:
     """Each is anchor + offset, so that differences of large means (timestamps) stay exact."""
 

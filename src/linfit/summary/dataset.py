@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -17,7 +17,6 @@ from linfit.design.planning import Plan
 from linfit.design.row_reader import RowReader
 from linfit.design.selection import Selection, Selector
 from linfit.errors import DataError
-from linfit.frozen import frozen
 from linfit.notes import Note
 from linfit.numerics.linalg import Floats
 from linfit.reading.source import Source
@@ -34,7 +33,7 @@ _LEARNING_ROWS = 256 << 20  # of decoded rows between the learning pass and the 
 Result = TypeVar("Result")
 
 
-@frozen
+@dataclass(frozen=True)
 class Needs:
     """What the later steps need of the first pass."""
 
@@ -48,7 +47,7 @@ class Needs:
     most_bytes: int = _LEARNING_ROWS
 
 
-@frozen
+@dataclass(frozen=True)
 class GroupData:
     """One group's rows, as the summary of all its terms and the target."""
 
@@ -74,7 +73,7 @@ class GroupData:
         return _levels_by_factor(self.design, self.extent)
 
 
-@frozen
+@dataclass(frozen=True)
 class Dataset:
     plan: Plan
     reader: RowReader

@@ -8,7 +8,6 @@ import numpy as np
 
 from linfit.design.design import ONLY_GROUP
 from linfit.design.selection import Selection, starts_of
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.values import Levels
 from linfit.summary.counts import RowCounts
@@ -19,7 +18,7 @@ from linfit.summary.level_names import taken, with_room
 _USED, _MISSING, _ZERO_WEIGHT, _FILTERED, _HELD_OUT = range(5)
 
 
-@frozen
+@dataclass(frozen=True)
 class GroupExtent:
     """Of one group."""
 

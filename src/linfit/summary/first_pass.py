@@ -17,7 +17,6 @@ from linfit.design.folds import Folds
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import Selection
 from linfit.errors import DataError, quoted
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.table import RowFault
 from linfit.reading.values import Column, Levels
@@ -91,7 +90,7 @@ class DataSummary:
         return found
 
 
-@frozen
+@dataclass(frozen=True)
 class SummaryJob:
     design: Design
     cell_factor: int | None  # the factor whose indicators the summaries' cells stand for, at no cost per row

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.design.selection import starts_of
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.reading.values import Levels
 from linfit.summary.centring import centre
@@ -125,7 +124,7 @@ class GroupedSummaries:
         self.scatter = [Scatter.joined(self.scatter, self.keys)]
 
 
-@frozen
+@dataclass(frozen=True)
 class FinishedSummaries:
     """Of all the rows. A group's cells lie together, as do the rows of its scatter."""
 

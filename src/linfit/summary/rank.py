@@ -1,8 +1,9 @@
 """Find the columns that depend exactly on earlier ones."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask, back_substitute, inverse, lengths, triangle
 from linfit.summary.summary import Summary
 
@@ -12,7 +13,7 @@ DEPENDENT = 1e-12
 _NEGLIGIBLE_SHARE = 1e-7
 
 
-@frozen
+@dataclass(frozen=True)
 class Dependence:
     """On every row, column − its centre = Σ weights·(other − its centre)."""
 

@@ -1,11 +1,11 @@
 """Keep the scatter of many groups as rows, and reduce them by QR when they have grown."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, extended, triangle
 
 Keys = tuple[Hashable, ...]  # what each column is
@@ -15,7 +15,7 @@ _BATCH_CELLS = 1 << 17
 _WIDE = 64  # columns, from which it pays to skip the zeros of a triangle
 
 
-@frozen
+@dataclass(frozen=True)
 class Scatter:
     """Rows A for each group, with AᵀA its sums of squares and products. A column that is not there is zero."""
 

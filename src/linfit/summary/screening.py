@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from linfit.design.selection import Selection
 from linfit.errors import DataError, counted, pasteable, quoted
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.reading.column import Column
 from linfit.reading.source import Source
@@ -35,7 +35,7 @@ _CODES = {
 _YEAR_2040 = 25_567  # in days. From here on, a year of two digits is likelier to lie a century earlier
 
 
-@frozen
+@dataclass(frozen=True)
 class Screen:
     """For each numeric column, the usual codes that lie at its ends in the used rows, and its range without them."""
 

@@ -1,13 +1,14 @@
 """Many summaries on the same columns, held in arrays whose first axis is the group."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 from linfit.summary.summary import Summary
 
 
-@frozen
+@dataclass(frozen=True)
 class SummaryStack:
     """The fields of `Summary`. Factors are padded with rows of zeros to one height."""
 

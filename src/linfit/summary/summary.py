@@ -1,17 +1,17 @@
 """The small record of a table that determines its least squares fit."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, extended, lengths, triangle
 from linfit.summary.centring import centre
 
 _LARGE = 64  # columns, from which it pays to make use of a factor's shape
 
 
-@frozen
+@dataclass(frozen=True)
 class Summary:
     """Means of [X y], and a factor R with RᵀR = Σ wᵢ(zᵢ − mean)(zᵢ − mean)ᵀ. The target is last.
 

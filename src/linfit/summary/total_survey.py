@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from linfit.errors import DataError
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
 from linfit.reading.column import Column
@@ -31,7 +30,7 @@ _KEPT_ROWS = 200  # of each label
 Label = tuple[str, str]  # a column, and its text
 
 
-@frozen
+@dataclass(frozen=True)
 class Row:
     part: int
     number: int  # among all rows
@@ -59,7 +58,7 @@ class Survey:
     times: Counter[Label | None] = field(default_factory=Counter)
 
 
-@frozen
+@dataclass(frozen=True)
 class Surveying:
     """The job that makes a survey."""
 
@@ -149,7 +148,7 @@ class Surveying:
         return found
 
 
-@frozen
+@dataclass(frozen=True)
 class SummingPeers:
     """For each of some labelled rows, sums those that agree with it in some key columns, as in a long table."""
 

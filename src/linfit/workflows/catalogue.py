@@ -1,15 +1,14 @@
 """The `solvers` workflow: describe every solver that is installed."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
 
 from linfit.errors import LinfitError
-from linfit.frozen import frozen
 from linfit.solvers import _registry as registry
 
 _ORDER = ("squared", "ridge", "lasso", "bounds", "constraints", "absolute", "quantile", "huber")
 
 
-@frozen
+@dataclass(frozen=True)
 class SolverDescription:
     name: str
     aliases: list[str]
@@ -19,7 +18,7 @@ class SolverDescription:
     error: str | None = None  # of a plug-in that cannot be loaded
 
 
-@frozen
+@dataclass(frozen=True)
 class Catalogue:
     solvers: list[SolverDescription]
 

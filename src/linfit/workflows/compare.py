@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -16,7 +16,6 @@ from linfit.estimation.likelihood_fit import check_exists
 from linfit.estimation.minimum import hold_scale, minimum_of
 from linfit.estimation.posing import Posed
 from linfit.estimation.timing import SharedCosts, TimedRun
-from linfit.frozen import frozen
 from linfit.inference import curvature
 from linfit.inference.surface import Surface
 from linfit.notes import Note, note, warning
@@ -35,14 +34,14 @@ _TIMED_AGAIN = 40  # runs that get the full allowance for repeated timings; more
 Entrants = Sequence[Entrant | Absentee]
 
 
-@frozen
+@dataclass(frozen=True)
 class RaceOutcome:
     result: RaceResult
     histories: dict[tuple[str, str], History]  # by problem and solver
     surfaces: dict[str, Surface]  # of the problems that can be drawn
 
 
-@frozen
+@dataclass(frozen=True)
 class _Raced:
     """One problem's part of the outcome. It has no problem if its data is at fault."""
 

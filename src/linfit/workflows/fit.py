@@ -1,7 +1,7 @@
 """The `fit` workflow."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,6 @@ from linfit.estimation.group_fit import GroupFit, solve
 from linfit.estimation.refinement import refine
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.solver_requests import chosen, requested
-from linfit.frozen import frozen
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.diagnostics import diagnose
 from linfit.inference.instruments import check_instruments
@@ -38,7 +37,7 @@ from linfit.workflows.stacking import fit_in_stacks
 ResidualSink = Callable[[Iterator[ResidualChunk]], None]
 
 
-@frozen
+@dataclass(frozen=True)
 class Outcome:
     result: Result
     model: FittedModel | None  # None if nothing in it can be trusted to predict

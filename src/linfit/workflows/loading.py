@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,7 +15,6 @@ from linfit.estimation import posing
 from linfit.estimation.groups import Group, groups_of, refuse_pairings, with_references
 from linfit.estimation.posing import Posed
 from linfit.estimation.solver_choice import SolverChoice
-from linfit.frozen import frozen
 from linfit.notes import Note, note
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
@@ -33,7 +32,7 @@ Before = TypeVar("Before")
 After = TypeVar("After")
 
 
-@frozen
+@dataclass(frozen=True)
 class Loaded:
     """The summarised data. A group that cannot be fitted is among the failures."""
 
@@ -44,7 +43,7 @@ class Loaded:
     stacked: StackedGroups  # already fitted, and among neither
 
 
-@frozen
+@dataclass(frozen=True)
 class Problems:
     """Each group's problem. A group that cannot be fitted is among the failures."""
 

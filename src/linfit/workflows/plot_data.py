@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-from linfit.frozen import frozen
 
 if TYPE_CHECKING:
     from linfit.estimation.group_fit import GroupFit
@@ -20,14 +19,14 @@ if TYPE_CHECKING:
 MOST_SCENES = 6
 
 
-@frozen
+@dataclass(frozen=True)
 class Pictures:
     """A request for a fit's pictures. Effects take a further pass over the rows."""
 
     effects: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Scene:
     """What the pictures of one fit show, beside its result."""
 

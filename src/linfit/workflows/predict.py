@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -13,7 +13,6 @@ from linfit.design.design import distinct
 from linfit.design.selection import request_with
 from linfit.design.variable import Variable
 from linfit.errors import DataError, counted, listed, quoted
-from linfit.frozen import frozen
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
@@ -51,7 +50,7 @@ def predicting(
         yield Prediction(model, source, options, copy)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Writing(Generic[Output]):
     """Scores and renders each chunk. As a job, it leaves its outputs where they are made."""
 

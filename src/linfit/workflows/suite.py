@@ -4,12 +4,11 @@ import glob
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from linfit.design.design import distinct
 from linfit.errors import DataError, UsageError, listed, quoted, without_secrets
-from linfit.frozen import frozen
 from linfit.options.fitting import Settings
 from linfit.options.flag import flags_of
 from linfit.options.racing import CompareOptions
@@ -21,7 +20,7 @@ _OF_THE_MACHINE = ("scheduler", "jobs")
 _TERMS = ("target", "formula", "features", "poly")
 
 
-@frozen
+@dataclass(frozen=True)
 class Task:
     """One problem before its data is read."""
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations, permutations
 from pathlib import PurePath
 
@@ -10,7 +10,6 @@ from linfit.design.design import INTERCEPT, distinct
 from linfit.design.lookup import split_names
 from linfit.design.ordering import terms_in_reading_order
 from linfit.errors import DataError, UsageError, listed, quoted, suggestion
-from linfit.frozen import frozen
 from linfit.inference.distributions import chi_squared_tail
 from linfit.notes import Note, note, warning
 from linfit.options.tabling import TableOptions
@@ -27,7 +26,7 @@ _MOST_NAMED = 5
 _SIGNIFICANT = 0.01
 
 
-@frozen
+@dataclass(frozen=True)
 class _Column:
     fit: SavedFit
     model: str

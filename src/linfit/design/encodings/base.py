@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from linfit import limits
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.numerics.twofold import Pair
 
@@ -13,7 +13,7 @@ Part = str | int  # names one of a variable's columns: by its level, or by the n
 Settings = Mapping[str, float | tuple[float, ...] | bool]  # the arguments of a formula's function, after the first
 
 
-@frozen
+@dataclass(frozen=True)
 class ValueSample:
     """A variable's values, all of them or a random sample, with its exact range."""
 
@@ -22,7 +22,7 @@ class ValueSample:
     greatest: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Encoding(ABC):
     """A rule that is written in a formula, learned from the training rows, saved, and replayed on new rows."""
 
@@ -61,7 +61,7 @@ class Encoding(ABC):
         return name
 
 
-@frozen
+@dataclass(frozen=True)
 class NumericEncoding(Encoding):
     """Columns that are functions of one number."""
 

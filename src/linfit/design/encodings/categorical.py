@@ -1,13 +1,13 @@
 """A factor: one column of 0 and 1 for each level."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 from linfit.design.encodings.base import Encoding, Settings
-from linfit.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True)
 class Categorical(Encoding):
     """Its levels are learned by the first pass, for each group, and are saved with that group's fit."""
 

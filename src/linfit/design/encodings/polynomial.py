@@ -1,18 +1,18 @@
 """Powers of a number. A plain numeric column is the first power alone."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Self
 
 from linfit import limits
 from linfit.design.encodings.base import NumericEncoding, Part, Settings
-from linfit.frozen import frozen
 from linfit.numerics import twofold
 from linfit.numerics.linalg import Floats
 from linfit.numerics.twofold import Pair
 
 
-@frozen
+@dataclass(frozen=True)
 class Polynomial(NumericEncoding):
     """(x − shift)ᵏ for each power k. The shift keeps high powers accurate, and reports undo it."""
 

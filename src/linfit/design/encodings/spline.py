@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -10,14 +10,13 @@ import numpy as np
 
 from linfit import limits
 from linfit.design.encodings.base import NumericEncoding, Settings, ValueSample
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 _DEGREE = 3
 _NUDGE = 1 / 8  # of the way to the next knot, for a quantile that falls on an end of the range
 
 
-@frozen
+@dataclass(frozen=True)
 class Spline(NumericEncoding):
     """`df` columns that, with an intercept, span the cubic splines on some knots."""
 
@@ -104,7 +103,7 @@ class Spline(NumericEncoding):
     def column(self, values: Floats, part: int) -> Floats: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class BSpline(Spline):
     """Beyond the training range, the outermost cubic pieces go on."""
 
@@ -117,7 +116,7 @@ class BSpline(Spline):
         return result
 
 
-@frozen
+@dataclass(frozen=True)
 class NaturalSpline(Spline):
     """Its second derivative is zero at both ends of the training range, and it is straight beyond them."""
 

@@ -1,7 +1,7 @@
 """Find the effects of the absorbed factors on every column, so that later passes can subtract them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from linfit.estimation.absorption.rank import Rank
 from linfit.estimation.absorption.reduced import ReducedSystem
 from linfit.estimation.absorption.singletons import without_singletons
 from linfit.estimation.absorption.totals import COUNT, WEIGHT, FactorTotals, Tabulation
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.summary.level_index import Factor, LevelIndex, locate
 from linfit.summary.level_sums import sums_by_code
@@ -22,7 +21,7 @@ _UNSOLVED = 1e-9
 _DOUBTFUL = 1e4  # a demeaned column that is within this factor of that has too few certain digits
 
 
-@frozen
+@dataclass(frozen=True)
 class ColumnEffects:
     """The least squares fit of each column on the factors: its origin plus one effect for each factor.
 

@@ -1,15 +1,15 @@
 """The fixed effects of a fitted model, as they are saved and used to predict."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.summary.level_index import UNSEEN, Factor, LevelIndex
 
 
-@frozen
+@dataclass(frozen=True)
 class ConnectedSets:
     """Two factors whose levels fall into several sets, with no row that joins one set to another.
 
@@ -27,7 +27,7 @@ class ConnectedSets:
         return int(self.first_sets.max()) + 1
 
 
-@frozen
+@dataclass(frozen=True)
 class FixedEffects:
     """A prediction is x·slopes plus one effect for each factor.
 

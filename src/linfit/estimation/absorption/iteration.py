@@ -5,11 +5,11 @@ side is consistent only up to rounding, on which the usual form diverges once it
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from linfit.estimation.absorption.reduced import ReducedSystem
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask
 
 # Residuals are measured as a share of their column's length. One that is acceptable is pursued while it still falls.
@@ -28,7 +28,7 @@ _DENSE_SPEED = 10  # how much faster the multiplications of an LU are than those
 _PATIENCE = 10  # an iteration that is still slow is expected to need this many times the work done so far
 
 
-@frozen
+@dataclass(frozen=True)
 class Solution:
     effects: Floats
     converged: bool

@@ -1,11 +1,11 @@
 """Cross-tabulate two factors, keeping only the pairs of levels that occur."""
 
+from dataclasses import dataclass
 from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 
 Sparse: TypeAlias = Any  # scipy.sparse.csr_array
@@ -14,7 +14,7 @@ _FEW_ENTRIES = 1 << 15
 _MANY_ENTRIES = 1 << 21
 
 
-@frozen
+@dataclass(frozen=True)
 class Entries:
     """Pairs of codes, which may repeat."""
 
@@ -24,7 +24,7 @@ class Entries:
     weights: Floats | None  # None if the fit has no weights
 
 
-@frozen
+@dataclass(frozen=True)
 class CrossTable:
     """The number of rows and their weight for each pair of levels. Without weights, the two are one matrix."""
 

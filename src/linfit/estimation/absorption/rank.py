@@ -5,6 +5,7 @@ More factors can have a rest, as age, year and cohort do, which is found by proj
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +14,6 @@ from linfit.estimation.absorption.fixed_effects import ConnectedSets
 from linfit.estimation.absorption.iteration import solve
 from linfit.estimation.absorption.reduced import ReducedSystem
 from linfit.estimation.absorption.totals import Tabulation
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers, lengths
 from linfit.summary.level_sums import sums_by_code
 
@@ -22,7 +22,7 @@ _SPARE = 4  # vectors beyond the size of the space, so that they surely span it
 _MOST_CELLS = 2e7  # levels times vectors
 
 
-@frozen
+@dataclass(frozen=True)
 class Rank:
     parameters: int  # the constant included. It is too high only if the null space's rest was too large to span
     redundant: tuple[int, ...]  # the factors whose levels are unions of another's

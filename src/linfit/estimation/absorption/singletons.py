@@ -1,17 +1,18 @@
 """Remove each row that is alone in a level, until none is. Such a row is fitted exactly, and says nothing of slopes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from linfit.errors import DataError
 from linfit.estimation.absorption.pairs import CrossTable, Entries
 from linfit.estimation.absorption.totals import COUNT, SUMS, WEIGHT, Tabulation
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Integers
 
 _SWAMPING = 1e3  # subtracting this many times what remains loses three digits of it
 
 
-@frozen
+@dataclass(frozen=True)
 class Singletons:
     """Rows that were taken out of the totals."""
 

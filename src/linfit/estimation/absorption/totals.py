@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 
 from linfit.estimation.absorption.pairs import CrossTable, Entries, PairTotals
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.summary.level_index import Factor, LevelIndex
 from linfit.summary.level_sums import LevelSums, sums_by_code
@@ -20,7 +19,7 @@ SUMS = slice(2, None)
 _SAMPLE = 64
 
 
-@frozen
+@dataclass(frozen=True)
 class Tabulation:
     """All the rows, reduced to the totals of each level and a cross table for each two factors (earlier, later)."""
 

@@ -2,14 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.estimation.estimate import Estimate
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.distributions import StudentT
 from linfit.numerics.linalg import Floats
@@ -19,7 +18,7 @@ Sums = TypeVar("Sums")
 _UNSEEN = 1e4  # times the classical error: the floor along a direction of which the scores say nothing
 
 
-@frozen
+@dataclass(frozen=True)
 class Sandwich(ABC, Generic[Sums]):
     """T·M·Tᵀ, where T is the bread, and the meat M is the covariance of the summed scores w·r·XT."""
 

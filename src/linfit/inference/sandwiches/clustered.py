@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from linfit.design.block import Block
 from linfit.design.columns import factors_of
 from linfit.errors import DataError, listed, quoted
 from linfit.estimation.absorption.nesting import Nesting
-from linfit.frozen import frozen
 from linfit.inference.covariance import Covariance, Uncertainty
 from linfit.inference.distributions import StudentT
 from linfit.inference.sandwiches.base import Sandwich
@@ -33,7 +33,7 @@ class Sums(NamedTuple):
     nestings: list[Nesting]  # for each absorbed factor in doubt and each cluster column
 
 
-@frozen
+@dataclass(frozen=True)
 class Clustered(Sandwich[Sums]):
     """The meat is Σ ssᵀ over the sums s of each cluster's scores. Two columns add theirs, less that of their pairs.
 

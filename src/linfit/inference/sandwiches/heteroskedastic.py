@@ -1,10 +1,11 @@
 """HC0 to HC3: errors that allow each row its own variance."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from linfit.design.block import Block
 from linfit.estimation.estimate import slack
-from linfit.frozen import frozen
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import warning
@@ -13,7 +14,7 @@ from linfit.numerics.linalg import Floats, lengths, square_root
 _POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 
 
-@frozen
+@dataclass(frozen=True)
 class Heteroskedastic(Sandwich[Floats]):
     """The meat is Σ sᵢsᵢᵀ, with each score divided by a power of 1 − hᵢ."""
 

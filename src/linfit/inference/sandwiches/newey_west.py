@@ -1,5 +1,6 @@
 """Newey and West's errors, which allow correlation between rows that are near each other in time."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from linfit import limits
 from linfit.design.block import Block
 from linfit.errors import DataError
-from linfit.frozen import frozen
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import warning
@@ -30,7 +30,7 @@ def default_lags(count: int) -> int:
     return int(4 * (count / 100) ** (2 / 9))
 
 
-@frozen
+@dataclass(frozen=True)
 class NeweyWest(Sandwich[Stretch]):
     """For rows in time order. The meat is Σ (1 − |i − j|/(lags + 1))·sᵢsⱼᵀ over rows at most `lags` apart.
 
@@ -80,7 +80,7 @@ class Cells(NamedTuple):
         return Cells(units[starts], times[starts], np.add.reduceat(self.scores[order], starts))
 
 
-@frozen
+@dataclass(frozen=True)
 class ByTime(Sandwich[list[Cells]]):
     """The same within each unit, in the order of a column. Rows that share a unit and a time add their scores.
 

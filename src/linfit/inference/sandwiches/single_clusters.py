@@ -4,7 +4,7 @@ The fit leaves no variation between clusters along them, so a clustered error th
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from linfit.design.block import Block
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.within import absorb
-from linfit.frozen import frozen
 from linfit.inference.sandwiches.clustered import Clustered, Sums
 from linfit.numerics.linalg import Floats, triangle
 from linfit.summary.dataset import Dataset, GroupData
@@ -46,7 +45,7 @@ def blind_directions(dataset: Dataset, fits: Mapping[str, Summed]) -> dict[str, 
     }
 
 
-@frozen
+@dataclass(frozen=True)
 class _Tagged:
     """For each cluster column, the factor of [W cW], where c is a number that tells the clusters apart.
 
@@ -81,7 +80,7 @@ def _by_leaving_out(dataset: Dataset, fits: Mapping[str, Summed]) -> dict[str, t
     return found
 
 
-@frozen
+@dataclass(frozen=True)
 class _Without:
     """Leaves a block the other clusters' rows, on whitened columns."""
 

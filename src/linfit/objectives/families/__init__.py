@@ -1,17 +1,17 @@
 """Families: how the target varies about its mean. Each is one file, which holds the class of the same name."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats, Mask
 from linfit.objectives.links import Link
 from linfit.objectives.losses.base import Derivative
 
 
-@frozen
+@dataclass(frozen=True)
 class Family(ABC):
     """A row's negative log-likelihood ψ(t), where t is the mean on the scale of the `usual_link`.
 

@@ -1,8 +1,9 @@
 """The binomial family: a yes-or-no target, or the share of events in some trials."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.factorials import stirling_remainder
 from linfit.numerics.linalg import Floats
 from linfit.objectives.families import Family
@@ -15,7 +16,7 @@ def _derivative(t: Floats, y: Floats, constant: float) -> Floats:
     return misfit
 
 
-@frozen
+@dataclass(frozen=True)
 class Binomial(Family):
     """ψ(t) = log(1 + exp t) − yt. A weight is a number of trials, as in R's glm."""
 

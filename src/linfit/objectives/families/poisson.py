@@ -1,10 +1,10 @@
 """The Poisson family: counts whose variance is their mean."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.factorials import stirling_remainder
 from linfit.numerics.linalg import Floats
 from linfit.objectives.families import Family
@@ -15,7 +15,7 @@ def _derivative(t: Floats, y: Floats, constant: float) -> Floats:
     return np.exp(t) - y
 
 
-@frozen
+@dataclass(frozen=True)
 class Poisson(Family):
     """ψ(t) = exp t − yt. A weight multiplies its row's log-likelihood, as in R's glm."""
 

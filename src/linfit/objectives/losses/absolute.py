@@ -1,10 +1,11 @@
 """Absolute loss, whose minimiser is a conditional median."""
 
-from linfit.frozen import frozen
+from dataclasses import dataclass
+
 from linfit.objectives.losses.quantile import Quantile
 
 
-@frozen
+@dataclass(frozen=True)
 class Absolute(Quantile):
     """|r| is twice the check loss at the median."""
 

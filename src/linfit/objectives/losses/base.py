@@ -2,18 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 # derivative(predictor, y, constant), written so that it runs on arrays and also compiles for single numbers.
 Derivative = Callable[[Floats, Floats, float], Floats]
 
 
-@frozen
+@dataclass(frozen=True)
 class Loss(ABC):
     """What a fit minimises, summed over the rows."""
 
@@ -57,7 +57,7 @@ class Loss(ABC):
         return predictor
 
 
-@frozen
+@dataclass(frozen=True)
 class RobustLoss(Loss):
     """A function ρ of the residual that grows only linearly far from zero."""
 

@@ -1,10 +1,10 @@
 """Huber's loss: squared for small residuals, and absolute for large ones."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import RobustLoss
 
@@ -15,7 +15,7 @@ def _derivative(predictor: Floats, y: Floats, edge: float) -> Floats:
     return np.minimum(np.maximum(predictor - y, -edge), edge)
 
 
-@frozen
+@dataclass(frozen=True)
 class Huber(RobustLoss):
     """ρ(e) = e²/2 up to k = 1.345·scale, and k|e| − k²/2 beyond, where e = √w·r as in MASS::rlm."""
 

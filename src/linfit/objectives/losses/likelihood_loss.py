@@ -1,18 +1,18 @@
 """The loss of a generalised linear model: any family, under any link."""
 
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.families import Family
 from linfit.objectives.links import Link
 from linfit.objectives.losses.base import Derivative, Loss
 
 
-@frozen
+@dataclass(frozen=True)
 class LikelihoodLoss(Loss):
     """φ(η) = ψ(t). The link takes the linear predictor η to a mean, and the family's usual link takes that to t."""
 

@@ -1,8 +1,8 @@
 """The check loss, whose minimiser is a conditional quantile."""
 
 import math
+from dataclasses import dataclass
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import RobustLoss
 
@@ -11,7 +11,7 @@ def _derivative(predictor: Floats, y: Floats, quantile: float) -> Floats:
     return (predictor > y) - quantile
 
 
-@frozen
+@dataclass(frozen=True)
 class Quantile(RobustLoss):
     """ρ(r) = r·(q − [r < 0]). A weight multiplies it, as in quantreg."""
 

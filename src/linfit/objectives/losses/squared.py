@@ -1,8 +1,8 @@
 """Squared loss: least squares, or maximum likelihood under Gaussian noise."""
 
 import math
+from dataclasses import dataclass
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
 from linfit.summary.summary import Summary
@@ -12,7 +12,7 @@ def _derivative(predictor: Floats, y: Floats, constant: float) -> Floats:
     return predictor - y
 
 
-@frozen
+@dataclass(frozen=True)
 class Squared(Loss):
     """Half the squared residual."""
 

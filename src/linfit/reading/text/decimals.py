@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
-from linfit.frozen import frozen
 from linfit.reading.spelling import NUMBER
 
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -13,7 +12,7 @@ _GROUPED_BY_COMMAS = re.compile(r"\s*[-+]?\d{1,3}(,\d{3})+[,.]\d+\s*")
 _GROUPED_BY_POINTS = re.compile(r"\s*[-+]?\d{1,3}(\.\d{3})+[,.]\d+\s*")
 
 
-@frozen
+@dataclass(frozen=True)
 class Decimals:
     mark: str
     shown: bool = True  # whether the file leaves no doubt of it

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
 from linfit.errors import DataError, counted, listed, quoted
-from linfit.frozen import frozen
 from linfit.notes import Note, note
 from linfit.options.reading import Reading
 from linfit.reading.complaints import delimiter_within
@@ -24,7 +24,7 @@ _YEAR = re.compile(r"[12]\d{3}")
 _MOSTLY = 0.6
 
 
-@frozen
+@dataclass(frozen=True)
 class Dialect:
     """How a text file writes its table."""
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from linfit.frozen import frozen
 from linfit.reading.spelling import folded
 from linfit.reading.text.cells import SPACED, Record
 from linfit.reading.text.margins import NOTE_LABEL
@@ -13,7 +13,7 @@ from linfit.reading.text.margins import NOTE_LABEL
 _TYPICAL_RECORDS = 50
 
 
-@frozen
+@dataclass(frozen=True)
 class Layout:
     """How the first lines divide into titles, header and rows, if this is their separator."""
 

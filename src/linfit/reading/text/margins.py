@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
-from linfit.frozen import frozen
 from linfit.reading.spelling import MISSING_NUMBERS
 from linfit.reading.table import Margin
 from linfit.reading.text.cells import Record
@@ -23,7 +23,7 @@ _MOST_UNITS = 10  # lines
 _SENTENCE = 4  # words
 
 
-@frozen
+@dataclass(frozen=True)
 class RowShape:
     """What a row of the table looks like."""
 

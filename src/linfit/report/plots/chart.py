@@ -1,12 +1,11 @@
 """What to draw, whatever draws it: rows of panels that hold marks."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 
 PALETTE = (
@@ -20,7 +19,7 @@ ACROSS = 3  # panels in a row
 Limits: TypeAlias = tuple[float, float]
 
 
-@frozen
+@dataclass(frozen=True)
 class Style:
     """Markers and dashes are numbered, and each drawer has its own list of them."""
 
@@ -29,7 +28,7 @@ class Style:
     dashes: int = 0
 
 
-@frozen
+@dataclass(frozen=True)
 class Curve:
     """Points, or a line through them. A `minor` one is left out where there is little room, as in a terminal."""
 
@@ -41,7 +40,7 @@ class Curve:
     minor: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Band:
     x: Floats
     lower: Floats
@@ -50,7 +49,7 @@ class Band:
     style: Style = Style()
 
 
-@frozen
+@dataclass(frozen=True)
 class Intervals:
     """Estimates with their intervals, which are NaN where there are none. They lie along x, unless `upright`."""
 
@@ -63,7 +62,7 @@ class Intervals:
     upright: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Contours:
     """Level curves of z, which has a row for each y. If `shaded`, the part below the first level is filled."""
 
@@ -76,7 +75,7 @@ class Contours:
     shaded: bool = False
 
 
-@frozen
+@dataclass(frozen=True)
 class Cells:
     """A heat map on a log scale, with a text in each cell. NaN is drawn grey."""
 
@@ -89,7 +88,7 @@ class Cells:
 Mark: TypeAlias = Curve | Band | Intervals | Contours | Cells
 
 
-@frozen
+@dataclass(frozen=True)
 class Axis:
     label: str
     log: bool = False
@@ -97,7 +96,7 @@ class Axis:
     names: Sequence[str] = ()  # of the places 0, 1, 2…, which on a y axis run downwards
 
 
-@frozen
+@dataclass(frozen=True)
 class Panel:
     title: str
     x: Axis
@@ -106,7 +105,7 @@ class Panel:
     equal: bool = False  # whether a unit is as long on both axes
 
 
-@frozen
+@dataclass(frozen=True)
 class Chart:
     rows: list[list[Panel]]
     shared_legend: bool = False

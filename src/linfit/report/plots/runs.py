@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.report.plots.chart import GREY, PALETTE, Axis, Curve, Limits, Mark, Panel, Style, guide
 from linfit.report.plots.selection import NotDrawable
@@ -26,7 +26,7 @@ _GAP_LABEL = "gap: (loss − least) / least"
 _LINEAR_TIMES = 20  # the ratio of times that a linear axis can show
 
 
-@frozen
+@dataclass(frozen=True)
 class DrawnRun:
     name: str
     summary: RunSummary

@@ -1,12 +1,11 @@
 """Contour panels: solvers' paths, and the geometry of constraints, penalties and priors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import chdtri
 
-from linfit.frozen import frozen
 from linfit.inference.surface import Surface
 from linfit.numerics.linalg import Floats
 from linfit.report.document import Figures
@@ -24,7 +23,7 @@ _CREDIBLE = (0.5, 0.8, 0.95)
 _TWO = "a converged model with two coefficients, or with two slopes and an intercept"
 
 
-@frozen
+@dataclass(frozen=True)
 class _Frame:
     """A rectangle of a surface's positions. They are drawn at `position`·`units` + `origin`."""
 

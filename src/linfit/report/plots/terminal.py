@@ -1,6 +1,7 @@
 """Draw a chart in the terminal, in Braille dots from plotille. Only what is legible there is drawn."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,6 @@ from rich.console import Console
 from rich.text import Text
 
 from linfit.errors import listed
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.report.document import printable
 from linfit.report.plots.chart import (
@@ -50,7 +50,7 @@ def show(chart: Chart, stderr: bool) -> None:
     console.file.write(captured.get())
 
 
-@frozen
+@dataclass(frozen=True)
 class _Canvas:
     """Its own coordinates run from 0 to 1."""
 

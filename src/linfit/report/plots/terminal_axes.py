@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from rich.text import Text
 
-from linfit.frozen import frozen
 from linfit.numerics.linalg import Floats
 from linfit.report.document import printable
 from linfit.report.plots.chart import Axis, limits_of
@@ -15,7 +15,7 @@ _FAR = 1e100  # frames outside the frame, at which a diverged run is cut off
 _TICK_ROOM = 11  # characters
 
 
-@frozen
+@dataclass(frozen=True)
 class Scale:
     """An axis with its ends, which are logarithms on a log axis."""
 
