@@ -38,7 +38,7 @@ def test_nearly_equal_columns_are_fitted_in_every_fold(cli):
     assert lasso["cross_validation"]["mse"] == approx(plain["cross_validation"]["mse"], rel=1e-5)
 
 
-@pytest.mark.parametrize(("penalty", "words"), [("cv", "did not settle"), ("0.1", "folds did not converge")])
+@pytest.mark.parametrize(("penalty", "words"), [("cv", "did not converge"), ("0.1", "folds did not converge")])
 def test_an_inner_fit_that_fails_is_reported(cli, table, monkeypatch, penalty, words):
     monkeypatch.setattr(active_set.ActiveSet, "_search", lambda search, lasso: iter([None]))
     assert words in cli(f"fit t.csv -t y -x a,b --lasso {penalty} --fold-column fold", status=None).err

@@ -7,7 +7,7 @@ from pytest import approx
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from linfit.estimation.likelihood_validation import held_out_deviances, tune
+from linfit.estimation.row_paths import RowPaths
 from linfit.objectives.losses import loss_named
 from linfit.objectives.penalty import Penalty
 
@@ -24,32 +24,34 @@ def by_refitting(loss, x, y, weights, offset, penalty, fold):
     problem = make(loss, x[~held][:, varies], y[~held], weights[~held], offset[~held], penalty=penalty)
     found = coefficients(problem, solve(problem).w)
     predictor = found[0] + x[held][:, varies] @ found[1:] + offset[held]
-    return np.average(loss_named(loss).unit_deviance(predictor, y[held]), weights=weights[held])
+    return np.average(loss_named(loss).at(predictor, y[held]).deviance, weights=weights[held])
 
 
 def test_a_fixed_ridge_agrees_with_scikit_learn():
     x, y, weights = sample("logistic", count=120)
     problem = make("logistic", x, y, weights, folds=FOLDS, penalty=Penalty(ridge=2, standardize=False), remote=True)
-    found = held_out_deviances(problem, summaries(x, y, weights))
+    found = RowPaths(problem, summaries(x, y, weights)).curve([problem.penalty])
     for fold in range(3):
         held = fold == FOLDS
         model = LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12).fit(x[~held], y[~held], weights[~held])
         expected = 2 * log_loss(y[held], model.predict_proba(x[held]), sample_weight=weights[held])
-        assert found.errors[fold] == approx(expected, rel=1e-7)
-    assert found.settled and not found.separated
+        assert found.errors[fold, 0] == approx(expected, rel=1e-7)
+    assert found.settled
 
 
-@pytest.mark.parametrize(("loss", "name"), [("logistic", "lasso"), ("poisson", "ridge")])
+@pytest.mark.parametrize(("loss", "name"), [("logistic", "lasso"), ("poisson", "ridge"), ("probit", "lasso")])
 def test_a_path_standardises_each_split_on_its_own_rows(loss, name):
     x, y, weights = sample(loss, count=120)
     x = np.column_stack([x, np.isin(np.arange(120), (0, 3, 6))])  # constant without the first fold
     offset = np.linspace(-0.5, 0.5, 120)
     penalty = Penalty(exempt=np.array([False, False, True, False])).with_strength(name, 1e-8)
     problem = make(loss, x, y, weights, offset, FOLDS, penalty=penalty)
-    curve = tune(problem, summaries(x, y, weights), name)
+    paths = RowPaths(problem, summaries(x, y, weights))
+    penalties = [penalty.with_strength(name, each) for each in paths.grid(name)]
+    curve = paths.curve(penalties)
     assert curve.settled
     for step in (1, 40, 99):
-        chosen = penalty.with_strength(name, curve.grid[step])
+        chosen = penalties[step]
         whole = make(loss, x, y, weights, offset, penalty=chosen)
         assert curve.slopes[:, step] == approx(coefficients(whole, solve(whole).w)[1:], rel=1e-5, abs=1e-9)
         for fold in range(3):
@@ -63,14 +65,18 @@ def test_a_split_that_is_separated_is_reported():
     x, y, weights = sample("logistic", count=120)
     y[:3] = 1, 0, 0
     x = np.column_stack([x, np.arange(120) < 3])
-    found = held_out_deviances(make("logistic", x, y, weights, folds=FOLDS), summaries(x, y, weights))
-    assert found.separated == (0,)
-    assert np.isnan(found.errors).tolist() == [True, False, False]
+    found = RowPaths(make("logistic", x, y, weights, folds=FOLDS), summaries(x, y, weights)).curve([Penalty()])
+    assert np.isnan(found.errors[:, 0]).tolist() == [True, False, False]
 
 
-def test_a_fit_that_does_not_converge_is_reported(monkeypatch):
-    monkeypatch.setattr("linfit.objectives.likelihood_gap._MOST_ITERATIONS", 1)
-    x, y, weights = sample("poisson", count=120)
-    problem = make("poisson", x, y, weights, folds=FOLDS, penalty=Penalty(ridge=1))
-    assert not held_out_deviances(problem, summaries(x, y, weights)).settled
-    assert not tune(problem, summaries(x, y, weights), "ridge").settled
+@pytest.mark.parametrize("penalty", [Penalty(lasso=1e-8), Penalty(ridge=1e-8), Penalty(ridge=2, lasso=1e-8)], ids=str)
+def test_a_path_with_more_terms_than_rows(penalty):
+    x, y, weights = sample("logistic", count=120, width=200)
+    name = "lasso" if penalty.lasso else "ridge"
+    paths = RowPaths(make("logistic", x, y, weights, folds=FOLDS, penalty=penalty), summaries(x, y, weights))
+    penalties = [penalty.with_strength(name, each) for each in paths.grid(name)[:70:3]]
+    curve = paths.curve(penalties)
+    assert curve.settled
+    for step in (3, -1):
+        expected = by_refitting("logistic", x, y, weights, np.zeros(120), penalties[step], 1)
+        assert curve.errors[1, step] == approx(expected, rel=1e-6)

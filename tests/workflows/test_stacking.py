@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+import linfit
 from linfit.estimation import refinement
 from linfit.report.tidy import as_csv
-from linfit.workflows import fit, stacking
+from linfit.workflows import stacking
 
 AWKWARD = ["few", "saturated", "dependent", "collinear", "exact", "flat", "no reference", "unused", "tiny", "binary"]
 
@@ -57,20 +59,15 @@ def assert_alike(found, expected):
 @pytest.mark.parametrize(
     "model", ["-f 'y ~ x + z'", "-f 'y ~ x + z + c' -w w --level 0.8", "-f 'y ~ x + z - 1' -w w --where 'x > 2'"]
 )
-def test_stacks_give_the_results_and_predictions_of_the_general_steps(cli, table, monkeypatch, model):
-    stacked = []
-
-    def watched(dataset, options):
-        stacked.append(stacking.fit_in_stacks(dataset, options))
-        return stacked[-1]
-
-    monkeypatch.setattr(fit, "fit_in_stacks", watched)
-    command = f"d.csv {model} --by g"
+@pytest.mark.parametrize("errors", ["", "--se hc1", "--se hc3"])
+def test_stacks_give_the_results_and_predictions_of_single_fits(cli, table, model, errors):
+    """A trace needs each group's own run. The groups of a stack share their seconds."""
+    command = f"d.csv {model} --by g {errors}"
     found = cli.fit(f"{command} --save stacked.json")
-    expected = cli.fit(f"{command} --save general.json --se classical")
-    assert len(stacked[0].members) >= 11 and not stacked[1].members
+    expected = cli.fit(f"{command} --save general.json --trace t.csv")
+    assert len({found["groups"][str(label)]["solver"]["seconds"] for label in range(12)}) == 1
     assert_alike(found, expected)
-    pd.testing.assert_frame_equal(*(cli(f"fit {command} --format csv {more}").csv for more in ("", "--se classical")))
+    pd.testing.assert_frame_equal(*(cli(f"fit {command} --format csv {more}").csv for more in ("", "--trace t.csv")))
     table[table.g.str.isdigit()].assign(x=lambda rows: rows.x + 1).to_csv("new.csv", index=False)
     first, second = (cli(f"predict {name}.json new.csv --interval prediction") for name in ("stacked", "general"))
     pd.testing.assert_frame_equal(first.csv, second.csv, rtol=1e-9)
@@ -119,3 +116,11 @@ def test_csv_written_by_columns_is_what_the_csv_module_writes():
     expected = io.StringIO()
     csv.writer(expected, lineterminator="\n").writerows([a, b if math.isfinite(b) else "", c] for a, b, c in rows)
     assert as_csv(rows) == expected.getvalue()
+
+
+def test_the_json_of_many_groups_is_that_of_their_records(cli):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": [f'"{each}" é' for each in range(150)] * 6, "x": random.normal(size=900)})
+    frame.assign(y=random.normal(size=900) * 1e-5).iloc[:-2].to_csv("d.csv", index=False)
+    found = cli.fit("d.csv -t y --by g --save m.json")
+    assert json.dumps(found) == json.dumps(linfit.load("m.json").record)

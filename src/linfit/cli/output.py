@@ -15,8 +15,7 @@ from linfit.notes import Note, note, warning
 from linfit.report import tidy, typeset
 from linfit.report.destinations import check_outputs
 from linfit.report.document import Document, Figures, Paragraph
-from linfit.results.fit import FitSet
-from linfit.results.record import as_json
+from linfit.results.record import json_parts
 
 if TYPE_CHECKING:
     from linfit.report.plots.chart import Chart
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 Shown = TypeVar("Shown")
 
 _DIGITS = 6
-_MANY_GROUPS = 100  # whose JSON is not indented
 
 
 def check_writable(inputs: list[str], output: RunOutput, more: dict[str, str | None]) -> None:
@@ -67,8 +65,7 @@ def emit(
 ) -> None:
     figure = figures(output)
     if output.format == "json":
-        many = isinstance(result, FitSet) and len(result.groups) > _MANY_GROUPS
-        write("-", as_json(result, indent=None if many else 2))
+        write("-", json_parts(result))
     elif output.format == "csv":
         write("-", tidy.as_csv(rows(result), output.digits))
     elif output.format in ("markdown", "latex"):
@@ -105,9 +102,11 @@ def write_report(
     write(output.report, html.page(title, [*document(figures(output)), *said], picture, command, _versions()))
 
 
-def write(path: str, text: str) -> None:
+def write(path: str, text: str | Iterable[str]) -> None:
     with replacing(path) as stream:
-        stream.write(text.encode(errors="backslashreplace"))
+        stream.writelines(
+            part.encode(errors="backslashreplace") for part in ([text] if isinstance(text, str) else text)
+        )
 
 
 def _idle_flags(output: PlotOutput, taken: bool) -> list[Note]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
+import pyarrow.compute as pc
 
 from linfit.design.block import Block, Pass
 from linfit.design.design import Design, Term
@@ -13,6 +14,7 @@ from linfit.design.folds import Folds
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import Selection
 from linfit.numerics.linalg import Integers
+from linfit.reading import arrays
 from linfit.reading.values import Levels
 
 _EXACT_ROWS = 2048  # twofold arithmetic makes many temporaries, which should stay in the cache
@@ -64,13 +66,15 @@ class BlockMaker:
 
     def blocks(self, selection: Selection) -> Iterator[tuple[str, Block]]:
         design = self.design
+        wants_folds = any(plan.fold_names for plan in self.plans.values())
+        if not wants_folds:  # which are dealt to all the rows
+            selection = self._of_planned_groups(selection)
         columns, order = selection.sorted()
         frame = ModelFrame(design, columns)
         target = frame.target()
         offset = frame.offset()
         times = None if design.time is None else columns.compute(design.time)
         weights = selection.sorted_weights(order)
-        wants_folds = any(plan.fold_names for plan in self.plans.values())
         folds = self.folds.of(selection).take(order) if self.folds and wants_folds else None
         for label, start, stop in selection.runs(order):
             plan = self.plans.get(label)
@@ -102,6 +106,13 @@ class BlockMaker:
                     block = transform(block)
                 if len(block.y):
                     yield label, block
+
+    def _of_planned_groups(self, selection: Selection) -> Selection:
+        groups = selection.groups
+        if len(groups.dictionary) <= len(self.plans):
+            return selection
+        planned = arrays.truths(pc.is_in(groups.dictionary, value_set=arrays.from_texts(list(self.plans))))
+        return replace(selection, rows=selection.rows[planned[groups.codes[selection.rows]]])
 
     def _slices(self, layout: Layout, start: int, stop: int) -> Iterator[slice]:
         if not self.exact:

@@ -39,7 +39,8 @@ class Basis:
         """Of a line, or of each column of a matrix. `low` holds the line's rounding errors."""
         if not self.polynomials and low is None:
             found = lines.copy()
-            found[0] -= self.centre @ lines[1:]
+            columns = found if lines.ndim > self.centre.ndim else found[..., None]
+            columns[..., :1, :] -= self.centre[..., None, :] @ columns[..., 1:, :]
             return found
         matrix = lines.reshape(len(lines), -1)
         exact = Pair(matrix, np.zeros_like(matrix) if low is None else low.reshape(matrix.shape))

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linfit.design.block import Block
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, times
 
 
 class Influence(NamedTuple):
@@ -23,7 +23,8 @@ class Influence(NamedTuple):
 class Estimate:
     """The fit centred[0] + (x − centre)·centred[1:].
 
-    Where the fit has a classical covariance, that is σ²·TTᵀ, and T is the `bread` of every sandwich too.
+    Where the fit has a classical covariance, that is σ²·TTᵀ, and T is the `bread` of every sandwich too. A stack
+    of estimates serves a block if it has one for each row.
     """
 
     centred: Floats
@@ -37,18 +38,19 @@ class Estimate:
     @property
     def parameters(self) -> float:
         """How many were free. NaN if no such count is valid."""
-        return math.nan if self.bread is None else self.bread.shape[1] + self.absorbed
+        return math.nan if self.bread is None else self.bread.shape[-1] + self.absorbed
 
     @property
     def df(self) -> float:
         return self.count - self.parameters
 
     @property
-    def sigma(self) -> float:
-        return math.sqrt(self.sse / self.df) if self.df > 0 else math.nan
+    def sigma(self) -> Any:
+        sigma: Any = np.sqrt(self.sse / np.where(self.df > 0, self.df, np.nan))
+        return sigma if sigma.ndim else float(sigma)
 
     def predictor(self, x: Floats) -> Floats:
-        result: Floats = self.centred[0] + (x - self.centre) @ self.centred[1:]
+        result: Floats = self.centred[..., 0] + times(x - self.centre, self.centred[..., 1:, None])[:, 0]
         return result
 
     def fitted(self, block: Block) -> Floats:
@@ -62,7 +64,7 @@ class Estimate:
         """XT, whose columns are orthonormal under the working weights."""
         assert self.bread is not None
         x = block.x if block.projected is None else block.projected
-        result: Floats = self.bread[0] + (x - self.centre) @ self.bread[1:]
+        result: Floats = self.bread[..., 0, :] + times(x - self.centre, self.bread[..., 1:, :])
         return result
 
     def leverage(self, block: Block, whitened: Floats) -> Floats:

@@ -1,20 +1,22 @@
-"""Refit a group's least squares objective without each of its folds, and say what training rows lack."""
+"""Fit least squares without each fold, with no further pass over the rows, and say what training rows lack."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from linfit.errors import counted, listed, quoted
 from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.paths import Curve, Path, PathProblem, Split, splits
 from linfit.estimation.posterior import Posterior
-from linfit.estimation.validation import splits
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats, Mask
 from linfit.objectives.constraints import Bounds, renumbered
+from linfit.objectives.penalty import Penalty
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.options.objective import ObjectiveOptions
+from linfit.reading.threads import in_order
 from linfit.solvers import _registry as registry
 from linfit.solvers._driver import drive
 from linfit.solvers._stopping import Stopping
@@ -22,32 +24,54 @@ from linfit.summary.dataset import GroupData
 from linfit.summary.rank import is_singular, under_penalty
 from linfit.summary.summary import Summary
 
+_THREADED_TERMS = 100
 _ABSENT = 1e-12  # what rounding leaves of a reference level's share of the weight
 
 
-class FoldErrors(NamedTuple):
-    errors: Floats  # each fold's mean squared error
-    settled: bool  # whether every fit converged
+class SummaryPaths:
+    """Each training split is standardised on its own rows."""
+
+    def __init__(self, whole: GroupProblem, options: ObjectiveOptions, threads: int) -> None:
+        self._whole = whole
+        self._options = options
+        self._threads = threads
+        self._name = options.tuned
+
+    def grid(self, name: str) -> Floats:
+        return self._of_all_rows.grid(name)
+
+    def curve(self, penalties: Sequence[Penalty]) -> Curve:
+        """Along the tuned penalty's path, or else at the problem's own."""
+        whole, name = self._whole, self._name
+        terms = whole.terms
+        grid = np.array([getattr(each, name or "ridge") for each in penalties])
+
+        def held_out(split: Split) -> tuple[Floats, bool]:
+            origin = split.training.mean * terms.intercept
+            if name:
+                level, (slopes, settled) = origin[-1], self._on(split.training).path(name, grid)
+            else:
+                centred, settled = _refit(whole, split.training, self._options)
+                level, slopes = centred[0], centred[1:, None]
+            return split.held_out.sse(float(level), slopes, origin[:-1]) / split.held_out.weight, settled
+
+        path = self._of_all_rows.path(name, grid) if name else Path(np.zeros((0, 1)), settled=True)
+        threaded = name and len(terms.kept) >= _THREADED_TERMS
+        each_split = splits(terms.folds)
+        found = in_order(held_out, each_split, self._threads) if threaded else map(held_out, each_split)
+        errors, settled = zip(*found, strict=True)
+        return Curve(np.array(errors), path.slopes, path.settled and all(settled))
+
+    @cached_property
+    def _of_all_rows(self) -> PathProblem:
+        return self._on(self._whole.terms.summary)
+
+    def _on(self, summary: Summary) -> PathProblem:
+        return PathProblem(summary, self._whole.terms.intercept, self._whole.penalty, self._whole.constraints)
 
 
-class _Refit(NamedTuple):
-    centred: Floats
-    converged: bool
-
-
-def held_out_errors(whole: GroupProblem, options: ObjectiveOptions) -> FoldErrors:
-    errors = []
-    settled = True
-    for held_out, training in splits(whole.terms.folds):
-        centred, converged = _refit(whole, training, options)
-        centre = training.mean[:-1] * whole.terms.intercept
-        errors.append(held_out.sse(float(centred[0]), centred[1:], centre) / held_out.weight)
-        settled &= converged
-    return FoldErrors(np.array(errors), settled)
-
-
-def _refit(whole: GroupProblem, training: Summary, options: ObjectiveOptions) -> _Refit:
-    """More columns may be dependent in a training split. They are dropped, unless a bound makes that matter."""
+def _refit(whole: GroupProblem, training: Summary, options: ObjectiveOptions) -> tuple[Floats, bool]:
+    """The centred coefficients, and whether they converged. Dependent columns are dropped, unless they have bounds."""
     intercept = whole.terms.intercept
     width = len(whole.terms.kept)
     penalty = whole.penalty
@@ -72,11 +96,11 @@ def _refit(whole: GroupProblem, training: Summary, options: ObjectiveOptions) ->
     centred = np.append(0.0, np.clip(0.0, lower, upper))
     name = registry.default_for(problem.needs)
     if not problem.size or name is None:  # an objective that no solver takes is refused when it is fitted
-        return _Refit(centred, converged=True)
+        return centred, True
     start = problem.proximal(np.zeros(problem.size), 0)
     solution = drive(problem, registry.find(name)[1](), Stopping(), start)
     centred[[0, *(column + 1 for column in kept)]] = problem.coordinates.centred(solution.w) + shift
-    return _Refit(centred, solution.converged)
+    return centred, solution.converged
 
 
 def unseen_levels(data: GroupData) -> Iterator[Note]:

@@ -7,13 +7,11 @@ import numpy as np
 from linfit.design.block import Block
 from linfit.design.design import effect_of
 from linfit.errors import DataError, listed, quoted
-from linfit.estimation import likelihood_validation
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.separation import separation
 from linfit.estimation.terms import KeptTerms
-from linfit.estimation.tuning import CrossValidation, Tuning, along_path, check_folds, fold_notes
-from linfit.notes import warning
+from linfit.estimation.tuning import Tuning, check_folds, validate
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
@@ -65,10 +63,8 @@ def provisional(problem: GroupProblem, options: ObjectiveOptions) -> GroupProble
         raise DataError(
             f"the target {name} is of one kind only in all {summary.count:,} used rows. It takes {lacking} to fit."
         )
-    if options.fold_count or options.fold_column:
+    if options.validated:
         check_folds(problem, options)
-    if options.tuned and not problem.penalty.units_of(summary).any():
-        raise DataError(f"--{options.tuned} cv has no term to penalise.")
     return (
         replace(problem, penalty=problem.penalty.with_strength(options.tuned, _PROVISIONAL))
         if options.tuned
@@ -80,28 +76,16 @@ def tune(
     group: GroupProblem, problem: LikelihoodProblem, options: ObjectiveOptions
 ) -> tuple[Tuning, LikelihoodProblem]:
     """Cross-validate by deviance, if that is asked for. `problem` has its rows, and so has the one returned."""
-    if not (options.fold_count or options.fold_column):
+    if not options.validated:
         return Tuning(group), problem
+    from linfit.estimation.row_paths import RowPaths
+
     try:
-        if options.tuned:
-            curve = likelihood_validation.tune(problem, group.terms.folds, options.tuned)
-            tuning = along_path(group, curve, options.tuned, options.cv_rule or "min", by_deviance=True)
-            tuning = replace(tuning, notes=[*fold_notes(group.terms), *tuning.notes])
-            return tuning, problem.with_penalty(tuning.problem.penalty, problem.summary)
-        held_out = likelihood_validation.held_out_deviances(problem, group.terms.folds, problem.minimum().w)
+        tuning = validate(Tuning(group), RowPaths(problem, group.terms.folds), options)
     except NoMinimum:
         check_exists(group.terms, problem)
         raise DataError("the fit to all rows found no minimum, so it cannot be cross-validated. Add --ridge.") from None
-    notes = fold_notes(group.terms)
-    if held_out.separated:
-        names = list(group.terms.data.folds)
-        folds = listed(quoted(names[fold].lstrip("0") or "0") for fold in held_out.separated)
-        notes.append(
-            warning(f"without fold {folds} the rows are separated, so there is no held-out deviance. Add --ridge.")
-        )
-    if not held_out.settled:
-        notes.append(warning("the fit to some folds did not converge, so the held-out deviance is approximate."))
-    return Tuning(group, CrossValidation.of(held_out.errors, by_deviance=True), notes=notes), problem
+    return tuning, problem.with_penalty(tuning.problem.penalty, problem.summary) if options.tuned else problem
 
 
 def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:

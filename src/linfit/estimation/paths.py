@@ -1,20 +1,50 @@
-"""Solve for a whole path of penalties on one summary."""
+"""Penalty paths of least squares, and the splits on which they are cross-validated, from summaries alone."""
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats, back_substitute, lengths
+from linfit.objectives.constraints import Bounds, Constraint
 from linfit.objectives.penalty import Penalty
 from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
 
 STEPS = 100
-_LASSO_RANGE = 1e-3
+LASSO_RANGE = 1e-3
 _ABOVE_LARGEST = 1e2  # a ridge's path starts this far above the largest eigenvalue
 _BELOW_LEAST = 1e-3
+
+
+class Split(NamedTuple):
+    """One fold, and all the others."""
+
+    held_out: Summary
+    training: Summary
+
+
+class Curve(NamedTuple):
+    """What cross-validation finds at each of some penalties, which are the last axis."""
+
+    errors: Floats  # of each fold's rows; NaN if the other rows have no fit
+    slopes: Floats  # of the fit to all rows
+    settled: bool  # whether every fit converged
+
+
+def splits(folds: Sequence[Summary], others: Sequence[Summary] = ()) -> Iterator[Split]:
+    """Hold out each fold in turn. Each half of the folds shares one merge of the other half.
+
+    Subtracting a fold from the whole would be quicker, but cancels where one row dominates.
+    """
+    if len(folds) == 1:
+        yield Split(folds[0], Summary.merged(others))
+        return
+    middle = len(folds) // 2
+    yield from splits(folds[:middle], [Summary.merged([*others, *folds[middle:]])])
+    yield from splits(folds[middle:], [Summary.merged([*others, *folds[:middle]])])
 
 
 class Path(NamedTuple):
@@ -40,7 +70,10 @@ class _Components(NamedTuple):
 class PathProblem:
     """One summary's objective, in the columns' own units, with the strength of its "lasso" or "ridge" left open."""
 
-    def __init__(self, summary: Summary, intercept: bool, penalty: Penalty, lower: Floats, upper: Floats) -> None:
+    def __init__(
+        self, summary: Summary, intercept: bool, penalty: Penalty, constraints: Sequence[Constraint] = ()
+    ) -> None:
+        lower, upper = Bounds.of(constraints).limits(len(summary.mean) - 1)
         self._weight = summary.weight
         self._penalty = penalty
         self._lower = lower
@@ -69,7 +102,7 @@ class PathProblem:
         if name == "lasso":
             rows = self._partialled().rows
             pulls = np.abs(rows[:, -1] @ rows[:, :-1]) / self._units[self._penalised]
-            return (float(pulls.max()) or 1.0) * np.geomspace(1, _LASSO_RANGE, STEPS)
+            return (float(pulls.max()) or 1.0) * np.geomspace(1, LASSO_RANGE, STEPS)
         eigenvalues = [each for each in (self._weight * self._ridge_parts[0].values ** 2).tolist() if each] or [1.0]
         return np.geomspace(eigenvalues[0] * _ABOVE_LARGEST, eigenvalues[-1] * _BELOW_LEAST, STEPS)
 

@@ -82,7 +82,9 @@ class Refinement:
 
 def refine(dataset: Dataset, fits: Mapping[str, GroupFit], stacked: int = 0) -> tuple[dict[str, GroupFit], list[Note]]:
     """All the fits, refined where that is possible and pays. `stacked` more groups were fitted elsewhere."""
-    cells = cost(dataset.found.rows.used * max(fit.scaled.size for fit in fits.values()), len(fits) + stacked)
+    cells = cost(
+        dataset.found.rows.used * max((fit.scaled.size for fit in fits.values()), default=0), len(fits) + stacked
+    )
     chosen = {
         label: Refinement(fit.estimate)
         for label, fit in fits.items()

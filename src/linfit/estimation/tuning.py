@@ -1,18 +1,21 @@
 """Settle a group's penalty by cross-validation or from the posterior, and measure held-out error."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Protocol
 
 import numpy as np
 
-from linfit.errors import DataError, UsageError, counted
-from linfit.estimation import folds, validation
+from linfit.errors import DataError, UsageError, counted, listed, quoted
+from linfit.estimation import folds
 from linfit.estimation.group_problem import GroupProblem
+from linfit.estimation.paths import Curve
 from linfit.estimation.posterior import Posterior
-from linfit.estimation.terms import KeptTerms
-from linfit.estimation.validation import Curve
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats
+from linfit.objectives.penalty import Penalty
 from linfit.options.objective import ObjectiveOptions
 
 _STILL_FALLING = 0.99  # over the last tenth of the path
@@ -45,14 +48,6 @@ class CrossValidation:
     path: list[PathPoint] | None = None
     deviance: float | None = None
 
-    @classmethod
-    def of(cls, errors: Floats, by_deviance: bool = False) -> "CrossValidation":
-        """From each fold's error."""
-        point = _point(
-            math.nan, float(errors.mean()), float(errors.std(ddof=1)) / math.sqrt(len(errors)), 0, by_deviance
-        )
-        return cls(len(errors), point.mse, point.std_error, point.rmse, deviance=point.deviance)
-
 
 @dataclass(frozen=True)
 class Tuning:
@@ -60,25 +55,23 @@ class Tuning:
 
     problem: GroupProblem
     validation: CrossValidation | None = None
-    curve: Curve | None = None
+    slopes: Floats | None = None  # along the path, a column for each penalty
     posterior: Posterior | None = None
     notes: list[Note] = field(default_factory=list)
 
 
 def tune(problem: GroupProblem, options: ObjectiveOptions, threads: int) -> Tuning:
-    if not (options.fold_count or options.fold_column):
-        return _by_posterior(problem, options) if options.bayes else Tuning(problem)
-    check_folds(problem, options)
-    if options.tuned:
-        tuning = _by_validation(problem, options.tuned, options.cv_rule or "min", threads)
-    else:
-        tuning = _validated(_by_posterior(problem, options) if options.bayes else Tuning(problem), options)
-    return replace(tuning, notes=[*tuning.notes, *fold_notes(problem.terms)])
-
-
-def fold_notes(terms: KeptTerms) -> list[Note]:
-    """What any cross-validation of these terms must say, whatever its loss."""
-    return list(folds.unseen_levels(terms.data))
+    """Of least squares, from its summaries."""
+    if options.validated:
+        check_folds(problem, options)
+    if options.tuned and "constraints" in problem.for_solver().needs:
+        raise UsageError(
+            f"--{options.tuned} cv takes only constraints on single slopes. Give --{options.tuned} a number."
+        )
+    tuning = _by_posterior(problem, options) if options.bayes else Tuning(problem)
+    return (
+        validate(tuning, folds.SummaryPaths(tuning.problem, options, threads), options) if options.validated else tuning
+    )
 
 
 def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
@@ -87,22 +80,61 @@ def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
         rows = counted(data.rows.used, "row")
         parts = counted(options.folds or len(data.folds), "fold")
         raise DataError(f"cannot cross-validate {rows} in {parts}: it takes at least 2 folds, each with a row.")
+    if options.tuned and not problem.penalty.units_of(problem.terms.summary).any():
+        raise DataError(f"--{options.tuned} cv has no term to penalise.")
 
 
-def _by_posterior(problem: GroupProblem, options: ObjectiveOptions) -> Tuning:
-    summary = problem.terms.summary
-    units = problem.penalty.units_of(summary)
-    found = Posterior.of(summary, problem.terms.intercept, units, options.prior_sd, options.noise_sd)
-    return Tuning(replace(problem, penalty=replace(problem.penalty, ridge=found.ridge)), posterior=found)
+class Paths(Protocol):
+    """Fits a problem without each of its folds."""
+
+    def grid(self, name: str) -> Floats:
+        """Strengths of the "lasso" or the "ridge", from the largest."""
+
+    def curve(self, penalties: Sequence[Penalty]) -> Curve: ...
 
 
-def _by_validation(problem: GroupProblem, name: str, rule: str, threads: int) -> Tuning:
-    scaled = problem.for_solver()
-    if "constraints" in scaled.needs:
-        raise UsageError(f"--{name} cv takes only constraints on single slopes. Give --{name} a number.")
-    if not problem.penalty.units_of(problem.terms.summary).any():
-        raise DataError(f"--{name} cv has no term to penalise.")
-    return along_path(problem, validation.tune(scaled, problem.terms.folds, name, threads), name, rule)
+def validate(tuning: Tuning, paths: Paths, options: ObjectiveOptions) -> Tuning:
+    """Measure the held-out error, along the path of the penalty that is to be chosen if there is one."""
+    problem, name = tuning.problem, options.tuned
+    grid = paths.grid(name).tolist() if name else [math.nan]
+    curve = paths.curve([problem.penalty.with_strength(name, each) if name else problem.penalty for each in grid])
+    errors = curve.errors.mean(axis=0)
+    spreads = curve.errors.std(axis=0, ddof=1) / math.sqrt(len(curve.errors))
+    columns = zip(grid, errors.tolist(), spreads.tolist(), np.count_nonzero(curve.slopes, axis=0).tolist(), strict=True)
+    path = [_point(*each, by_deviance=problem.loss.rowwise) for each in columns]
+    notes = list(folds.unseen_levels(problem.terms.data))
+    if not curve.settled:
+        notes.append(warning("the fits to some folds did not converge, so the held-out error is approximate."))
+    separated = compress(
+        problem.terms.data.folds, (problem.loss.rowwise and np.isnan(row).any() for row in curve.errors)
+    )
+    if lost := [quoted(fold.lstrip("0") or "0") for fold in separated]:
+        if name:
+            raise DataError(
+                f"without fold {listed(lost)}, the intercept and the unpenalised terms separate the rows, so there is "
+                "no fit to validate. Use more --folds, penalise those terms, or give the penalty as a number."
+            )
+        notes.append(
+            warning(
+                f"without fold {listed(lost)} the rows are separated, so there is no held-out deviance. Add --ridge."
+            )
+        )
+    if not name:
+        return replace(tuning, validation=_validation(curve, path[0]), notes=notes)
+    least = int(errors.argmin())
+    best, simplest = path[least], path[int((errors <= errors[least] + spreads[least]).argmax())]
+    rule = options.cv_rule or "min"
+    chosen = best if rule == "min" else simplest
+    if best is path[-1]:
+        text = f"the least {name} on the path did best, so a smaller one, or none, may do better. Try it with --folds."
+        notes.append(warning(text) if errors[-1] < _STILL_FALLING * errors[-10] else note(text))
+    result = replace(_validation(curve, chosen), parameter=name, rule=rule, min=best, one_se=simplest, path=path)
+    problem = replace(problem, penalty=problem.penalty.with_strength(name, chosen.penalty))
+    return Tuning(problem, result, curve.slopes, notes=notes)
+
+
+def _validation(curve: Curve, point: PathPoint) -> CrossValidation:
+    return CrossValidation(len(curve.errors), point.mse, point.std_error, point.rmse, deviance=point.deviance)
 
 
 def _point(penalty: float, error: float, std_error: float, nonzero: int, by_deviance: bool) -> PathPoint:
@@ -111,30 +143,8 @@ def _point(penalty: float, error: float, std_error: float, nonzero: int, by_devi
     return PathPoint(penalty, error, std_error, math.sqrt(error), nonzero)
 
 
-def along_path(problem: GroupProblem, curve: Curve, name: str, rule: str, by_deviance: bool = False) -> Tuning:
-    """The problem at the penalty that the rule chooses on a cross-validated path."""
-    columns = (curve.grid, curve.mean, curve.standard_error, np.count_nonzero(curve.slopes, axis=0))
-    path = [
-        _point(a, b, c, d, by_deviance) for a, b, c, d in zip(*(column.tolist() for column in columns), strict=True)
-    ]
-    chosen = path[curve.choice(rule)]
-    best = path[curve.choice("min")]
-    simplest = path[curve.choice("1se")]
-    figures = (chosen.mse, chosen.std_error, chosen.rmse)
-    result = CrossValidation(len(curve.errors), *figures, name, rule, best, simplest, path, chosen.deviance)
-    notes = []
-    if best is path[-1]:
-        text = f"the least {name} on the path did best, so a smaller one, or none, may do better. Try it with --folds."
-        notes.append(warning(text) if curve.mean[-1] < _STILL_FALLING * curve.mean[-10] else note(text))
-    if not curve.settled:
-        notes.append(warning("some fits along the path did not settle, so its errors are approximate."))
-    penalty = problem.penalty.with_strength(name, chosen.penalty)
-    return Tuning(replace(problem, penalty=penalty), result, curve, notes=notes)
-
-
-def _validated(tuning: Tuning, options: ObjectiveOptions) -> Tuning:
-    errors, settled = folds.held_out_errors(tuning.problem, options)
-    notes = list(tuning.notes)
-    if not settled:
-        notes.append(warning("the fits to some folds did not converge, so the held-out error may be wrong."))
-    return replace(tuning, validation=CrossValidation.of(errors), notes=notes)
+def _by_posterior(problem: GroupProblem, options: ObjectiveOptions) -> Tuning:
+    summary = problem.terms.summary
+    units = problem.penalty.units_of(summary)
+    found = Posterior.of(summary, problem.terms.intercept, units, options.prior_sd, options.noise_sd)
+    return Tuning(replace(problem, penalty=replace(problem.penalty, ridge=found.ridge)), posterior=found)

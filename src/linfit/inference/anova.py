@@ -11,7 +11,6 @@ from linfit.design.design import Term, distinct, effect_of
 from linfit.errors import listed, quoted
 from linfit.estimation.group_fit import GroupFit
 from linfit.estimation.terms import KeptTerms
-from linfit.inference.distributions import StudentT
 from linfit.inference.wald import Estimates
 from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats
@@ -54,12 +53,10 @@ def type_two(fit: GroupFit, slopes: Estimates) -> tuple[dict[str, EffectTest], l
     rows = {}
     for name, (effect, tested) in zip(distinct(map(design.effect_name, effects)), columns.items(), strict=True):
         df, chi_squared = test(tested, [column for other, more in columns.items() if effect < other for column in more])
-        p_value = covariance.distribution.joint_p_value(chi_squared, df)
-        f = chi_squared / df if df else math.nan
-        if isinstance(covariance.distribution, StudentT):
-            rows[name] = EffectTest(df, chi_squared * variance, f, p_value, f * variance)
-        else:
-            rows[name] = EffectTest(df, math.nan, math.nan, p_value, chi_squared=chi_squared)
+        found = covariance.distribution.test(chi_squared, df)
+        rows[name] = EffectTest(
+            df, chi_squared * variance, found.f, found.p_value, found.f * variance, found.chi_squared
+        )
     untested = listed(quoted(name) for name, row in rows.items() if row.df and math.isnan(row.p_value))
     if not untested or not (fit.terms.removed or covariance.floor is not None):
         return rows, []

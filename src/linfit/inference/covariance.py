@@ -3,7 +3,10 @@
 import math
 from dataclasses import dataclass, field
 
-from linfit.inference.distributions import Distribution
+import numpy as np
+
+from linfit.estimation.estimate import Estimate
+from linfit.inference.distributions import Distribution, StudentT
 from linfit.notes import Note
 from linfit.numerics.linalg import Floats
 
@@ -18,6 +21,12 @@ class Covariance:
     sigma: float = math.nan  # the noise of a new row of weight 1, if the model has one
     sandwich: bool = False  # whether it is estimated from the rows' scores
     floor: Floats | None = None  # of a sandwich: the root of a covariance below which its errors mean nothing
+
+    @classmethod
+    def classical(cls, estimate: Estimate) -> "Covariance":
+        """For noise of one variance, which is estimated."""
+        root = np.expand_dims(estimate.sigma, (-2, -1)) * estimate.bread
+        return cls("classical", root, StudentT(estimate.df), estimate.sigma)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.estimation.terms import KeptTerms
-from linfit.numerics.linalg import inverse, triangle
+from linfit.numerics.linalg import Floats, inverse, triangle
 from linfit.objectives import spectrum
 from linfit.objectives.problem import Problem
 from linfit.objectives.spectrum import Spectrum
@@ -41,19 +41,26 @@ class Curvature:
     scaled: Eigenvalues
     predicted_rate: dict[str, float]
 
+    @classmethod
+    def of(cls, raw: Spectrum, scaled: Spectrum, flat: bool = False, singular: bool = False) -> "Curvature":
+        """Of a quadratic that is `flat` in some direction on the raw columns, or `singular` on the scaled ones."""
+        rates = {"gd": scaled.plain_rate, "momentum": scaled.accelerated_rate, "cg": scaled.accelerated_rate}
+        convexity = "convex" if flat else "strictly convex"
+        return cls(convexity, Eigenvalues.of(raw, flat), Eigenvalues.of(scaled, singular), rates)
+
 
 def describe(terms: KeptTerms, problem: Problem) -> Curvature:
     """`problem` is the scaled one."""
     if problem.loss.rowwise:
         return Curvature("convex", Eigenvalues(), Eigenvalues(), {})
     flat = bool(terms.removed) or problem.singular
-    scaled = problem.spectrum
-    return Curvature(
-        "convex" if flat else "strictly convex",
-        Eigenvalues.of(_raw_spectrum(problem, terms.raw, flat), flat),
-        Eigenvalues.of(scaled, problem.singular),
-        {"gd": scaled.plain_rate, "momentum": scaled.accelerated_rate, "cg": scaled.accelerated_rate},
-    )
+    return Curvature.of(_raw_spectrum(problem, terms.raw, flat), problem.spectrum, flat, problem.singular)
+
+
+def raw_rows(raw: Summary, intercept: bool) -> Floats:
+    """A factor of XᵀWX/n, where X has a column of ones if there is an intercept."""
+    rows: Floats = raw.about(0 * raw.mean)[..., :-1] / np.sqrt(raw.weight)[..., None, None]
+    return np.insert(rows, 0, np.eye(1, rows.shape[-2]), axis=-1) if intercept else rows
 
 
 def blamed(problem: Problem, names: Sequence[str], steepest: bool) -> list[str]:
@@ -72,14 +79,10 @@ def blamed(problem: Problem, names: Sequence[str], steepest: bool) -> list[str]:
 
 
 def _raw_spectrum(problem: Problem, raw: Summary, flat: bool) -> Spectrum:
-    """Of XᵀWX/n plus the ridge, where X has a column of ones if there is an intercept."""
+    """With the ridge."""
     first = int(problem.intercept)
-    size = first + len(raw.mean) - 1
-    rows = np.zeros((len(raw.factor) + 1, size))
-    rows[0, :first] = 1
-    rows[0, first:] = raw.mean[:-1]
-    rows[1:, first:] = raw.factor[:, :-1] / math.sqrt(raw.weight)
-    ridge = np.zeros(size)
+    rows = raw_rows(raw, problem.intercept)
+    ridge = np.zeros(rows.shape[1])
     if problem.penalty.ridge and not flat:
         ridge[first:] = problem.penalty.ridge / raw.weight * problem.penalty.units_of(raw) ** 2
     with np.errstate(all="ignore"):

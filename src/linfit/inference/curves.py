@@ -64,7 +64,7 @@ def feature_curve(
         return curve
     if design.weights or design.absorbed or design.instruments or fit.problem.loss.rowwise:
         return curve
-    fitted = Estimates(fit.estimate.centred, covariance).combined(_weights(fit, x))
+    fitted = Estimates.of_rows(fit.estimate.centred, fit.estimate.centre, covariance, x)
     ends = fitted.interval(level, noise=np.ones(_POINTS))
     return replace(curve, prediction=Interval(*(curve.fitted + end for end in ends)))
 
@@ -114,17 +114,12 @@ def _curve(
 ) -> FittedCurve:
     """The band is made for the linear predictor, less that of the `base` row, and then put in the target's units."""
     mean = fit.problem.loss.inverse_link
-    weights = _weights(fit, x)
-    found = Estimates(fit.estimate.centred, covariance).combined(
-        weights - (0 if base is None else weights[base]), -offsets
-    )
+    found = Estimates.of_rows(fit.estimate.centred, fit.estimate.centre, covariance, x, offsets)
+    if base is not None:
+        found = found.mapped(lambda each: each - each[base])
     ends = found.interval(level)
     confidence = Interval(*(mean(found.values + end) for end in ends)) if np.isfinite(ends).any() else None
     return FittedCurve(name, places, mean(found.values), confidence, is_change=base is not None)
-
-
-def _weights(fit: GroupFit, x: Floats) -> Floats:
-    return np.column_stack([np.ones(len(x)), x - fit.estimate.centre])
 
 
 def _dated(fit: GroupFit, column: str) -> str:

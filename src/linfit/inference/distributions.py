@@ -3,12 +3,21 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from linfit.numerics.linalg import Floats
+from linfit.numerics.stacks import take
+
+
+class JointTest(NamedTuple):
+    """An F test if the variance was estimated, and otherwise a χ² test."""
+
+    f: float
+    chi_squared: float | None
+    p_value: float
 
 
 @dataclass(frozen=True)
@@ -28,8 +37,8 @@ class Distribution(ABC):
         """Two-sided."""
 
     @abstractmethod
-    def joint_p_value(self, chi_squared: float, df: int) -> float:
-        """Of a Wald statistic on `df` estimates."""
+    def test(self, chi_squared: float, df: float) -> JointTest:
+        """Of `df` restrictions, from a Wald statistic or from the fall in the loss over the noise's variance."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +47,18 @@ class StudentT(Distribution):
 
     df: float
 
-    def critical_value(self, level: float) -> float:
-        return _t_quantile(self.df, (1 - level) / 2)
-
     def interval(self, level: float, errors: Floats, root: Floats, noise: Floats | float) -> tuple[Floats, Floats]:
-        reach = self.critical_value(level) * errors
+        distinct, places = np.unique(self.df, return_inverse=True)
+        reach = -special.stdtrit(distinct, (1 - level) / 2)[places, None] * errors
         return -reach, reach
 
     def p_values(self, statistics: Floats) -> Floats:
-        result: Floats = 2 * special.stdtr(self.df, -np.abs(statistics))
+        result: Floats = 2 * special.stdtr(np.expand_dims(self.df, -1), -np.abs(statistics))
         return result
 
-    def joint_p_value(self, chi_squared: float, df: int) -> float:
-        return f_tail(chi_squared / df, df, self.df) if df else math.nan
+    def test(self, chi_squared: float, df: float) -> JointTest:
+        f = chi_squared / (df or math.nan)
+        return JointTest(f, None, take(special.fdtrc(df, self.df, f), ()))
 
 
 @dataclass(frozen=True)
@@ -65,18 +73,9 @@ class Normal(Distribution):
         result: Floats = 2 * special.ndtr(-np.abs(statistics))
         return result
 
-    def joint_p_value(self, chi_squared: float, df: int) -> float:
-        return chi_squared_tail(chi_squared, df) if df else math.nan
-
-
-def f_tail(statistic: float, df: float, df_residual: float) -> float:
-    return float(special.fdtrc(df, df_residual, statistic))
+    def test(self, chi_squared: float, df: float) -> JointTest:
+        return JointTest(math.nan, chi_squared, chi_squared_tail(chi_squared, df) if df else math.nan)
 
 
 def chi_squared_tail(statistic: float, df: float) -> float:
     return float(special.chdtrc(df, statistic))
-
-
-@lru_cache(1024)
-def _t_quantile(df: float, tail: float) -> float:
-    return -float(special.stdtrit(df, tail))

@@ -4,16 +4,22 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import singledispatch
+from typing import Any
+
+import numpy as np
 
 from linfit import limits
 from linfit.errors import quoted
+from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_fit import GroupFit
 from linfit.inference.covariance import Covariance
-from linfit.inference.distributions import chi_squared_tail, f_tail
+from linfit.inference.distributions import JointTest, Normal, StudentT, chi_squared_tail
 from linfit.inference.wald import Estimates
 from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats
+from linfit.numerics.stacks import take
 from linfit.objectives.likelihood import LikelihoodProblem
+from linfit.objectives.losses.squared import Squared
 from linfit.objectives.problem import Problem
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.objectives.robust import RobustProblem
@@ -54,24 +60,30 @@ class Statistics:
     within_r_squared: float | None = None
 
 
-def total_squares(summary: Summary, intercept: bool) -> float:
+def total_squares(summary: Summary, intercept: bool) -> Any:
     """About the mean, or without an intercept about zero. NaN if the target does not vary."""
-    target = summary.factor[:, -1]
-    level = summary.weight * float(summary.mean[-1]) ** 2
-    total = float(target @ target) + (0 if intercept else level)
-    return total if total > _NO_SPREAD**2 * level else math.nan
+    target = summary.factor[..., -1]
+    level = summary.weight * summary.mean[..., -1] ** 2
+    total = np.vecdot(target, target) + (0 if intercept else level)
+    return take(np.where(total > _NO_SPREAD**2 * level, total, np.nan), ())
 
 
 def statistics(fit: GroupFit, slopes: Floats, covariance: Covariance | None, wald: bool) -> Statistics:
     """With `wald`, the test that all slopes are 0 uses the covariance, and not sums of squares."""
     found = _of_problem(fit.problem, fit, slopes)
-    if not (wald and len(slopes)):
-        return found
-    chi_squared = Estimates(fit.estimate.centred, covariance).rows(slice(1, None)).wald()
-    p_value = covariance.distribution.joint_p_value(chi_squared, len(slopes)) if covariance else math.nan
-    if found.deviance is not None:
-        return replace(found, chi_squared=chi_squared, chi_squared_p_value=p_value)
-    return replace(found, f_statistic=chi_squared / len(slopes), f_p_value=p_value)
+    return with_wald_test(found, fit.estimate, covariance) if wald and len(slopes) else found
+
+
+def with_wald_test(found: Statistics, estimate: Estimate, covariance: Covariance | None) -> Statistics:
+    slopes = Estimates(estimate.centred, covariance).rows(slice(1, None))
+    distribution = covariance.distribution if covariance else Normal() if found.chi_squared is not None else StudentT(1)
+    return _tested(found, distribution.test(slopes.wald(), slopes.values.shape[-1]))
+
+
+def _tested(found: Statistics, test: JointTest) -> Statistics:
+    if test.chi_squared is None:
+        return replace(found, f_statistic=test.f, f_p_value=test.p_value)
+    return replace(found, chi_squared=test.chi_squared, chi_squared_p_value=test.p_value)
 
 
 def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> Iterator[Note]:
@@ -141,26 +153,49 @@ def _zeros_and_ones(fit: GroupFit) -> bool:
     return plain and 0 < mean < 1 and math.isclose(summary.deviation[-1] ** 2, mean * (1 - mean), rel_tol=1e-12)
 
 
-def _common(fit: GroupFit, slopes: Floats, log_likelihood: float, parameters: float, more: int) -> Statistics:
+def _common(
+    estimate: Estimate, intercept: bool, slopes: Floats, log_likelihood: float, parameters: float, more: int
+) -> Statistics:
     """The figures that every loss has. The likelihood has `more` parameters than the coefficients."""
-    count = fit.estimate.count
-    return Statistics(
-        sse=fit.estimate.sse,
+    count = estimate.count
+    found = Statistics(
+        sse=estimate.sse,
         log_likelihood=log_likelihood,
         sigma=math.nan,
         sigma_mle=math.nan,
         r_squared=math.nan,
         adj_r_squared=math.nan,
         aic=2 * (parameters + more) - 2 * log_likelihood,
-        bic=math.log(count) * (parameters + more) - 2 * log_likelihood,
+        bic=np.log(count) * (parameters + more) - 2 * log_likelihood,
         f_statistic=math.nan,
         f_p_value=math.nan,
-        df_model=parameters - fit.terms.intercept - fit.estimate.absorbed,
+        df_model=parameters - intercept - estimate.absorbed,
         df_residual=count - parameters,
-        l1_norm=float(abs(slopes).sum()),
-        l2_norm=math.hypot(*slopes.tolist()),
-        loss=fit.estimate.sse,
+        l1_norm=abs(slopes).sum(axis=-1),
+        l2_norm=np.hypot.reduce(slopes, -1, initial=0),
+        loss=estimate.sse,
     )
+    return take(found, ())
+
+
+@np.errstate(all="ignore")
+def of_least_squares(
+    summary: Summary, estimate: Estimate, intercept: bool, slopes: Floats, ordinary: bool
+) -> Statistics:
+    """Of one fit or of a stack. Only `ordinary` ones, which are plain least squares and solved, have an F."""
+    sse = estimate.sse
+    found = _common(estimate, intercept, slopes, Squared.log_likelihood(sse, summary), estimate.parameters, more=1)
+    total = total_squares(summary, intercept)
+    variance = np.square(estimate.sigma)
+    explained: Any = np.where(ordinary & (variance > 0), np.maximum(total - sse, 0) / variance, np.nan)
+    found = replace(
+        _tested(found, StudentT(estimate.df).test(explained, found.df_model)),
+        sigma=estimate.sigma,
+        sigma_mle=np.sqrt(sse / estimate.count),
+        r_squared=0 * total if ordinary and not found.df_model else 1 - sse / total,
+        adj_r_squared=1 - variance / total * (estimate.count - intercept),
+    )
+    return take(found, ())
 
 
 @singledispatch
@@ -170,28 +205,13 @@ def _of_problem(problem: Problem, fit: GroupFit, slopes: Floats) -> Statistics:
 
 @_of_problem.register
 def _least_squares(problem: QuadraticProblem, fit: GroupFit, slopes: Floats) -> Statistics:
-    estimate = fit.estimate
-    sse = estimate.sse
-    found = _common(fit, slopes, problem.loss.log_likelihood(sse, problem.summary), estimate.parameters, more=1)
-    total = total_squares(problem.summary, problem.intercept)
-    variance = sse / estimate.df if estimate.df > 0 else math.nan
-    f = math.nan
-    if fit.ordinary and found.df_model and variance and total > 0:
-        f = max(total - sse, 0) / found.df_model / variance
-    explains_nothing = fit.ordinary and not found.df_model and not math.isnan(total)
-    found = replace(
-        found,
-        sigma=math.sqrt(variance),
-        sigma_mle=math.sqrt(sse / estimate.count),
-        r_squared=0.0 if explains_nothing else 1 - sse / total,
-        adj_r_squared=1 - variance / total * (estimate.count - problem.intercept),
-        f_statistic=f,
-        f_p_value=f_tail(f, found.df_model, estimate.df),
-    )
+    found = of_least_squares(problem.summary, fit.estimate, problem.intercept, slopes, fit.ordinary)
     if fit.absorption is not None:
         whole = fit.absorption.total_squares or math.nan
-        adjusted = 1 - variance / whole * (estimate.count - 1)
-        found = replace(found, r_squared=1 - sse / whole, adj_r_squared=adjusted, within_r_squared=found.r_squared)
+        adjusted = 1 - found.sigma**2 / whole * (fit.estimate.count - 1)
+        found = replace(
+            found, r_squared=1 - found.sse / whole, adj_r_squared=adjusted, within_r_squared=found.r_squared
+        )
     if fit.instrumentation is not None:  # two-stage least squares maximises no likelihood
         found = replace(found, log_likelihood=math.nan, aic=math.nan, bic=math.nan)
     return found
@@ -201,26 +221,20 @@ def _least_squares(problem: QuadraticProblem, fit: GroupFit, slopes: Floats) -> 
 def _likelihood(problem: LikelihoodProblem, fit: GroupFit, slopes: Floats) -> Statistics:
     """The overall test is the likelihood ratio's. Rows of two classes cannot be overdispersed."""
     w = fit.solution.w
-    found = _common(fit, slopes, problem.log_likelihood(w), fit.estimate.parameters, more=0)
+    found = _common(fit.estimate, problem.intercept, slopes, problem.log_likelihood(w), fit.estimate.parameters, more=0)
     deviance = problem.deviance(w)
     dispersion = None
     if not (problem.loss.family.two_classes and _zeros_and_ones(fit)):
         dispersion = problem.pearson_chi_squared(w) / found.df_residual if found.df_residual > 0 else math.nan
     chi_squared = max(problem.null_deviance - deviance, 0) if found.df_model > 0 else math.nan
-    return replace(
-        found,
-        loss=deviance,
-        deviance=deviance,
-        null_deviance=problem.null_deviance,
-        dispersion=dispersion,
-        chi_squared=chi_squared,
-        chi_squared_p_value=chi_squared_tail(chi_squared, found.df_model),
-    )
+    found = replace(found, loss=deviance, deviance=deviance, null_deviance=problem.null_deviance, dispersion=dispersion)
+    return _tested(found, Normal().test(chi_squared, found.df_model))
 
 
 @_of_problem.register
 def _robust(problem: RobustProblem, fit: GroupFit, slopes: Floats) -> Statistics:
     w = fit.solution.w
-    found = _common(fit, slopes, problem.log_likelihood(w), problem.size if fit.converged else math.nan, more=1)
+    parameters = problem.size if fit.converged else math.nan
+    found = _common(fit.estimate, problem.intercept, slopes, problem.log_likelihood(w), parameters, more=1)
     scale = problem.residual_scale(w) if problem.loss.smooth else None
     return replace(found, loss=problem.total_loss(w), scale=scale)

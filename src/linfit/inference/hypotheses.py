@@ -10,7 +10,6 @@ from linfit.design.linear import statements
 from linfit.design.tokens import Phrase
 from linfit.errors import DataError, quoted
 from linfit.estimation.terms import KeptTerms
-from linfit.inference.distributions import StudentT
 from linfit.inference.estimability import absent_references, estimable, estimable_terms
 from linfit.inference.wald import Estimates
 
@@ -50,11 +49,7 @@ def test(text: str, terms: KeptTerms, coefficients: Estimates, level: float) -> 
         raise DataError(f"--test {quoted(text)} is not estimable: these rows lack the reference level {reference}.")
     found = coefficients.combined(kept, np.array([each.constant for each in equations]))
     assert found.covariance is not None
-    distribution = found.covariance.distribution
-    chi_squared = found.wald()
+    joint = found.covariance.distribution.test(found.wald(), len(kept))
     row = found.table(level)[0]
     single = (row.estimate, row.std_error, row.lower, row.upper) if len(kept) == 1 else (math.nan,) * 4
-    p_value = distribution.joint_p_value(chi_squared, len(kept))
-    if isinstance(distribution, StudentT):
-        return Hypothesis(text, len(kept), chi_squared / len(kept), p_value, *single)
-    return Hypothesis(text, len(kept), math.nan, p_value, *single, chi_squared)
+    return Hypothesis(text, len(kept), joint.f, joint.p_value, *single, joint.chi_squared)

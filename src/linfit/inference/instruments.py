@@ -123,7 +123,7 @@ class _Stages:
             estimate = Estimate(
                 values, np.zeros(found.rank), sse, fit.estimate.count, None, bread, fit.estimate.absorbed
             )
-            covariance = Covariance("classical", estimate.sigma * bread, StudentT(estimate.df), estimate.sigma)
+            covariance = Covariance.classical(estimate)
             classical.append(Estimates(values, covariance))
             if kind and estimate.df > 0 and place < len(found.endogenous):
                 sandwiches.append(sandwich_for(fit, estimate, covariance, kind, options.lags, [""] * found.rank))
@@ -162,7 +162,7 @@ class _Stages:
         assert isinstance(distribution, StudentT)
         is_classical = own.covariance is not None and not own.covariance.sandwich
         f = classical_f if is_classical or classical_f > _EXACT else own.wald() / df
-        return FirstStage(f, distribution.joint_p_value(f * df, df), df, int(distribution.df), classical_f)
+        return FirstStage(f, distribution.test(f * df, df).p_value, df, int(distribution.df), classical_f)
 
     def _sargan(self, residual: Estimates) -> float:
         """R² of the residuals on the instruments, times the rows that absorbed effects leave."""

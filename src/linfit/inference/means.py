@@ -70,8 +70,7 @@ def marginal_means(fit: GroupFit, covariance: Covariance, grid: Grid, factor: st
             f"--means: the mean of {quoted(factor)} is not estimable for {unknown}, because it averages over "
             "combinations that the data lack. Leave out the product or the nested factor, or use --test."
         )
-    weights = np.column_stack([np.ones(len(x)), x[:, terms.kept] - fit.estimate.centre])
-    means = Estimates(fit.estimate.centred, covariance).combined(weights, -offsets)
+    means = Estimates.of_rows(fit.estimate.centred, fit.estimate.centre, covariance, x[:, terms.kept], offsets)
     pairs = list(combinations(range(len(names)), 2))
     first, second = np.reshape(pairs, (-1, 2)).astype(int).T
     differences = means.mapped(lambda each: each[first] - each[second]).table(level)

@@ -9,7 +9,7 @@ from scipy import special
 
 from linfit.estimation.posterior import Posterior
 from linfit.inference.covariance import Covariance
-from linfit.inference.distributions import Distribution
+from linfit.inference.distributions import Distribution, JointTest
 from linfit.numerics.linalg import Floats, Integers
 
 _ALIKE = 1e-5  # components whose mixture has less skewness and extra kurtosis than this count as one
@@ -61,8 +61,8 @@ class Mixture(Distribution):
     def p_values(self, statistics: Floats) -> Floats:
         return np.full(len(statistics), np.nan)
 
-    def joint_p_value(self, chi_squared: float, df: int) -> float:
-        return math.nan
+    def test(self, chi_squared: float, df: float) -> JointTest:
+        return JointTest(math.nan, None, math.nan)
 
     @cached_property
     def _unit(self) -> float:

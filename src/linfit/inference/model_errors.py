@@ -5,7 +5,7 @@ from functools import singledispatch
 from linfit.estimation.group_fit import GroupFit
 from linfit.inference import robust_errors
 from linfit.inference.covariance import Covariance, Uncertainty
-from linfit.inference.distributions import Normal, StudentT
+from linfit.inference.distributions import Normal
 from linfit.inference.mixture import posterior_covariance
 from linfit.notes import warning
 from linfit.objectives.losses.base import Loss
@@ -34,7 +34,7 @@ def _least_squares(loss: Squared, fit: GroupFit) -> Uncertainty:
         return Uncertainty(None, [warning(f"{text} so standard errors and tests are left out. Use --solver qr.")])
     if estimate.bread is None or estimate.df <= 0:
         return Uncertainty(None)
-    return Uncertainty(Covariance("classical", estimate.sigma * estimate.bread, StudentT(estimate.df), estimate.sigma))
+    return Uncertainty(Covariance.classical(estimate))
 
 
 @_of_loss.register

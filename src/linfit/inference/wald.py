@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linfit.inference.covariance import Covariance
-from linfit.numerics.linalg import Floats, back_substitute, lengths, triangle
+from linfit.numerics.linalg import Floats, back_substitute, diagonal, lengths, triangle
+from linfit.numerics.stacks import take
 
 _SINGULAR = 1e-13
 
@@ -31,6 +32,13 @@ class Estimates:
     values: Floats
     covariance: Covariance | None
 
+    @classmethod
+    def of_rows(
+        cls, centred: Floats, centre: Floats, covariance: Covariance | None, x: Floats, offset: Floats | float = 0.0
+    ) -> "Estimates":
+        """The linear predictor of each row of x."""
+        return cls(centred, covariance).combined(np.column_stack([np.ones(len(x)), x - centre]), -offset)
+
     def mapped(self, linear: Callable[[Floats], Floats], values: Floats | None = None) -> "Estimates":
         """Under a linear map of a vector, or of each column of a matrix. `values` may be a more exact image."""
         covariance = self.covariance
@@ -45,13 +53,13 @@ class Estimates:
 
     def rows(self, chosen: Sequence[int] | slice) -> "Estimates":
         places = chosen if isinstance(chosen, slice) else list(chosen)
-        return self.mapped(lambda each: each[places])
+        return self.mapped(lambda each: each[..., places, :], self.values[..., places])
 
     @property
     def std_errors(self) -> Floats:
         """NaN where the variance is zero by construction."""
         if self.covariance is None:
-            return np.full(len(self.values), np.nan)
+            return np.full(self.values.shape, np.nan)
         errors = lengths(self.covariance.root, axis=1)
         if self.covariance.floor is None:
             return errors
@@ -73,17 +81,19 @@ class Estimates:
             p_values = self.covariance.distribution.p_values(self.values / np.where(errors > 0, errors, np.nan))
         statistics = self.values / np.where(np.isnan(p_values), np.nan, errors)
         columns = [self.values, errors, statistics, p_values, *(self.values + end for end in self.interval(level))]
-        return [Inferred(*row) for row in np.column_stack(columns).tolist()]
+        rows = np.moveaxis(np.array(columns), -1, 0)
+        return [Inferred(*row) for row in (rows.tolist() if self.values.ndim == 1 else rows)]
 
     def wald(self, given: int = 0) -> float:
         """bᵀV⁻¹b, beyond what the first `given` estimates account for. NaN if V is singular."""
         if self.covariance is None:
             return math.nan
-        upper = triangle(self.covariance.root.T)
-        if len(upper) < len(self.values) or not (np.abs(upper.diagonal()) > _SINGULAR * lengths(upper)).all():
+        upper = triangle(self.covariance.root.mT)
+        if upper.shape[-2] < upper.shape[-1] or not (np.abs(diagonal(upper)) > _SINGULAR * lengths(upper)).all():
             return math.nan
         floor = self.covariance.floor
         if floor is not None and np.linalg.norm(back_substitute(upper, floor, transposed=True), 2) > 1:
             return math.nan
-        scores = back_substitute(upper, self.values, transposed=True)[given:]
-        return float(scores @ scores)
+        scores = back_substitute(upper, self.values, transposed=True)[..., given:]
+        statistic: float = take(np.vecdot(scores, scores), ())
+        return statistic

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from linfit.numerics.linalg import EPSILON, Floats, Integers, lengths
+from linfit.numerics.linalg import EPSILON, Floats, Integers, back_substitute, lengths
 from linfit.numerics.subset import Subset
 
+_GUESSES = 8
 _ROUNDING = 4 * EPSILON
 _TIE = 1e-12  # two ways to the same fit are equally good if their penalties agree to this share
 _MOST_RETURNS = 10  # a search that goes round in more circles than this has failed
@@ -207,3 +209,42 @@ class ActiveSet:
         low = np.maximum(self._lower[columns], np.where(sides > 0, 0, -np.inf))
         high = np.minimum(self._upper[columns], np.where(sides < 0, 0, np.inf))
         return low, high
+
+
+def minimise_quadratic(
+    hessian: Floats, gradient: Floats, w: Floats, lasso: Floats, lower: Floats, upper: Floats
+) -> tuple[Floats, float] | None:
+    """The same for a quadratic that is given by its gradient at w: its minimum, and the fall to it.
+
+    Near the minimum, a proximal step foresees which coordinates are free, and one solve on those confirms it. None if
+    the Hessian is not positive definite.
+    """
+    curvatures = hessian.diagonal()
+    if not (curvatures > 0).all() or not np.isfinite(curvatures).all():
+        return None
+    goal, slopes, pattern = w, gradient, None
+    for _ in range(_GUESSES):
+        moved = goal - slopes / curvatures
+        guess = (moved - moved.clip(-lasso / curvatures, lasso / curvatures)).clip(lower, upper)
+        free = ((guess != 0) | (lasso == 0)) & (lower < guess) & (guess < upper)
+        guessed = np.where(free, np.sign(guess) * (lasso > 0), guess).tobytes() + free.tobytes()
+        if guessed == pattern:
+            break
+        pattern = guessed
+        goal = np.where(free, w, guess)
+        if free.any():
+            right = (gradient + hessian @ (goal - w) + lasso * np.sign(guess))[free]
+            _, move, failed = lapack.dposv(hessian[free][:, free].T, right, overwrite_a=True)
+            if failed:
+                return None
+            goal[free] -= move
+        slopes = gradient + hessian @ (goal - w)
+    else:
+        factor, failed = lapack.dpotrf(hessian)
+        if failed:
+            return None
+        target = factor @ w - back_substitute(factor, gradient, transposed=True)
+        goal = minimise(factor, target, np.zeros(len(w)), lasso, lower, upper, w).w
+    move = goal - w
+    half = float(move @ hessian @ move) / 2
+    return goal, max(-float(gradient @ move + lasso @ (np.abs(goal) - np.abs(w))) - half, half)

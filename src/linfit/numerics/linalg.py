@@ -1,4 +1,4 @@
-"""Dense factorisations, called directly because wrappers cost more than a small problem does."""
+"""Dense factorisations, of a matrix or of each in a stack. LAPACK is called directly, since wrappers cost time."""
 
 from functools import cache
 from typing import Any
@@ -14,6 +14,8 @@ EPSILON = float(np.finfo(float).eps)
 
 def triangle(rows: Floats, overwrite: bool = False) -> Floats:
     """R of rows = QR: upper trapezoidal, with no more rows than columns. Releases the GIL."""
+    if rows.ndim > 2:
+        return np.asarray(np.linalg.qr(rows, mode="r"))
     height, width = rows.shape
     if not rows.size:
         return np.zeros((0, width))
@@ -31,6 +33,8 @@ def extended(upper: Floats, rows: Floats, triangular: bool) -> Floats:
 
 def inverse(upper: Floats) -> Floats:
     """The inverse of a non-singular upper triangular matrix."""
+    if upper.ndim > 2:
+        return np.linalg.inv(upper)
     result: Floats = _lapack().dtrtri(upper)[0] if upper.size else upper
     return result
 
@@ -39,22 +43,34 @@ def back_substitute(upper: Floats, right: Floats, transposed: bool = False) -> F
     """Solve Ux = right, or Uᵀx = right."""
     if not upper.size:
         return right.copy()
+    if upper.ndim > 2:
+        return np.linalg.solve(upper.mT if transposed else upper, right[..., None])[..., 0]
     result: Floats = _lapack().dtrtrs(upper, right, trans=int(transposed))[0]
     return result
 
 
 def lengths(matrix: Floats, axis: int = 0) -> Floats:
     """Euclidean lengths of the columns (axis 0) or rows (axis 1)."""
-    result: Floats = np.sqrt(np.einsum("ij,ij->i" if axis else "ij,ij->j", matrix, matrix))
+    result: Floats = np.sqrt(np.einsum("...ij,...ij->...i" if axis else "...ij,...ij->...j", matrix, matrix))
     if not 1e-150 < result.min(initial=1) <= result.max(initial=1) < 1e150:  # the squares may have left the range
-        result = np.hypot.reduce(matrix, axis, initial=0)
+        result = np.hypot.reduce(matrix, axis - 2, initial=0)
+    return result
+
+
+def diagonal(matrix: Floats) -> Floats:
+    return matrix.diagonal(0, -2, -1)
+
+
+def times(rows: Floats, matrix: Floats) -> Floats:
+    """Each row times the matrix, or times its own matrix of a stack."""
+    result: Floats = rows @ matrix if matrix.ndim == 2 else np.einsum("ij,ijk->ik", rows, matrix)
     return result
 
 
 def square_root(symmetric: Floats) -> Floats:
     """F with FFᵀ equal to a positive semi-definite matrix."""
     values, vectors = np.linalg.eigh(symmetric)
-    result: Floats = vectors * np.sqrt(np.maximum(values, 0))
+    result: Floats = vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
     return result
 
 

@@ -115,13 +115,18 @@ class LikelihoodProblem(Problem):
         other._last = None
         return other
 
+    def penalty_units(self, summary: Summary) -> Floats:
+        """Those of each coordinate, on the rows of a summary."""
+        return np.append(np.zeros(int(self.intercept)), self.penalty.units_of(summary) / self.coordinates.scale)
+
     def with_penalty(self, penalty: Penalty, summary: Summary) -> Self:
-        """Another penalty, measured by the summary of the rows that are in use."""
+        """Other strengths, measured by the summary of the rows that are in use."""
+        return self.with_units(penalty, self.penalty_units(summary), summary.weight)
+
+    def with_units(self, penalty: Penalty, units: Floats, weight: float) -> Self:
         other = self._copy()
-        first = np.zeros(int(self.intercept))
-        units = np.append(first, penalty.units_of(summary) / self.coordinates.scale)
         other.penalty = penalty
-        other.ridge = penalty.ridge / summary.weight * units**2
+        other.ridge = penalty.ridge / weight * units**2
         other.lasso = penalty.lasso * units
         other.smooth = not (penalty.lasso or np.isfinite([self.lower, self.upper]).any())
         if np.array_equal(self.ridge + self.lasso > 0, other.ridge + other.lasso > 0):

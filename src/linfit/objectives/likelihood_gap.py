@@ -9,6 +9,7 @@ A dual point strictly inside its domain also proves that the minimum exists.
 """
 
 import math
+import weakref
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,7 +59,7 @@ class LikelihoodGap:
     """
 
     def __init__(self, problem: "LikelihoodProblem") -> None:
-        self._problem = problem
+        self._problem: LikelihoodProblem = weakref.proxy(problem)  # or a path's many copies would await collection
         self.exists: bool | None = None  # whether there is a minimum, once that is known
         self.best: _Best | None = None
         self._failed_proofs = 0

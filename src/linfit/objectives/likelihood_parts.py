@@ -1,40 +1,18 @@
-"""Likelihood problems on some of the rows: a sample to start from, and cross-validation's splits."""
-
-from dataclasses import dataclass
+"""A likelihood's fit to a sample of the rows, from which to start."""
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
 from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.meter import count_passes
 from linfit.objectives.row_store import RowStore, SpillStore
-from linfit.objectives.rows import Rows
 
 _STRIDE = 20
 _LEAST_SAMPLE = 5000
 _ROWS_PER_TERM = 100
 _MOST_SAMPLE_BYTES = 32 << 20
 _SAMPLE_GAP = 1e-5
-
-
-@dataclass(frozen=True)
-class HeldOutDeviance:
-    """Of one fold's rows: the weighted mean deviance's numerator at each column of `points`, and last Σ weight."""
-
-    loss: LikelihoodLoss
-    points: Floats
-    fold: int
-
-    def map(self, rows: Rows) -> Floats:
-        rows = rows[np.flatnonzero(rows.folds == self.fold)]
-        predictors = self.points.T @ rows.x.T + rows.offset
-        deviances = [rows.weights @ self.loss.at(each, rows.y).deviance for each in predictors]
-        return np.append(deviances, rows.weights.sum())
-
-    def merge(self, first: Floats, second: Floats) -> Floats:
-        return first + second
 
 
 def sample_fit(problem: LikelihoodProblem) -> Floats | None:

@@ -33,7 +33,7 @@ class QuadraticProblem(Problem):
         return self.sse(w)
 
     def log_likelihood(self, w: Floats) -> float:
-        return self.loss.log_likelihood(self.sse(w), self.summary)
+        return float(self.loss.log_likelihood(self.sse(w), self.summary))
 
     @set_up
     def gram(self) -> Floats:

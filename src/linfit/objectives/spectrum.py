@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
 from linfit.numerics.row_space import RowSpace
+from linfit.numerics.stacks import take
 
 _PADDING = 0.1
 _NULL = 1e-12  # singular values below this share of the largest belong to flat directions
@@ -36,12 +37,13 @@ class Spectrum:
         if inverse is None:
             values = np.linalg.svd(factor, compute_uv=False)
             return cls(float(values[0] ** 2), float(values[values > _NULL * values[0]][-1] ** 2))
-        values = np.linalg.eigvalsh(factor.T @ factor)
-        if values[0] > _RESOLVED * values[-1]:
-            return cls(float(values[-1]), float(values[0]))
-        size = float(np.abs(inverse).max())
-        unit = inverse / size
-        return cls(float(values[-1]), 1 / float(np.linalg.eigvalsh(unit.T @ unit)[-1]) / size / size)
+        eigenvalues: Any = np.linalg.eigvalsh(factor.mT @ factor)
+        least, largest = eigenvalues[..., 0], eigenvalues[..., -1]
+        if not (resolved := least > _RESOLVED * largest).all():
+            size = np.abs(inverse).max(axis=(-2, -1))
+            unit = inverse / size[..., None, None]
+            least = np.where(resolved, least, 1 / np.linalg.eigvalsh(unit.mT @ unit)[..., -1] / size / size)
+        return take(cls(largest, least), ())
 
     @classmethod
     def of_wide(cls, matrix: Floats, ridge: Floats) -> "Spectrum":
@@ -50,7 +52,7 @@ class Spectrum:
 
     @property
     def condition(self) -> float:
-        return self.largest / self.least if self.least else math.inf
+        return self.largest / self.least if np.all(self.least) else math.inf
 
     @property
     def padded(self) -> "Spectrum":
@@ -65,7 +67,8 @@ class Spectrum:
     @property
     def accelerated_rate(self) -> float:
         """((√κ − 1)/(√κ + 1))²: the same for tuned momentum, and the bound for conjugate gradients."""
-        return (1 - 2 / (math.sqrt(self.condition) + 1)) ** 2
+        rate: float = (1 - 2 / (self.condition**0.5 + 1)) ** 2
+        return rate
 
 
 def steepest(matrix: Floats, ridge: Floats) -> Eigenpair:

@@ -124,6 +124,11 @@ class ObjectiveOptions(Checked):
         return next((name for name in PENALTIES if getattr(self, name) == "cv"), None)
 
     @property
+    def validated(self) -> bool:
+        """Whether there are folds."""
+        return bool(self.fold_count or self.fold_column)
+
+    @property
     def fold_count(self) -> int | None:
         """How many random folds to make."""
         return self.folds or (10 if self.tuned and not self.fold_column else None)

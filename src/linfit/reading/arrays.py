@@ -3,6 +3,7 @@
 Arrow's own conversions import pandas, which takes longer than a whole small fit.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -95,3 +96,13 @@ def _bits(array: Array, buffer: int) -> Mask:
         return np.zeros(0, bool)
     bits = np.unpackbits(np.frombuffer(array.buffers()[buffer], np.uint8), bitorder="little")
     return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+def shortest_texts(values: Any, undefined: str) -> Array:
+    """Numbers as Python writes them. Arrow writes most of them alike, and far sooner."""
+    if values.dtype.kind != "f":
+        return from_texts(list(map(str, values.tolist())))
+    texts = from_numbers(values).cast(pa.string())
+    unlike = ~((np.abs(values) >= 1e-4) & (np.abs(values) < 1e9) & (values != values.round()))
+    written = [repr(each) if math.isfinite(each) else undefined for each in values[unlike].tolist()]
+    return pc.replace_with_mask(texts, from_numbers(unlike).cast(pa.bool_()), from_texts(written)) if written else texts

@@ -78,12 +78,12 @@ def _summaries(results: FitSet, first: FitResult, figure: Figures, few: bool) ->
         readers["Ridge"] = lambda result: (result.penalty and result.penalty.ridge) or None
         readers["Lasso"] = lambda result: (result.penalty and result.penalty.lasso) or None
         readers["Held-out RMSE"] = lambda result: result.cross_validation and result.cross_validation.rmse
-    groups = results.groups.values()
+    groups = [results.fitted.get(label) or results.groups[label] for label in results.groups]
     yield ["Rows", *(figure(group.rows and group.rows.used) for group in groups)]
     for label, read in readers.items():
         cells = [figure(read(group)) if isinstance(group, FitResult) else ABSENT for group in groups]
         if set(cells) != {ABSENT}:
             yield [label, *cells]
-    statuses = [group.solver.run.status if isinstance(group, FitResult) else Status.SKIPPED for group in groups]
+    statuses = [group.status for group in groups]
     if set(statuses) != {Status.CONVERGED}:
         yield ["Status", *statuses]

@@ -4,12 +4,11 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from linfit.inference.coefficients import Coefficient
 from linfit.reading import arrays
@@ -47,11 +46,7 @@ def _cells(values: Sequence[Any], digits: int | None) -> list[str]:
         return list(map(cells.__getitem__, values))
     if digits or kinds != {float}:
         return [_text(value) if isinstance(value, str) else _number(value, digits) for value in values]
-    numbers = np.array(values)
-    texts: list[str] = arrays.from_numbers(numbers).cast(pa.string()).to_pylist()
-    same_as_repr = (np.abs(numbers) >= 1e-4) & (np.abs(numbers) < 1e9) & (numbers != numbers.round())
-    for row in np.flatnonzero(~same_as_repr).tolist():
-        texts[row] = _number(values[row], None)
+    texts: list[str] = arrays.shortest_texts(np.array(values), "").to_pylist()
     return texts
 
 
@@ -73,17 +68,22 @@ def terms(result: Result) -> Iterable[Sequence[Any]]:
     """One row for each term. A group that was not fitted has one row with no term."""
     header = ["term", *_FIGURES, "status", "estimable"]
     if isinstance(result, FitResult):
-        yield from [header, *_term_rows([], result.coefficients, result.solver.run.status)]
+        yield from [header, *_term_rows(result.coefficients, result.status)]
         return
     yield ["group", *header]
-    for label in result.groups:
-        yield from _term_rows([label], *result.terms(label))
+    for labels, coefficients, status in result.terms():
+        rows = _term_rows(coefficients, status) or [["", *(None for _ in _FIGURES), status, None]]
+        by_term = [zip(labels, *map(_for_each_group, row), strict=False) for row in rows]
+        yield from chain.from_iterable(zip(*by_term, strict=True))
 
 
-def _term_rows(first: list[str], coefficients: Mapping[str, Coefficient], status: Status) -> list[list[Any]]:
-    if not coefficients:
-        return [[*first, "", *(None for _ in _FIGURES), status, None]]
-    return [[*first, name, *_figures(row), status, row.estimable] for name, row in coefficients.items()]
+def _term_rows(coefficients: Mapping[str, Coefficient], status: Status) -> list[list[Any]]:
+    return [[name, *_figures(row), status, row.estimable] for name, row in coefficients.items()]
+
+
+def _for_each_group(value: Any) -> Iterable[Any]:
+    found: Iterable[Any] = value.tolist() if isinstance(value, np.ndarray) else repeat(value)
+    return found
 
 
 def effects(model: FittedModel) -> Iterable[Sequence[Any]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linfit.design.design import Design
 from linfit.errors import counted
 from linfit.estimation.group_fit import GroupFit
 from linfit.inference import (
@@ -84,7 +85,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         rows=terms.data.rows,
         dropped=terms.dropped,
         notes=list(dict.fromkeys(notes)),
-        model=_description(fit, uncertainty, options),
+        model=description(design, uncertainty, options),
         coefficients=table,
         statistics=statistics,
         curvature=curvature.describe(terms, fit.scaled),
@@ -112,8 +113,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
     )
 
 
-def _description(fit: GroupFit, uncertainty: Uncertainty, options: FitOptions) -> ModelDescription:
-    design = fit.terms.data.design
+def description(design: Design, uncertainty: Uncertainty, options: FitOptions) -> ModelDescription:
     return ModelDescription(
         intercept=design.intercept,
         weights=design.weights.name if design.weights else None,

@@ -1,8 +1,9 @@
 """The result of `fit`, from which every report and file is written."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias
 
 from linfit.errors import quoted
 from linfit.estimation.tuning import CrossValidation
@@ -19,6 +20,7 @@ from linfit.inference.restriction import ConstraintEffect
 from linfit.inference.shrinkage import Prior, Shrinkage
 from linfit.inference.working import Matrices, ShownStep
 from linfit.notes import Note, warning
+from linfit.numerics.stacks import ByLabel
 from linfit.objectives.losses import loss_named
 from linfit.objectives.losses.base import Loss
 from linfit.results.run import Decline, RunSummary
@@ -105,6 +107,10 @@ class FitResult:
     def converged(self) -> bool:
         return self.solver.run.converged
 
+    @property
+    def status(self) -> Status:
+        return self.solver.run.status
+
 
 @dataclass(frozen=True)
 class SkippedFit:
@@ -113,6 +119,7 @@ class SkippedFit:
     target: str
     rows: RowCounts | None
     reason: str
+    status = Status.SKIPPED
 
     @property
     def notes(self) -> list[Note]:
@@ -125,12 +132,13 @@ class FitSet:
 
     by: str
     notes: list[Note]
-    groups: Mapping[str, FitResult | SkippedFit]
+    groups: ByLabel[FitResult | SkippedFit, Any]
 
     @classmethod
     def of(cls, by: str, groups: Mapping[str, FitResult | SkippedFit], notes: list[Note]) -> "FitSet":
         """Its notes repeat the groups' own, warnings first, up to a limit."""
-        named = [each.about(f"{by} {quoted(label)}") for label, group in groups.items() for each in group.notes]
+        groups = groups if isinstance(groups, ByLabel) else ByLabel.of(groups)
+        named = [each.about(f"{by} {quoted(label)}") for label, group in groups.singles.items() for each in group.notes]
         named.sort(key=lambda each: not each.is_warning)
         notes = notes + named[:_MOST_GROUP_NOTES]
         if more := named[_MOST_GROUP_NOTES:]:
@@ -138,18 +146,22 @@ class FitSet:
             notes.append(Note(more[0].severity, text))
         return cls(by, notes, groups)
 
-    def terms(self, label: str) -> tuple[Mapping[str, Coefficient], Status]:
-        """One group's coefficients, with its solver's status."""
-        group = self.groups[label]
-        return ({}, Status.SKIPPED) if isinstance(group, SkippedFit) else (group.coefficients, group.solver.run.status)
+    def terms(self) -> Iterator[tuple[list[str], Mapping[str, Coefficient], Status]]:
+        """The coefficients and the solver's status of each group, or of each stack of them."""
+        coefficients = self.groups.mapped(
+            lambda group: group.coefficients if isinstance(group, FitResult) else {}, lambda stack: stack.coefficients
+        )
+        for labels, rows in coefficients.runs():
+            single = self.groups.singles.get(labels[0])
+            yield labels, rows, single.status if single else Status.CONVERGED
 
-    @property
+    @cached_property
     def fitted(self) -> dict[str, FitResult]:
         return {label: group for label, group in self.groups.items() if isinstance(group, FitResult)}
 
     @property
     def converged(self) -> bool:
-        return all(group.converged for group in self.fitted.values())
+        return all(group.converged for group in self.groups.singles.values() if isinstance(group, FitResult))
 
 
 Result: TypeAlias = FitResult | FitSet

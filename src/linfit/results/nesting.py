@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from linfit.design.design import Term
 from linfit.design.encodings import Polynomial
-from linfit.inference.distributions import StudentT, chi_squared_tail, f_tail
+from linfit.inference.distributions import Distribution, Normal, StudentT
 from linfit.results.same_rows import target_confirmed
 from linfit.results.saved_fit import SavedFit
 
@@ -92,11 +92,16 @@ def _by_fit(smaller: SavedFit, larger: SavedFit) -> NestedTest:
     fall = (before.loss - after.loss) / variance
     if not fall > -_NOTICEABLE:
         raise NoValidTest("the larger fits worse, so their columns cannot be the same")
-    fall = max(fall, 0.0)
     if after.deviance is not None:
-        return NestedTest(Method.LIKELIHOOD_RATIO, int(df), chi_squared_tail(fall, df), chi_squared=fall)
-    f = fall / df
-    return NestedTest(Method.SUMS_OF_SQUARES, int(df), f_tail(f, df, after.df_residual), f, after.df_residual)
+        return _test(Method.LIKELIHOOD_RATIO, Normal(), max(fall, 0.0), int(df))
+    return _test(Method.SUMS_OF_SQUARES, StudentT(after.df_residual), max(fall, 0.0), int(df))
+
+
+def _test(method: Method, distribution: Distribution, chi_squared: float, df: int) -> NestedTest:
+    found = distribution.test(chi_squared, df)
+    if not isinstance(distribution, StudentT):
+        return NestedTest(method, df, found.p_value, chi_squared=found.chi_squared)
+    return NestedTest(method, df, found.p_value, found.f, distribution.df)
 
 
 def _by_covariance(smaller: SavedFit, larger: SavedFit) -> NestedTest:
@@ -114,13 +119,9 @@ def _by_covariance(smaller: SavedFit, larger: SavedFit) -> NestedTest:
     if not math.isfinite(chi_squared):
         raise NoValidTest("the covariance of the added terms is singular")
     distribution = estimates.covariance.distribution
-    df = len(added)
-    p_value = distribution.joint_p_value(chi_squared, df)
-    if not isinstance(distribution, StudentT):
-        return NestedTest(Method.WALD, df, p_value, chi_squared=chi_squared)
-    if df > distribution.df:
+    if isinstance(distribution, StudentT) and len(added) > distribution.df:
         raise NoValidTest("there are too few clusters for so many terms")
-    return NestedTest(Method.WALD, df, p_value, chi_squared / df, distribution.df)
+    return _test(Method.WALD, distribution, chi_squared, len(added))
 
 
 def _problem(fit: SavedFit) -> object:

@@ -6,15 +6,20 @@ infinity are null. The tables below hold the exceptions.
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
+import pyarrow.compute as pc
+
 from linfit.inference.curvature import Eigenvalues
 from linfit.notes import Note, note
+from linfit.numerics.stacks import ByLabel
+from linfit.reading import arrays
 from linfit.results.fit import FitResult, FitSet, Result, SkippedFit
 from linfit.results.run import Iterations, RunSummary
 from linfit.solvers._driver import Status
@@ -22,6 +27,7 @@ from linfit.summary.counts import RowCounts
 
 Record = dict[str, Any]
 
+_MANY_GROUPS = 100
 _KEYS = {"one_se": "1se"}
 _INLINE = {("run", RunSummary), ("iterative", Iterations), ("raw", Eigenvalues)}  # their keys join their parent's
 
@@ -59,13 +65,43 @@ def as_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(to_record(value), indent=indent, allow_nan=False) + "\n"
 
 
+def json_parts(result: Any) -> Iterator[str]:
+    """The text of a result. That of many groups is not indented, and is made a stack at a time."""
+    if not isinstance(result, FitSet) or len(result.groups) <= _MANY_GROUPS:
+        yield as_json(result, indent=2)
+        return
+    yield as_json(replace(result, groups=ByLabel.of({}))).removesuffix("}}\n")
+    for number, (labels, fits) in enumerate(result.groups.runs()):
+        yield ", " * bool(number) + _members(labels, to_record(fits))
+    yield "}}\n"
+
+
+def _members(labels: list[str], record: Record) -> str:
+    """Each label with its record, where an array in the record has a number for each label."""
+    columns: list[arrays.Array] = []
+    blank = os.urandom(16).hex()
+
+    def set_aside(values: Any) -> str:
+        columns.append(arrays.shortest_texts(values, "null"))
+        return blank
+
+    first, *texts = f": {json.dumps(record, allow_nan=False, default=set_aside)}".split(f'"{blank}"')
+    named = [json.dumps(label) + first for label in labels]
+    if not columns:
+        return ", ".join(named)
+    pieces = [arrays.from_texts(named)]
+    for column, text in zip(columns, texts, strict=True):
+        pieces += [column, arrays.scalar(text)]
+    return ", ".join(pc.binary_join_element_wise(*pieces, arrays.scalar("")).to_pylist())
+
+
 def result_of(record: Record) -> Result:
     """Raises ValueError, TypeError or KeyError if the record is damaged. Its notes come back as plain notes."""
     if "groups" not in record:
         result: FitResult = _typed(record, FitResult)
         return result
     groups = {label: _group(each) for label, each in record["groups"].items()}
-    return FitSet(_typed(record["by"], str), _typed(record["notes"], list[Note]), groups)
+    return FitSet(_typed(record["by"], str), _typed(record["notes"], list[Note]), ByLabel.of(groups))
 
 
 def _keys_of(result: Any) -> Record:

@@ -236,8 +236,8 @@ class Scorer:
         ends = np.empty((len(index), 2))
         weights = self._weights(frame.columns)[rows]
         for block in layout.blocks(0, len(index)):
-            x = frame.matrix(layout, index[block]) - predictor.centre
-            found = Estimates(predictor.centred, predictor.covariance).combined(np.column_stack([np.ones(len(x)), x]))
+            x = frame.matrix(layout, index[block])
+            found = Estimates.of_rows(predictor.centred, predictor.centre, predictor.covariance, x)
             noise = 1 / weights[block] if self.interval == "prediction" else None
             ends[block] = np.column_stack(found.interval(self.level, noise))
         return ends

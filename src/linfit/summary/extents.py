@@ -96,6 +96,12 @@ class Extents:
         }
         return GroupExtent(self.rows_of(label), self.extremes[code], levels)
 
+    def stack(self, labels: Sequence[str]) -> GroupExtent:
+        """Of groups that are `complete`."""
+        codes = [self.codes[label] for label in labels]
+        rows = self._row_counts(list(self.counts[codes].T))
+        return GroupExtent(rows, self.extremes[codes], self.extent(labels[0]).levels)
+
     def complete(self, rows: int) -> Mask:
         """Which groups have more used rows than this, and among them every level of every factor."""
         complete = self.counts[: len(self.groups), _USED] > rows

@@ -18,13 +18,13 @@ from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import Selection
 from linfit.errors import DataError, quoted
 from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.numerics.stacks import take
 from linfit.reading.table import RowFault
 from linfit.reading.values import Column, Levels
 from linfit.summary.counts import RowCounts
 from linfit.summary.extents import Extents
 from linfit.summary.groups import FinishedSummaries, GroupedSummaries
 from linfit.summary.screening import Screen
-from linfit.summary.stack import SummaryStack
 from linfit.summary.summary import Summary
 
 TARGET = "target"  # the key of the summaries' last column
@@ -63,9 +63,9 @@ class DataSummary:
     def folds(self, label: str, terms: Sequence[Term]) -> dict[str, Summary]:
         """One group's summary of these terms and the target, for each fold that has rows."""
         codes = self._folds.get(label) or {ONLY_FOLD: int(self._codes[self.extents.codes[label]])}
-        return {fold: self._finished.stack(np.array([code]), (*terms, TARGET))[0] for fold, code in codes.items()}
+        return {fold: take(self._finished.stack(np.array([code]), (*terms, TARGET)), 0) for fold, code in codes.items()}
 
-    def stack(self, labels: Sequence[str], terms: Sequence[Term]) -> SummaryStack:
+    def stack(self, labels: Sequence[str], terms: Sequence[Term]) -> Summary:
         """The summaries of groups that have used rows and no folds."""
         return self._finished.stack(self._codes[[self.extents.codes[label] for label in labels]], (*terms, TARGET))
 

@@ -7,6 +7,7 @@ per row, however many levels there are.
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from linfit.summary.centring import centre
 from linfit.summary.level_index import Factor, LevelIndex, sorted_by
 from linfit.summary.level_names import with_room
 from linfit.summary.scatter import Keys, Scatter, aligned
-from linfit.summary.stack import SummaryStack
+from linfit.summary.summary import Summary
 
 _COUNT, _WEIGHT, _LOG_WEIGHT = range(3)
 _FEW_NUMBERS = 1 << 14
@@ -138,7 +139,7 @@ class FinishedSummaries:
     level_of_cell: Integers | None
     indicators: list[Hashable]  # the key of each level's column
 
-    def stack(self, groups: Integers, keys: Keys) -> SummaryStack:
+    def stack(self, groups: Integers, keys: Keys) -> Summary:
         """The summaries of these groups on these columns."""
         known = self.scatter.keys
         cells, owners = _members(self.cell_edges, groups)
@@ -153,8 +154,8 @@ class FinishedSummaries:
         rows, row_owners = _members(self.row_edges, groups)
         within = Scatter(known, self.scatter.rows[rows], row_owners)
         scatter = Scatter.joined([within, Scatter(keys, apart, owners)], keys)
-        totals = np.add.reduceat(self.totals[cells], starts)
-        return SummaryStack(
+        totals: Any = np.add.reduceat(self.totals[cells], starts)
+        return Summary(
             count=totals[:, _COUNT].astype(int),
             weight=totals[:, _WEIGHT],
             log_weight=totals[:, _LOG_WEIGHT],

@@ -75,7 +75,7 @@ class Scatter:
             for batch in np.array_split(alike, 1 + len(alike) * size * width // _BATCH_CELLS):
                 blocks = self.rows.take(starts[batch, None] + np.arange(size), axis=0, mode="clip")
                 blocks[np.arange(size) >= heights[batch, None]] = 0
-                uppers = stacked_triangles(blocks)[:, :height]
+                uppers = triangle(blocks)[:, :height]
                 stack[batch, : uppers.shape[1]] = uppers
         return stack
 
@@ -89,11 +89,6 @@ def aligned(rows: Floats, known: Keys, keys: Keys) -> Floats:
     result = rows.take(places, axis=1)
     result[:, places < 0] = 0
     return result
-
-
-def stacked_triangles(stack: Floats) -> Floats:
-    """R of each matrix in a stack."""
-    return np.asarray(np.linalg.qr(stack, mode="r"))
 
 
 def _triangle(rows: Floats) -> Floats:

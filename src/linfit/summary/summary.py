@@ -15,7 +15,8 @@ _LARGE = 64  # columns, from which it pays to make use of a factor's shape
 class Summary:
     """Means of [X y], and a factor R with RᵀR = Σ wᵢ(zᵢ − mean)(zᵢ − mean)ᵀ. The target is last.
 
-    R is upper triangular. With fewer rows than columns, it has about as many rows as the table.
+    R is upper triangular. With fewer rows than columns, it has about as many rows as the table. The summaries of
+    several groups can be one stack, in which factors are padded to one height with rows of zeros.
     """
 
     count: int
@@ -52,12 +53,13 @@ class Summary:
     @property
     def deviation(self) -> Floats:
         """Population standard deviations."""
-        result: Floats = lengths(self.factor) / np.sqrt(self.weight)
+        result: Floats = lengths(self.factor) / np.sqrt(self.weight)[..., None]
         return result
 
     def about(self, origin: Floats) -> Floats:
         """A factor of the sums of squares and products about `origin` instead of the mean."""
-        return np.vstack([np.sqrt(self.weight) * (self.mean - origin), self.factor])
+        first = np.sqrt(self.weight)[..., None] * (self.mean - origin)
+        return np.concatenate([first[..., None, :], self.factor], axis=-2)
 
     def columns(self, kept: Sequence[int]) -> "Summary":
         """The summary of these features and the target."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from linfit.design.design import ONLY_GROUP, distinct
@@ -21,6 +22,8 @@ from linfit.inference.questions import answer
 from linfit.inference.residuals import ResidualChunk, residuals
 from linfit.inference.sandwiches import with_sandwiches
 from linfit.notes import Note, note
+from linfit.numerics.stacks import ByLabel
+from linfit.objectives.losses import loss_named
 from linfit.options.fitting import FitOptions
 from linfit.options.flag import as_list
 from linfit.reading.source import Progress
@@ -66,7 +69,7 @@ def fit(
     )
     revisited = options.sandwich or options.given("diagnostics", "means", "holdout") or pictures or sink
     needs = needs_of(options, choice.needs_rows(options), bool(revisited))
-    stack = None if revisited or traced else partial(fit_in_stacks, options=options)
+    stack = None if pictures or sink or traced else partial(fit_in_stacks, options=options)
     with loaded(inputs, options, roles, needs, progress, options.anova, stack) as data:
         dataset = data.dataset
         if options.se == "hac" and options.time is None:
@@ -74,12 +77,12 @@ def fit(
         problems = pose(data, options, [choice])
         notes += [*dataset.notes, *problems.notes]
         fits, failures = for_each(
-            dataset,
+            data,
             problems.posed,
             problems.failures,
             lambda each: solve(each, choice, options, dataset.source.progress, options.show_steps or 0),
         )
-        fits, refinement_notes = refine(dataset, fits, len(data.stacked.members))
+        fits, refinement_notes = refine(dataset, fits, len(data.stacked))
         notes += refinement_notes
         classical = {label: model_uncertainty(each) for label, each in fits.items()}
         uncertainties = with_sandwiches(dataset, fits, classical, options)
@@ -159,9 +162,9 @@ def _gather(
     groups = {
         label: results.get(label) or SkippedFit(design.response.name, dataset.rows(label), str(failures[label]))
         for label in dataset.labels
-        if label not in data.stacked.members
+        if label not in data.stacked
     }
-    return data.stacked.results(design.by, dataset.labels, groups, notes, dataset.found.extents)
+    return FitSet.of(design.by, ByLabel(dataset.labels, groups, data.stacked, attrgetter("result")), notes)
 
 
 def _model(
@@ -172,6 +175,6 @@ def _model(
     dataset = data.dataset
     design = dataset.design.without_instruments()
     predictors = {label: Predictor.of(each, uncertainties[label].covariance, design) for label, each in fits.items()}
-    loss = next(iter(fits.values())).group.loss
-    every = data.stacked.predictors(dataset.labels, predictors, dataset.found.extents)
+    loss = loss_named(options.loss, options.quantile)
+    every = ByLabel[Predictor, Any](dataset.labels, predictors, data.stacked, attrgetter("predictor"))
     return FittedModel(design, loss, every, options.level, all(each.converged for each in fits.values()))

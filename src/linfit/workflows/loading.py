@@ -22,7 +22,6 @@ from linfit.objectives.row_store import SpillStore
 from linfit.options.fitting import Settings
 from linfit.options.flag import as_list
 from linfit.reading.source import Progress, Source
-from linfit.results.stacked import StackedGroups
 from linfit.summary.dataset import Dataset, Needs
 from linfit.summary.totals import without_totals
 
@@ -40,7 +39,7 @@ class Loaded:
     prepared: dict[str, Group]
     failures: dict[str, DataError]
     spill: SpillStore
-    stacked: StackedGroups  # already fitted, and among neither
+    stacked: Mapping[str, Any]  # already fitted, and among neither
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def loaded(
     needs: Needs,
     progress: Progress | None,
     refitted: bool = False,
-    stack: Callable[[Dataset], StackedGroups] | None = None,
+    stack: Callable[[Dataset], Mapping[str, Any]] | None = None,
 ) -> Iterator[Loaded]:
     """`refitted` says that tests will fit the model again without some of its terms. `stack` may fit groups."""
     try:
@@ -102,19 +101,19 @@ def loaded(
             if refitted and settings.likelihood:
                 needs = replace(needs, shifted=False)
             dataset = without_totals(source, partial(_read, source, settings, roles, needs))
-            stacked = stack(dataset) if stack else StackedGroups()
-            labels = [label for label in dataset.labels if label not in stacked.members]
+            stacked = stack(dataset) if stack else {}
+            labels = [label for label in dataset.labels if label not in stacked]
             groups, failures = groups_of(dataset, labels, settings)
             if any(group.terms.needs_plain_powers(refitted) for group in groups.values()):
                 dataset = dataset.unshifted()
                 groups, failures = groups_of(dataset, labels, settings)
-            for design in () if stacked.members else with_references(dataset.design, groups):
+            for design in () if stacked else with_references(dataset.design, groups):
                 other = replace(dataset, job=replace(dataset.job, design=design))
                 found, _ = groups_of(other, list(groups), settings)
                 if _ranks(found) == _ranks(groups):
                     dataset, groups = other, found
                     break
-            require_some(dataset, groups, failures)
+            require_some(dataset, {**groups, **stacked}, failures)
             yield Loaded(dataset, groups, failures, spill, stacked)
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         raise DataError(f"the numbers are too extreme for double precision ({error}). Rescale the data.") from error
@@ -137,27 +136,30 @@ def pose(data: Loaded, settings: Settings, choices: Sequence[SolverChoice], on_r
     dataset = data.dataset
     threads = dataset.source.threads
     posed, failures = for_each(
-        dataset,
+        data,
         data.prepared,
         data.failures,
         lambda group: posing.pose(group, settings, settings.textbook, on_rows, threads),
     )
-    needs = next(iter(posed.values())).problem.needs
-    stochastic = any(choice.solver.stochastic and not choice.objection(needs) for choice in choices)
+    needs = {each.problem.needs for each in posed.values()}
+    stochastic = any(choice.solver.stochastic and not choice.objection(each) for choice in choices for each in needs)
     notes = []
     rows_seconds = 0.0
     if stochastic or on_rows or loss_named(settings.loss).rowwise:
-        validated = settings.fold_count or settings.fold_column
-        remote = bool(settings.scheduler) and settings.likelihood and not (stochastic or validated or dataset.design.by)
+        remote = (
+            bool(settings.scheduler)
+            and settings.likelihood
+            and not (stochastic or settings.validated or dataset.design.by)
+        )
         rows_seconds = posing.give_rows(dataset, posed, data.spill, remote)
         if settings.scheduler and not remote:
             notes.append(note("this solver needs the rows themselves, so it runs locally; Dask made only the summary."))
-    posed, failures = for_each(dataset, posed, failures, lambda each: posing.tuned_on_rows(each, settings))
+    posed, failures = for_each(data, posed, failures, lambda each: posing.tuned_on_rows(each, settings))
     return Problems(posed, failures, notes, rows_seconds)
 
 
 def for_each(
-    dataset: Dataset, groups: Mapping[str, Before], failures: Mapping[str, DataError], step: Callable[[Before], After]
+    data: Loaded, groups: Mapping[str, Before], failures: Mapping[str, DataError], step: Callable[[Before], After]
 ) -> tuple[dict[str, After], dict[str, DataError]]:
     """Take each group one step further. One whose data are at fault joins the failures."""
     done = {}
@@ -168,8 +170,9 @@ def for_each(
         except DataError as error:
             failed[label] = error
         if len(groups) > 1:
-            dataset.source.progress("solving", len(done) / len(groups))
-    require_some(dataset, done, failed)
+            data.dataset.source.progress("solving", len(done) / len(groups))
+    if not data.stacked:
+        require_some(data.dataset, done, failed)
     return done, failed
 
 

@@ -47,10 +47,10 @@ def _scene(fit: GroupFit, covariance: Covariance | None, sample: Sample, grid: G
 
 
 def _path(fit: GroupFit) -> dict[str, Floats]:
-    if fit.tuning.curve is None:
+    if fit.tuning.slopes is None:
         return {}
     units = fit.group.penalty.units_of(fit.terms.summary)
-    slopes = zip(fit.terms.names, fit.tuning.curve.slopes, units, strict=True)
+    slopes = zip(fit.terms.names, fit.tuning.slopes, units, strict=True)
     return {name: row * unit for name, row, unit in slopes if unit}
 
 

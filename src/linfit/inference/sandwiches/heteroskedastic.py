@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.design.block import Block
-from linfit.estimation.estimate import slack
+from linfit.estimation.estimate import Estimate, slack
 from linfit.inference.covariance import Uncertainty
 from linfit.inference.sandwiches.base import Sandwich
 from linfit.notes import warning
@@ -23,13 +23,14 @@ class Heteroskedastic(Sandwich[Floats]):
     def map(self, block: Block) -> Floats:
         """The meat, and the projection on the directions that single rows determine."""
         whitened = self.estimate.whitened(block)
-        scores = self.estimate.scores(block, whitened)
-        left = slack(self.estimate.leverage(block, whitened))
-        if power := _POWERS[self.kind]:
-            scores /= left[:, None] ** power
+        scores, left = adjusted_scores(self.estimate, self.kind, block, whitened)
         alone = whitened[np.isnan(left)]
         alone /= lengths(alone, axis=1)[:, None]
         return np.array([scores.T @ scores, alone.T @ alone])
+
+    def root(self, meat: Floats) -> Floats:
+        inflation = self.inflation(self.estimate.count) if self.kind == "hc1" else 1
+        return square_root(np.expand_dims(inflation, (-2, -1)) * meat)
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second
@@ -40,5 +41,13 @@ class Heteroskedastic(Sandwich[Floats]):
             return Uncertainty(None, [warning(text)])
         meat, alone = sums
         shares, directions = np.linalg.eigh(alone)
-        inflation = self.inflation(self.estimate.count) if self.kind == "hc1" else 1
-        return Uncertainty(self.covariance(self.kind, square_root(inflation * meat), directions[:, shares > 0.5]))
+        return Uncertainty(self.covariance(self.kind, self.root(meat), directions[:, shares > 0.5]))
+
+
+def adjusted_scores(estimate: Estimate, kind: str, block: Block, whitened: Floats) -> tuple[Floats, Floats]:
+    """Also each row's 1 − h."""
+    scores = estimate.scores(block, whitened)
+    left = slack(estimate.leverage(block, whitened))
+    if power := _POWERS[kind]:
+        scores /= left[:, None] ** power
+    return scores, left

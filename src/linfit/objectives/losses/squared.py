@@ -1,7 +1,9 @@
 """Squared loss: least squares, or maximum likelihood under Gaussian noise."""
 
-import math
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses.base import Loss
@@ -24,9 +26,9 @@ class Squared(Loss):
     def title(self) -> str:
         return "Least squares"
 
-    def log_likelihood(self, sse: float, summary: Summary) -> float:
+    @staticmethod
+    def log_likelihood(sse: Any, summary: Summary) -> Any:
         """Gaussian at σ² = SSE/n: −n/2·(log 2πσ² + 1) + ½ Σ log wᵢ. NaN if unbounded."""
-        if not 0 < sse < math.inf:
-            return math.nan
         count = summary.count
-        return -count / 2 * (math.log(2 * math.pi / count) + math.log(sse) + 1) + summary.log_weight / 2
+        log_sse = np.log(np.where((sse > 0) & (sse < np.inf), sse, np.nan))
+        return -count / 2 * (np.log(2 * np.pi / count) + log_sse + 1) + summary.log_weight / 2
