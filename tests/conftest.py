@@ -13,6 +13,24 @@ import pytest
 from linfit.cli.main import run
 
 SAMPLES = Path(__file__).parent.parent / "sample_data"
+QUICK = (
+    *("api/test_api", "api/test_model", "design/test_conditions", "design/test_formula", "estimation/test_absorption"),
+    *("estimation/test_folds", "fitting/test_likelihood_fits", "inference/test_questions", "model/test_table"),
+    *("numerics/test_beta", "numerics/test_lasso", "numerics/test_twofold", "objectives/test_likelihood"),
+    *(
+        "race/test_batches",
+        "reading/test_dialect",
+        "reading/test_shapes",
+        "summary/test_accuracy",
+        "summary/test_summary",
+    ),
+)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if f"{item.path.parent.name}/{item.path.stem}" in QUICK:
+            item.add_marker("quick")
 
 
 @dataclass
@@ -70,9 +88,9 @@ def chunked(monkeypatch):
     """Sets the size of chunks, so that a small file has many."""
 
     def choose(size):
-        for name in ("design.row_reader.CHUNK_BYTES", "workflows.predict.CHUNK_BYTES", "reading.sample.SAMPLE_BYTES"):
+        for name in ("design.selection.CHUNK_BYTES", "model.predict.CHUNK_BYTES", "reading.sample.SAMPLE_BYTES"):
             monkeypatch.setattr(f"linfit.{name}", size)
-        monkeypatch.setattr("linfit.design.row_reader._BYTES_PER_COLUMN", 0)
+        monkeypatch.setattr("linfit.design.selection.BYTES_PER_COLUMN", 0)
 
     return choose
 

@@ -17,10 +17,10 @@ import linfit
 import linfit.solvers
 from linfit.cli.commands import application
 from linfit.cli.main import run
-from linfit.options.fitting import FitOptions
+from linfit.options.fit_options import FitOptions
 from linfit.options.flag import flags_of
-from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
+from linfit.options.saved_models import PredictOptions
 from linfit.solvers import _registry as registry
 
 RELEASED = Path(__file__).parent / "released"

@@ -5,14 +5,12 @@ from functools import reduce
 
 import numpy as np
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block
 from linfit.numerics.linalg import triangle
-from linfit.objectives.build import problem_for
-from linfit.objectives.losses import loss_named
+from linfit.objectives.build import loss_named, problem_for
 from linfit.objectives.row_store import SpillStore
 from linfit.solvers import _registry as registry
-from linfit.solvers._driver import drive
-from linfit.solvers._stopping import Stopping
+from linfit.solvers._driver import Stopping, drive
 from linfit.summary.summary import Summary
 
 

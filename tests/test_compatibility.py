@@ -32,6 +32,6 @@ def test_a_released_model_opens_whole_and_predicts_the_same(cli, path):
 
 
 def test_every_model_format_has_fixtures():
-    from linfit.results.model_file import VERSION
+    from linfit.model.model_file import VERSION
 
     assert {path.parent.name for path in MODELS} == {f"format-{number}" for number in range(1, VERSION + 1)}

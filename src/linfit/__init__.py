@@ -10,8 +10,7 @@ from linfit.errors import DataError, LinfitError, LinfitWarning, UsageError
 
 if TYPE_CHECKING:
     from linfit.api.estimators import Classifier, Regressor
-    from linfit.api.functions import compare, fit, load
-    from linfit.api.results import Model, Race
+    from linfit.api.functions import Model, Race, compare, fit, load
 
 __version__ = "1.1.0"
 __all__ = [

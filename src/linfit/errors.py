@@ -1,8 +1,10 @@
-"""What linfit tells its users when something is wrong, and the wording those messages share."""
+"""What linfit tells its users: errors, warnings and notes, and the words that they share."""
 
 import re
 import shlex
 from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
 from itertools import accumulate
 
 _LIST_CHARACTERS = 500
@@ -77,3 +79,33 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean {quoted(names[near[0]])}?"
     return f"Choose from {listed(map(quoted, names.values()), most=20)}."
+
+
+class Severity(Enum):
+    NOTE = "note"  # says what was done
+    WARNING = "warning"  # casts doubt on the result, and is therefore shown even under --quiet
+
+
+@dataclass(frozen=True)
+class Note:
+    """One message for the user that does not stop the work."""
+
+    severity: Severity
+    text: str
+    excerpt: str = ""  # from the user's file: it is shown on standard error, and kept out of all that is saved
+
+    @property
+    def is_warning(self) -> bool:
+        return self.severity is Severity.WARNING
+
+    def about(self, subject: str) -> "Note":
+        """The same note, led by the file or group that it concerns."""
+        return Note(self.severity, f"{subject}: {self.text}", self.excerpt)
+
+
+def note(text: str, excerpt: str = "") -> Note:
+    return Note(Severity.NOTE, text, excerpt)
+
+
+def warning(text: str) -> Note:
+    return Note(Severity.WARNING, text)

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 import linfit
-from linfit.options.fitting import FitOptions
+from linfit.options.fit_options import FitOptions
 from linfit.options.flag import flags_of
-from linfit.options.predicting import PredictOptions
 from linfit.options.racing import CompareOptions
+from linfit.options.saved_models import PredictOptions
 
 FRAME = pd.DataFrame({"x": [1.0, 2, 3, 5, 8, 13], "y": [2.0, 1, 4, 4, 9, 11]})
 VALUES = [

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from linfit.cli.flags import FitOutput
-from linfit.options.fitting import FitOptions
+from linfit.options.fit_options import FitOptions
 from linfit.options.flag import flags_of, spelled
 from linfit.reading import threads
 

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 import linfit
-from linfit.design.ordering import terms_in_reading_order
+from linfit.design.design import terms_in_reading_order
 
 
 def truncated_powers(kind, x, knots):

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from linfit.errors import DataError
-from linfit.estimation.absorption import iteration, pairs
+from linfit.estimation.absorption import equations, tabulation
 from linfit.estimation.absorption.effects import ColumnEffects
-from linfit.estimation.absorption.nesting import Nesting
-from linfit.estimation.absorption.totals import FactorTotals
+from linfit.estimation.absorption.tabulation import FactorTotals
+from linfit.inference.clustered import Nesting
 from linfit.reading.values import Levels
-from linfit.summary.level_index import locate
+from linfit.summary.levels import locate
 
 
 def factor_of(labels):
@@ -85,13 +85,13 @@ def awkward(random, count):
     return np.array(labels)
 
 
-@pytest.mark.parametrize("limit", ["_MOST_FORMING", "_MOST_FACTORING", None])
+@pytest.mark.parametrize("limit", ["MOST_FORMING", "MOST_FACTORING", None])
 @pytest.mark.parametrize("count", [1, 2, 3, 4])
 def test_awkward_panels_equal_the_fit_with_indicators(count, limit, monkeypatch):
-    monkeypatch.setattr(pairs, "_FEW_ENTRIES", 30)
-    monkeypatch.setattr(pairs, "_MANY_ENTRIES", 30)
+    monkeypatch.setattr(tabulation, "FEW_ENTRIES", 30)
+    monkeypatch.setattr(tabulation, "MANY_ENTRIES", 30)
     if limit:  # each bars a preconditioner
-        monkeypatch.setattr(iteration, limit, -1)
+        monkeypatch.setattr(equations, limit, -1)
     for seed in range(12):
         random = np.random.default_rng([seed, count])
         labels = awkward(random, count)
@@ -152,8 +152,8 @@ def test_sums_that_round_one_way_still_converge():
 
 
 def test_an_unfinished_iteration_says_so(monkeypatch):
-    monkeypatch.setattr(iteration, "_MOST_FACTORING", 0)
-    monkeypatch.setattr(iteration, "_DIAGONAL_ROUNDS", (4, 8))
+    monkeypatch.setattr(equations, "MOST_FACTORING", 0)
+    monkeypatch.setattr(equations, "DIAGONAL_ROUNDS", (4, 8))
     labels = chain(300)
     effects = absorbed(labels, np.random.default_rng(0).normal(size=(labels.shape[1], 1)))
     assert (effects.converged, effects.iterations) == (False, 12)

@@ -6,8 +6,6 @@ import pytest
 from pytest import approx
 from scipy.optimize import lsq_linear
 
-from linfit.numerics import active_set
-
 
 @pytest.mark.parametrize("penalty", ["", "--lasso cv"])
 @pytest.mark.parametrize("level", ["aaa", "zzz"])
@@ -38,7 +36,8 @@ def test_nearly_equal_columns_are_fitted_in_every_fold(cli):
     assert lasso["cross_validation"]["mse"] == approx(plain["cross_validation"]["mse"], rel=1e-5)
 
 
-@pytest.mark.parametrize(("penalty", "words"), [("cv", "did not converge"), ("0.1", "folds did not converge")])
-def test_an_inner_fit_that_fails_is_reported(cli, table, monkeypatch, penalty, words):
-    monkeypatch.setattr(active_set.ActiveSet, "_search", lambda search, lasso: iter([None]))
-    assert words in cli(f"fit t.csv -t y -x a,b --lasso {penalty} --fold-column fold", status=None).err
+@pytest.mark.parametrize("penalty", ["cv", "0.1"])
+def test_an_inner_fit_that_fails_is_reported(cli, table, monkeypatch, penalty):
+    monkeypatch.setattr("linfit.numerics.lasso.MOST_RETURNS", -1)
+    result = cli(f"fit t.csv -t y -x a,b --lasso {penalty} --fold-column fold", status=None)
+    assert "folds did not converge" in result.err

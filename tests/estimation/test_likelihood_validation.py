@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from linfit.estimation.row_paths import RowPaths
-from linfit.objectives.losses import loss_named
+from linfit.objectives.build import loss_named
 from linfit.objectives.penalty import Penalty
 
 FOLDS = np.arange(120) % 3

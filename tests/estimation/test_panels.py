@@ -7,7 +7,7 @@ import scipy.linalg
 from pytest import approx
 from records import column
 
-from linfit.estimation.absorption import iteration
+from linfit.estimation.absorption import equations
 
 
 @pytest.fixture
@@ -161,6 +161,6 @@ def test_only_singletons_are_refused(cli, panel):
 
 
 def test_effects_that_do_not_converge_end_in_status_three(cli, panel, monkeypatch):
-    monkeypatch.setattr(iteration, "_DIAGONAL_ROUNDS", (1,))
-    monkeypatch.setattr(iteration, "_MOST_FORMING", -1)
+    monkeypatch.setattr(equations, "DIAGONAL_ROUNDS", (1,))
+    monkeypatch.setattr(equations, "MOST_FORMING", -1)
     assert "did not converge" in cli("fit d.csv -f 'y ~ x | worker + firm + year'", status=3).err

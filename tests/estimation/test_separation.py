@@ -5,9 +5,9 @@ import pytest
 from problems import make, sample, solve
 from scipy.optimize import linprog
 
-from linfit.estimation.separation import Separation, separation
 from linfit.objectives.constraints import Constraint
 from linfit.objectives.penalty import Penalty
+from linfit.objectives.separation import Separation, separation
 
 
 def found(loss, x, y, solver="newton", start=None, **options):

@@ -57,7 +57,7 @@ def followed(options, remedy):
     ],
 )
 def test_following_each_piece_of_advice_helps(cli, monkeypatch, options, cause):
-    monkeypatch.setattr("linfit.estimation.timing.REPEAT_SECONDS", 0)
+    monkeypatch.setattr("linfit.race.timing.REPEAT_SECONDS", 0)
     options = options | {"max_iter": 30}
     run = run_of(options)
     causes, _, remedies = run["explanation"].partition("Try ")

@@ -6,7 +6,7 @@ import pytest
 from awkward import awkward
 from pytest import approx
 
-from linfit.objectives import folding
+from linfit.objectives import quantile_gap
 from linfit.objectives.quantile_program import Proof
 
 LINE = "t.csv -t y -x a,b --loss quantile --quantile 0.7"
@@ -17,7 +17,7 @@ def errors(record):
 
 
 def test_there_are_no_errors_if_a_neighbouring_fit_fails(cli, table, monkeypatch):
-    monkeypatch.setattr(folding, "minimum", lambda rows, loss: Proof(np.zeros(rows.size), 1.0))
+    monkeypatch.setattr(quantile_gap, "minimum", lambda rows, loss: Proof(np.zeros(rows.size), 1.0))
     record = cli.fit(LINE)
     assert record["solver"]["status"] == "converged" and errors(record) == [None] * 3
     assert any("did not converge" in each for each in record["notes"])

@@ -11,8 +11,8 @@ from pytest import approx
 from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
+from linfit.objectives.build import loss_named
 from linfit.objectives.constraints import Constraint
-from linfit.objectives.losses import loss_named
 from linfit.objectives.penalty import Penalty
 
 FAMILIES = {
@@ -152,8 +152,8 @@ def test_a_rare_level_among_rare_events_is_not_overshot(loss):
 
 
 def test_many_rows_start_from_a_sample_and_end_at_the_same_fit(monkeypatch):
-    monkeypatch.setattr("linfit.objectives.likelihood_parts._LEAST_SAMPLE", 500)
-    monkeypatch.setattr("linfit.objectives.row_store._SEGMENT_BYTES", 100_000)
+    monkeypatch.setattr("linfit.objectives.likelihood.LEAST_SAMPLE", 500)
+    monkeypatch.setattr("linfit.objectives.row_store.SEGMENT_BYTES", 100_000)
     data = sample("logistic", count=20_000)
     local = solve(make("logistic", *data))
     remote = solve(make("logistic", *data, remote=True))

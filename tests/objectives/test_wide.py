@@ -53,7 +53,7 @@ def test_no_matrix_of_terms_by_terms_is_made(cli, monkeypatch, options):
     cli(line)  # so that imports are not counted
     write(6, 1200)
     monkeypatch.setattr("linfit.estimation.terms.under_penalty", traced)
-    monkeypatch.setattr("linfit.reading.threads._LARGE_BLOCK", 0)
+    monkeypatch.setattr("linfit.reading.threads.LARGE_BLOCK", 0)
     try:
         cli(line)
         peak = tracemalloc.get_traced_memory()[1]

@@ -15,9 +15,9 @@ import pytest
 from pytest import approx
 from records import by_term, column
 
-from linfit.options.fitting import FitOptions
-from linfit.results.record import to_record
-from linfit.workflows.fit import fit
+from linfit.fitting.steps import fit
+from linfit.options.fit_options import FitOptions
+from linfit.report.record import to_record
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def awkward(table, chunked, monkeypatch):
     """Many spans, some of which start inside a quoted field that looks like rows."""
     chunked(600)
     monkeypatch.setattr("linfit.reading.dask_executor.SPAN_CHUNKS", 3)
-    monkeypatch.setattr("linfit.reading.text.footer.FOOTER_BYTES", 900)
+    monkeypatch.setattr("linfit.reading.text.margins.FOOTER_BYTES", 900)
     table = table.assign(g=table.g.replace("west", "west\n" + "1,2,3,x,no,1,s1,1,9\n" * 6 + "end"))
     table.to_csv("t.csv", index=False)
     table.to_parquet("t.parquet", row_group_size=50)
@@ -122,7 +122,7 @@ def test_a_killed_worker_changes_nothing_and_a_stopped_scheduler_is_an_error(cli
         record = to_record(fit(["t.csv"], FitOptions("y", features="a,b,g", scheduler=address), kill_midway).result)
         assert workers[0].poll() is not None
     assert by_term(record) == approx(by_term(cli.fit("t.csv -t y -x a,b,g")), rel=1e-12)
-    monkeypatch.setattr("linfit.reading.dask_executor._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("linfit.reading.dask_executor.CONNECT_SECONDS", 0.5)
     assert "cannot reach" in cli.error(f"fit t.csv -t y --scheduler {address}")
 
 

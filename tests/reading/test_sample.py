@@ -53,7 +53,7 @@ def test_a_filters_fault_has_its_true_line(sampled):
 
 
 def test_each_column_of_a_very_wide_table_gets_its_own_kind(monkeypatch):
-    monkeypatch.setattr("linfit.reading.text.parsing._COLUMNS_AT_ONCE", 400)
+    monkeypatch.setattr("linfit.reading.text.parsing.COLUMNS_AT_ONCE", 400)
     header = ",".join(f"c{place}" for place in range(1500))
     rows = [["1.5"] * 1500 for _ in range(4)]
     for row, cells in zip(

@@ -32,7 +32,7 @@ def test_notes_below_the_table_are_skipped_and_quoted(read, size, table, footer,
 
 
 def test_chunks_far_above_the_notes_are_not_held_back(read, monkeypatch):
-    monkeypatch.setattr("linfit.reading.text.footer.FOOTER_BYTES", 40)
+    monkeypatch.setattr("linfit.reading.text.margins.FOOTER_BYTES", 40)
     assert read(f"x,y\n{ROWS * 9}Source: census\n", size=11)[0] == VALUES * 9
     assert read(f"x,y\n{ROWS * 9}", size=11, skip_footer=64)[0] == VALUES
 

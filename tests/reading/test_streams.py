@@ -20,7 +20,7 @@ import pandas as pd
 import pytest
 
 from linfit.errors import DataError, UsageError
-from linfit.reading.spool import Spool
+from linfit.reading.streams import Spool
 from linfit.report.destinations import check_outputs
 
 VERSIONS = itertools.count()
@@ -140,7 +140,7 @@ class FullDisk(io.BytesIO):
 
 def test_a_full_disk_stops_a_pipe_only_if_its_copy_is_needed(monkeypatch):
     monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: FullDisk())
-    monkeypatch.setattr("linfit.reading.spool._IN_MEMORY", 1500)
+    monkeypatch.setattr("linfit.reading.streams.IN_MEMORY", 1500)
     spare = Spool(io.BytesIO(TEXT))
     spare.replay()(1000)
     spare.room = 1 << 28

@@ -95,7 +95,7 @@ def test_a_closed_pipe_ends_quietly(cli):
     [
         ("--help", {"numpy", "pandas"}),
         ("fit --help", {"numpy", "pandas"}),
-        ("fit penguins.csv -t year", {"pandas", "numba", "pydantic", "scipy.stats"}),
+        ("fit penguins.csv -t year", {"pandas", "numba", "scipy"}),
     ],
 )
 def test_libraries_load_only_when_needed(cli, arguments, absent):

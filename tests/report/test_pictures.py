@@ -19,8 +19,8 @@ TWO = "penguins.csv -t body_mass_g -x bill_length_mm,flipper_length_mm"
 def panels(cli, monkeypatch):
     """Runs a command, and gives the panels that it would draw."""
     charts = []
-    monkeypatch.setattr("linfit.estimation.timing.REPEAT_SECONDS", 0)
-    monkeypatch.setattr("linfit.report.plots.terminal.show", lambda chart, stderr: charts.append(chart))
+    monkeypatch.setattr("linfit.race.timing.REPEAT_SECONDS", 0)
+    monkeypatch.setattr("linfit.report.plots.braille.show", lambda chart, stderr: charts.append(chart))
 
     def drawn(line):
         cli(f"{line} --plot -", status=None)
@@ -90,7 +90,7 @@ def test_a_solver_keeps_its_colour(panels):
     "model", [TWO, f"{TWO} --loss huber", "penguins.csv -t sex -x bill_depth_mm,body_mass_g --loss logistic"]
 )
 def test_contours_centre_on_the_minimum(panels, monkeypatch, model, most_rows):
-    monkeypatch.setattr("linfit.inference.surface._MOST_ROWS", most_rows)
+    monkeypatch.setattr("linfit.inference.surface.MOST_ROWS", most_rows)
     (panel,) = panels(f"fit {model} -s lbfgs --panel paths")
     contours = panel.marks[0]
     row, column = np.unravel_index(contours.z.argmin(), contours.z.shape)

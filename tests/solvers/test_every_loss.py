@@ -10,8 +10,8 @@ from pytest import approx
 from scipy.optimize import linprog, minimize
 from scipy.special import log_ndtr
 
+from linfit.objectives.build import loss_named
 from linfit.objectives.constraints import Constraint
-from linfit.objectives.losses import loss_named
 from linfit.objectives.penalty import Penalty
 from linfit.solvers import ALL_LOSSES, SMOOTH_LOSSES, Solver, Step
 from linfit.solvers import _registry as registry

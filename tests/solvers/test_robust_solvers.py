@@ -9,9 +9,9 @@ from problems import coefficients, make, sample, solve
 from pytest import approx
 from scipy.optimize import linprog
 
-from linfit.numerics import selection
-from linfit.objectives import folding, robust_rows
-from linfit.objectives.losses.quantile import Quantile
+from linfit.numerics import quantiles
+from linfit.objectives import quantile_gap, robust_rows
+from linfit.objectives.robust_losses import Quantile
 from linfit.solvers import Solver, Step
 
 QUANTILES = [0.5, 0.25, 0.9, 0.01, 1 / 3]
@@ -122,11 +122,11 @@ def long_table(kind, count=4000):
 @pytest.mark.parametrize("kind", ["uneven noise", "ties", "zeros", "rare level", "weights", "outliers"])
 @pytest.mark.parametrize("standard_errors", [5, 0.5], ids=["usual band", "too narrow a band"])
 def test_folding_rows_changes_nothing(monkeypatch, kind, quantile, standard_errors):
-    monkeypatch.setattr(folding, "LEAST_ROWS", 400)
-    monkeypatch.setattr(folding, "_STANDARD_ERRORS", standard_errors)
+    monkeypatch.setattr(quantile_gap, "LEAST_ROWS", 400)
+    monkeypatch.setattr(quantile_gap, "STANDARD_ERRORS", standard_errors)
     x, y, weights = long_table(kind)
     problem = make(Quantile(quantile), x, y, weights, memory=0)
-    assert folding.is_worth_folding(problem.weighted_rows, problem.loss)
+    assert quantile_gap.is_worth_folding(problem.weighted_rows, problem.loss)
     solution = solve(problem, "interior")
     design = np.column_stack([np.ones(len(y)), x])
     residuals = y - design @ coefficients(problem, solution.w)
@@ -136,9 +136,9 @@ def test_folding_rows_changes_nothing(monkeypatch, kind, quantile, standard_erro
 @pytest.mark.parametrize("kind", ["weights", "ties"])
 def test_only_a_small_share_of_many_rows_is_held_at_once(monkeypatch, kind):
     heights = []
-    optimum = folding.optimum
+    optimum = quantile_gap.optimum
     monkeypatch.setattr(
-        folding, "optimum", lambda program, v: heights.append(program.rows.count) or optimum(program, v)
+        quantile_gap, "optimum", lambda program, v: heights.append(program.rows.count) or optimum(program, v)
     )
     assert solve(make("absolute", *long_table(kind, 400_000)), "interior").converged
     assert max(heights) < 25_000
@@ -148,7 +148,7 @@ def test_only_a_small_share_of_many_rows_is_held_at_once(monkeypatch, kind):
 def test_residuals_that_are_too_many_to_hold_give_the_same_fit(monkeypatch, loss, solver):
     held = solve(make(loss, *sample(loss)), solver)
     monkeypatch.setattr(robust_rows, "MOST_HELD", 10)
-    monkeypatch.setattr(selection, "MOST_HELD", 10)
+    monkeypatch.setattr(quantiles, "MOST_HELD", 10)
     assert solve(make(loss, *sample(loss), memory=0), solver).w.tolist() == held.w.tolist()
 
 

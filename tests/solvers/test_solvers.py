@@ -136,7 +136,7 @@ def test_init_is_in_the_columns_own_units(cli, start):
 
 def test_seeds_differ_and_where_rows_are_kept_does_not(cli, table, chunked, monkeypatch):
     chunked(2000)
-    for name, size in (("_SEGMENT_BYTES", 1000), ("_LOAD_BYTES", 1000), ("_LEAST_SLICE_BYTES", 50)):
+    for name, size in (("SEGMENT_BYTES", 1000), ("LOAD_BYTES", 1000), ("LEAST_SLICE_BYTES", 50)):
         monkeypatch.setattr(f"linfit.objectives.row_store.{name}", size)
     table.sort_values("y").to_csv("sorted.csv", index=False)
     fits = [cli.fit(f"sorted.csv -t y -x a,b,c -w w -s sgd {more}") for more in ("", "--memory 1KB", "--seed 1")]

@@ -6,9 +6,10 @@ from functools import reduce
 import numpy as np
 import pytest
 
+from linfit.numerics.stacks import take
 from linfit.reading.values import Levels
-from linfit.summary import groups
-from linfit.summary.groups import GroupedSummaries
+from linfit.summary import accumulation
+from linfit.summary.accumulation import GroupedSummaries
 
 
 def levels_of(labels):
@@ -37,8 +38,8 @@ def summarised(matrix, weights, group, level, chunks):
 @pytest.mark.parametrize(("rows", "width", "count"), [(900, 3, 200), (5000, 4, 3), (1500, 70, 1), (900, 70, 6)])
 @pytest.mark.parametrize("seed", range(4))
 def test_each_group_has_its_own_means_and_products(rows, width, count, seed, monkeypatch):
-    monkeypatch.setattr(groups, "_FEW_ROWS", 1)
-    monkeypatch.setattr(groups, "_FEW_NUMBERS", 1)
+    monkeypatch.setattr(accumulation, "FEW_ROWS", 1)
+    monkeypatch.setattr(accumulation, "FEW_NUMBERS", 1)
     random = np.random.default_rng(seed)
     matrix = random.normal(3, size=(rows, width))
     matrix[: rows // 2, 1] *= seed == 0
@@ -60,7 +61,7 @@ def test_each_group_has_its_own_means_and_products(rows, width, count, seed, mon
         own = np.ones(inside.sum()) if weights is None else weights[inside]
         mean = own @ matrix[inside] / own.sum()
         centred = matrix[inside] - mean
-        for summary in [stack[place], found.stack(np.array([code]), keys)[0]][: 2 if place < 9 else 1]:
+        for summary in [take(stack, place), take(found.stack(np.array([code]), keys), 0)][: 2 if place < 9 else 1]:
             assert summary.count == inside.sum()
             assert np.allclose([summary.weight, summary.log_weight], [own.sum(), np.log(own).sum()])
             assert np.allclose(summary.mean, mean, rtol=0, atol=1e-13)
@@ -82,4 +83,4 @@ def test_huge_means_cost_no_digits():
 def test_few_rows_of_many_columns_stay_few():
     matrix = np.random.default_rng(0).normal(size=(40, 900))
     found = summarised(matrix, None, np.zeros(40, int), None, chunks=4)
-    assert len(found.stack(np.array([0]), tuple(range(900)))[0].factor) < 50
+    assert len(found.stack(np.array([0]), tuple(range(900))).factor[0]) < 50

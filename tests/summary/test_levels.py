@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 
 from linfit.reading.values import Levels
-from linfit.summary import level_names
-from linfit.summary.level_index import UNSEEN, LevelIndex
-from linfit.summary.level_sums import LevelSums
+from linfit.summary.levels import UNSEEN, LevelIndex, LevelSums
 
 AWKWARD = [
     "",
@@ -42,7 +40,7 @@ def chunk(random, names, columns, rows):
 @pytest.mark.parametrize("colliding", [False, True])
 def test_sums_and_codes_follow_the_names(columns, colliding, monkeypatch):
     if colliding:
-        monkeypatch.setattr(level_names, "_mixed", lambda words: words % np.uint64(7))
+        monkeypatch.setattr("linfit.summary.levels.mixed", lambda words: words % np.uint64(7))
     random = np.random.default_rng(columns)
     names = AWKWARD + [str(number) for number in range(100, 100 if colliding else 900)]
     expected = defaultdict(float)

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.errors import LinfitWarning, UsageError, quoted, suggestion
-from linfit.notes import Note
+from linfit.errors import LinfitWarning, Note, UsageError, quoted, suggestion
 from linfit.options.flag import flags_of
 from linfit.reading.arrays import whole
 from linfit.reading.streams import expand
-from linfit.reading.typed.columns import decoded
+from linfit.reading.typed.arrow_columns import decoded
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,12 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from linfit.api.arguments import as_pandas, check_keywords
-from linfit.api.functions import fit
-from linfit.api.results import Model
+from linfit.api.functions import Model, fit
 from linfit.design.design import INTERCEPT, distinct
 from linfit.errors import DataError, UsageError, counted
 from linfit.numerics.linalg import Floats
-from linfit.options.fitting import FitOptions
+from linfit.options.fit_options import FitOptions
 
 
 class _Estimator:

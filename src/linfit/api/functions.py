@@ -1,30 +1,197 @@
-"""`fit`, `compare` and `load`. Their keyword options are the command's flags, with `_` for `-`."""
+"""`fit`, `compare` and `load`, and what they return. Their keywords are the command's flags, with `_` for `-`."""
 
-from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
 
 from linfit.api.arguments import Data, Path, check_keywords, file_name, inputs_of, warn
-from linfit.api.results import Model, Race
-from linfit.options.fitting import FitOptions
+from linfit.design.design import ONLY_GROUP
+from linfit.errors import DataError, Note, UsageError
+from linfit.fitting import steps as fitting
+from linfit.fitting.result import FitSet, Result
+from linfit.inference.predictor import FittedModel
+from linfit.model import model_file
+from linfit.model.predict import predicting
+from linfit.model.saved_fit import SavedFit, fits_by_group, reading_record, result_of, saved_fits
+from linfit.numerics.linalg import Integers
+from linfit.options.fit_options import FitOptions
 from linfit.options.racing import CompareOptions
-from linfit.results import model_file
-from linfit.results.record import to_record
-from linfit.workflows import fit as fitting
+from linfit.options.saved_models import PredictOptions
+from linfit.report.destinations import check_outputs
+from linfit.report.document import Document, Figures, Paragraph
+from linfit.report.record import Record, to_record
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from linfit.race.compare import RaceOutcome
+
+_FIGURES = Figures(6)
 _NO_DATA = ()  # as with `suite=`, which names its own
-
 Keywords = ParamSpec("Keywords")
 Options = TypeVar("Options")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
+
+
+class _Reporting(ABC):
+    """Shows the command's report, followed by what the command says on standard error."""
+
+    def __str__(self) -> str:
+        from linfit.report import terminal
+
+        return terminal.render(self._document(), plain=True).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        from linfit.report import markup
+
+        return markup.fragment(self._document())
+
+    @abstractmethod
+    def _document(self) -> Document: ...
+
+
+def _said(notes: Iterable[Note]) -> Document:
+    return [Paragraph(f"Note: {each.text}", "yellow" if each.is_warning else "dim") for each in notes]
+
+
+class Model(_Reporting):
+    """A fitted model, from `fit` or `load`. Print it for its report."""
+
+    def __init__(self, record: Record | Result, fitted: FittedModel | None) -> None:
+        self.record: Record = to_record(record)
+        """What `linfit fit --format json` prints."""
+        self._typed = record if isinstance(record, Result) else None
+        self._fitted = fitted
+
+    def __repr__(self) -> str:
+        shown = f"{len(self.record['groups'])} groups" if "groups" in self.record else self.coefficients
+        return f"<linfit.Model {shown}>"
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        """Each term's estimate."""
+        if "groups" in self.record:
+            raise UsageError('this model has one fit for each group. See model.table() or model.record["groups"].')
+        return {name: row["estimate"] for name, row in self.record["coefficients"].items()}
+
+    def table(self) -> "pd.DataFrame":
+        """Each term's estimate, standard error, test and interval. With `by=`, the index is the group and the term."""
+        import pandas as pd
+
+        fits = fits_by_group(self._result)
+        rows = [asdict(row) for fit in fits.values() for row in fit.coefficients.values()]
+        labels = [(group, term) for group, fit in fits.items() for term in fit.coefficients]
+        table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=["group", "term"]))
+        table = table.drop(columns="error_bound")
+        return table if isinstance(self._result, FitSet) else table.droplevel("group")
+
+    def covariance(self) -> "pd.DataFrame":
+        """Of the coefficients, under the fit's kind of errors. With `by=`, each group's matrix is below the last."""
+        import pandas as pd
+
+        result = self._result
+        with reading_record("this model"):
+            fits = saved_fits(result, self._usable()) if self._fitted else {}
+        matrices = {group: matrix for group, fit in fits.items() if (matrix := _covariance(fit)) is not None}
+        if not matrices:
+            raise DataError(
+                "this model has no valid covariance: it is penalised, under inequalities or not converged, or its "
+                "errors are undefined. For one under shrinkage, fit with bayes=True."
+            )
+        return pd.concat(matrices, names=["group"]) if isinstance(result, FitSet) else matrices[ONLY_GROUP]
+
+    def predict(self, data: Data, /, **options: Any) -> "pd.DataFrame":
+        """One row for each input row: `prediction`, and with `interval=`, `lower` and `upper`.
+
+        Rows keep the index of a DataFrame. Those that `where=` keeps of files are indexed by their lines.
+        """
+        import pandas as pd
+
+        check_keywords(PredictOptions, options)
+        settings = PredictOptions(**options)
+        if settings.scheduler:
+            raise UsageError("predict returns a DataFrame, so it runs locally. On a cluster, use linfit predict.")
+        kept: list[Integers] = []
+        with predicting(self._usable(), inputs_of(data), settings, copy="none") as run:
+            chunks = run.stream(lambda _, scores: scores, on_lines=kept.append if settings.where else None)
+            scores = np.vstack([np.zeros((0, len(run.names))), *chunks])
+            warn(run.notes())
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        if kept:
+            lines = np.concatenate(kept)
+            index = pd.Index(lines, name="line") if index is None else index[lines - 1]
+        return pd.DataFrame(scores, index, run.names)
+
+    def save(self, path: Path) -> None:
+        check_outputs({"--save": file_name(path)}, [])
+        model_file.save(model_file.SavedModel(self._usable(), self.record), file_name(path))
+
+    @property
+    def _result(self) -> Result:
+        if self._typed is None:
+            with reading_record("this model"):
+                self._typed = result_of(self.record)
+        return self._typed
+
+    def _document(self) -> Document:
+        from linfit.fitting.groups_report import report
+
+        return [*report(self._result, _FIGURES), *_said(self._result.notes)]
+
+    def _usable(self) -> FittedModel:
+        if self._fitted is None:
+            raise DataError("the fit diverged, so it can neither predict nor be saved.")
+        return self._fitted
+
+
+def _covariance(fit: SavedFit) -> "pd.DataFrame | None":
+    import pandas as pd
+
+    covariance = fit.estimates().covariance
+    undefined = np.isnan([row.std_error for row in fit.result.coefficients.values()])
+    if covariance is None or undefined.all():
+        return None
+    terms = list(fit.result.coefficients)
+    root = covariance.root.copy()
+    root[undefined] = np.nan
+    return pd.DataFrame(root @ root.T, pd.Index(terms, name="term"), terms)
+
+
+class Race(_Reporting):
+    """The result of `compare`. Print it for its report."""
+
+    def __init__(self, record: Record, outcome: "RaceOutcome | None" = None) -> None:
+        self.record: Record = to_record(record)
+        """What `linfit compare --format json` prints."""
+        self._outcome = outcome
+
+    def __repr__(self) -> str:
+        return f"<linfit.Race of {len(self.runs)} runs>"
+
+    @property
+    def runs(self) -> list[Record]:
+        return list(self.record["runs"])
+
+    def _document(self) -> Document:
+        """The report needs each run's history, which a record alone lacks."""
+        from linfit.race.race_report import report
+
+        if self._outcome is None:
+            return [Paragraph(repr(self))]
+        result = self._outcome.result
+        return [*report(result, self._outcome.histories, _FIGURES), *_said(result.notes)]
 
 
 def _taking(
     kind: Callable[Keywords, Options],
-) -> Callable[[Callable[[Data, Options], Result]], Callable[Concatenate[Data, Keywords], Result]]:
+) -> Callable[[Callable[[Data, Options], Returned]], Callable[Concatenate[Data, Keywords], Returned]]:
     """Give a function the parameters of an options class, so that they are declared and typed once."""
 
-    def decorate(function: Callable[[Data, Options], Result]) -> Callable[Concatenate[Data, Keywords], Result]:
-        def call(data: Data = _NO_DATA, /, *args: Keywords.args, **keywords: Keywords.kwargs) -> Result:
+    def decorate(function: Callable[[Data, Options], Returned]) -> Callable[Concatenate[Data, Keywords], Returned]:
+        def call(data: Data = _NO_DATA, /, *args: Keywords.args, **keywords: Keywords.kwargs) -> Returned:
             check_keywords(kind, keywords)
             return function(data, kind(*args, **keywords))
 
@@ -47,7 +214,7 @@ def fit(data: Data, options: FitOptions) -> Model:
 @_taking(CompareOptions)
 def compare(data: Data, options: CompareOptions) -> Race:
     """Race solvers: `compare("data.csv", target="H", solver=["gd", "sgd:learning_rate=0.1"])`."""
-    from linfit.workflows import compare as comparing
+    from linfit.race import compare as comparing
 
     from_suite = options.suite is not None and data is _NO_DATA
     outcome = comparing.compare([] if from_suite else inputs_of(data), options)

@@ -1,21 +1,31 @@
-"""The program, and the one place where faults become messages and exit statuses."""
+"""The program: the one place where faults and signals become messages and exit statuses."""
 
 import gc
 import os
 import re
+import signal
+import socket
 import sys
-from typing import Any
+import threading
+import time
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import typer
 
 from linfit.cli.commands import application
 from linfit.cli.messages import say
-from linfit.cli.signals import stop_on_signals
 from linfit.errors import LinfitError
+from linfit.files import remove_drafts
 
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
 _INTERRUPTED = 130  # as a shell reports SIGINT
 _CLOSED_PIPE = 141  # and SIGPIPE
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_KILLED = 128  # plus the signal's number, as a shell reports it
+_GRACE_SECONDS = 0.5
+_DASK_GRACE_SECONDS = 5.0  # its workers have folders of their own to remove
+_SHOW_CURSOR = b"\x1b[?25h"  # which the progress bar hides
 
 
 def run(arguments: list[str] | None = None) -> int:
@@ -73,3 +83,30 @@ def _forget_unusable_sizes() -> None:
     for name in ("COLUMNS", "LINES", "TERMINAL_WIDTH"):
         if not re.fullmatch("[1-9][0-9]{0,4}", os.environ.get(name, "")):
             os.environ.pop(name, None)
+
+
+def stop_on_signals() -> None:
+    for number in _SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _unwind)
+    heard, told = socket.socketpair()  # Windows takes no pipe here
+    told.setblocking(False)
+    signal.set_wakeup_fd(told.detach(), warn_on_full_buffer=False)
+    threading.Thread(target=_watch, args=[heard], daemon=True).start()
+
+
+def _unwind(number: int, frame: object) -> NoReturn:
+    for each in _SIGNALS:
+        signal.signal(each, lambda *_: None)  # a second signal would cut the tidying short
+    sys.exit(_KILLED + number)
+
+
+def _watch(heard: socket.socket) -> None:
+    while (number := heard.recv(1)[0]) not in _SIGNALS:
+        pass
+    time.sleep(_DASK_GRACE_SECONDS if "distributed" in sys.modules else _GRACE_SECONDS)
+    remove_drafts()
+    with suppress(OSError):
+        if os.isatty(2):
+            os.write(2, _SHOW_CURSOR)
+    os._exit(_KILLED + number)

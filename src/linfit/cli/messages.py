@@ -8,8 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from linfit.errors import without_secrets
-from linfit.notes import Note
+from linfit.errors import Note, without_secrets
 from linfit.report.document import printable
 
 _PATIENCE_SECONDS = 0.7  # quick work shows no bar

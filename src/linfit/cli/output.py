@@ -9,13 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from linfit import __version__
 from linfit.cli.flags import Output, PlotOutput, RunOutput
 from linfit.cli.messages import tell
-from linfit.errors import LinfitError, listed, without_secrets
+from linfit.errors import LinfitError, Note, listed, note, warning, without_secrets
 from linfit.files import replacing
-from linfit.notes import Note, note, warning
-from linfit.report import tidy, typeset
 from linfit.report.destinations import check_outputs
 from linfit.report.document import Document, Figures, Paragraph
-from linfit.results.record import json_parts
 
 if TYPE_CHECKING:
     from linfit.report.plots.chart import Chart
@@ -51,9 +48,9 @@ def deliver(
     if not taken:
         emit()
     if chart and output.plot == "-":
-        from linfit.report.plots import terminal
+        from linfit.report.plots import braille
 
-        terminal.show(chart, stderr=taken or output.format not in (None, "table"))
+        braille.show(chart, stderr=taken or output.format not in (None, "table"))
     tell(notes, output.quiet)
 
 
@@ -65,11 +62,17 @@ def emit(
 ) -> None:
     figure = figures(output)
     if output.format == "json":
+        from linfit.report.record import json_parts
+
         write("-", json_parts(result))
     elif output.format == "csv":
+        from linfit.report import tidy
+
         write("-", tidy.as_csv(rows(result), output.digits))
     elif output.format in ("markdown", "latex"):
-        write("-", (typeset.markdown if output.format == "markdown" else typeset.latex)(document(figure)))
+        from linfit.report import markup
+
+        write("-", (markup.markdown if output.format == "markdown" else markup.latex)(document(figure)))
     else:
         from linfit.report import terminal
 
@@ -86,7 +89,7 @@ def write_report(
     """The page of --report, if it was asked for. Without matplotlib it has no plots, and the notes gain a warning."""
     if output.report is None:
         return
-    from linfit.report import html
+    from linfit.report import markup
     from linfit.report.plots import image
 
     picture = None
@@ -99,7 +102,8 @@ def write_report(
             picture = image.rendered(chart, "svg")
     said = [Paragraph(f"{each.severity.value}: {each.text}", "yellow" if each.is_warning else "dim") for each in notes]
     command = shlex.join(["linfit", *map(without_secrets, sys.argv[1:])])
-    write(output.report, html.page(title, [*document(figures(output)), *said], picture, command, _versions()))
+
+    write(output.report, markup.page(title, [*document(figures(output)), *said], picture, command, _versions()))
 
 
 def write(path: str, text: str | Iterable[str]) -> None:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from linfit.design.encodings import BY_FUNCTION
 from linfit.design.expression import FUNCTIONS, Expression, is_condition
-from linfit.design.syntax import MOST_DEPTH, Binding, Brackets, Call, Chain, Name, Node, Number, Prefix, Text
-from linfit.design.tokens import Phrase
+from linfit.design.syntax import MOST_DEPTH, Binding, Brackets, Call, Chain, Name, Node, Number, Phrase, Prefix, Text
 from linfit.errors import DataError, listed, pasteable, quoted
 from linfit.reading import arrays, dates
 from linfit.reading.values import Column
@@ -46,7 +45,7 @@ def check_functions(phrase: Phrase, node: Node) -> None:
     Binder(phrase, lambda name: Column(name.name, "number"), typed=False).number(node)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binder:
     phrase: Phrase
     column: Callable[[Name], Column]

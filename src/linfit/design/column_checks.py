@@ -5,15 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from linfit.design.design import Design
-from linfit.errors import DataError, UsageError, listed, pasteable, quoted
-from linfit.notes import Note, note
+from linfit.errors import DataError, Note, UsageError, listed, note, pasteable, quoted
 from linfit.reading import dates
-from linfit.reading.column import Column
-from linfit.reading.complaints import delimiter_within
+from linfit.reading.column import UNCALCULATED, UNNAMED, Column, numbers_among
 from linfit.reading.numbers import mostly_quantities
 from linfit.reading.sample import ColumnSample
 from linfit.reading.source import Source
-from linfit.reading.spelling import UNCALCULATED, UNNAMED, numbers_among
+from linfit.reading.values import delimiter_within
 
 _COUNTER = re.compile(r"(?i)index|idx|row[ ._]?(names?|no|num|number)?|level_0|obs|no\.?|nr\.?|#")
 _ID = re.compile(r"(?i:id|rowid|.*[ ._]id|id[ ._].*)|.*[a-z](Id|ID)")
@@ -23,7 +21,7 @@ _DATE_LIKE = re.compile(r"\d\D+\d|\d{4}|[A-Za-z]{3}\W?\d\d")
 _SHOWN = 60  # characters of a cell
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ColumnChecks:
     """The sampled columns of a source, to be held against the roles that a design gives them."""
 

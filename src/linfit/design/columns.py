@@ -14,7 +14,7 @@ from linfit.reading.table import RowFault, Table
 from linfit.reading.values import Column, Levels, levels_of, numbers_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Columns:
     """A missing number is NaN, and a missing level has the code −1."""
 

@@ -10,8 +10,7 @@ from linfit.design.binding import Binder, check_functions, names_in
 from linfit.design.column_checks import check_not_dates
 from linfit.design.expression import Expression, columns_in, evaluate, ordered_texts
 from linfit.design.lookup import find_column
-from linfit.design.syntax import parse
-from linfit.design.tokens import Phrase
+from linfit.design.syntax import Phrase, parse
 from linfit.errors import DataError
 from linfit.numerics.linalg import Mask
 from linfit.reading.doubtful_levels import check_markers

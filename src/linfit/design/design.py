@@ -1,9 +1,12 @@
 """What a model is made of: its columns, the variables computed from them, and their products."""
 
+import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import groupby, product
 from math import prod
 
 from linfit import limits
@@ -15,9 +18,9 @@ from linfit.reading.values import Column
 
 INTERCEPT = "Intercept"
 ONLY_GROUP = ""  # the label of all rows, without --by
-
 Effect = tuple[int, ...]  # a product of variables, by their places in the design
 Term = tuple[tuple[int, Part], ...]  # one column of X: each variable of an effect, with one of its parts
+_LEVEL = re.compile(r"\[([^\[\]]*)\]")
 
 
 @dataclass(frozen=True)
@@ -185,3 +188,25 @@ def measured_from(factor: int, term: Term, terms: Sequence[Term]) -> bool:
     """Whether a term's coefficient depends on a factor's reference level, as that of x does in x*factor."""
     own = {factor, *effect_of(term)}
     return any(set(effect_of(other)) == own for other in terms)
+
+
+def in_reading_order(levels: Iterable[str]) -> list[str]:
+    """Numeric if they are all numbers, and otherwise by code point."""
+    ordered = sorted(levels)
+    with suppress(ValueError):
+        if not any(math.isnan(float(level)) for level in ordered):
+            return sorted(ordered, key=float)
+    return ordered
+
+
+def terms_in_reading_order(names: Iterable[str]) -> list[str]:
+    """Terms that differ only in their levels are put in the order of those, the first factor's varying fastest."""
+    found: list[str] = []
+    for _, run in groupby(names, key=lambda name: _LEVEL.sub("[]", name)):
+        family = list(run)
+        for place in range(len(_LEVEL.findall(family[0]))):
+            levels = {name: _LEVEL.findall(name)[place] for name in family}
+            ranks = {level: rank for rank, level in enumerate(in_reading_order(set(levels.values())))}
+            family = [name for _, _, name in sorted((ranks[levels[name]], at, name) for at, name in enumerate(family))]
+        found += family
+    return found

@@ -1,7 +1,4 @@
-"""Arithmetic and conditions on columns, as trees over a closed list of operations. Nothing here runs a user's code.
-
-A condition is 1 where it holds, 0 where it does not, and NaN where a missing value leaves that unknown.
-"""
+"""Arithmetic and conditions on columns, as trees over a closed list of operations."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +14,6 @@ from linfit.reading.values import Levels
 # ("column", name) is read as numbers and ("level", name) as text. ("number", value) and ("text", value) are
 # constants. All others are (operation, *operands).
 Expression = tuple[Any, ...]
-
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
 }

@@ -5,8 +5,20 @@ from dataclasses import dataclass
 
 from linfit import limits
 from linfit.design.binding import Binder, check_functions, names_in
-from linfit.design.syntax import Binding, Brackets, Call, Chain, Dot, Name, Node, Number, Prefix, operands, parse
-from linfit.design.tokens import Phrase
+from linfit.design.syntax import (
+    Binding,
+    Brackets,
+    Call,
+    Chain,
+    Dot,
+    Name,
+    Node,
+    Number,
+    Phrase,
+    Prefix,
+    operands,
+    parse,
+)
 from linfit.design.variable import Variable, written_variable
 from linfit.reading.values import Column
 

@@ -1,24 +1,33 @@
-"""The pass that comes before the summary, if a design must first learn its knots, its classes or its folds."""
+"""What a design learns from the rows before they are summarised: knots, classes, shifts and random folds."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
+from linfit.design.conditions import Condition
 from linfit.design.design import Design
-from linfit.design.encodings import NumericEncoding, ValueSample
-from linfit.design.selection import Selection
+from linfit.design.encodings import NumericEncoding, Polynomial, ValueSample
+from linfit.design.expression import Expression, evaluate
+from linfit.design.selection import Selection, starts_of
+from linfit.design.variable import Variable
 from linfit.errors import DataError, listed, quoted, suggestion
 from linfit.numerics.linalg import Floats, Integers
-from linfit.numerics.scramble import scrambled
 from linfit.reading import arrays
+from linfit.reading.column import NUMBER, matches
 from linfit.reading.doubtful_levels import check_spellings
+from linfit.reading.sample import typical
 from linfit.reading.source import Source
-from linfit.reading.spelling import NUMBER, matches
 from linfit.reading.table import Declaration, Place
-from linfit.reading.values import Column
+from linfit.reading.values import Column, Levels
 
 SAMPLE_ROWS = 1_000_000
 _CLASSES_SHOWN = 3
+RowCounts = Mapping[tuple[int, int], Mapping[str, int]]  # for each chunk, a count of used rows for each group
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_MIXERS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 
 
 @dataclass
@@ -162,3 +171,107 @@ def _equal_numbers(*texts: str) -> bool:
     return all(NUMBER.fullmatch(text) and text.isascii() and "," not in text for text in texts) and (
         len(set(map(float, texts))) == 1
     )
+
+
+class Folds(Protocol):
+    def of(self, selection: Selection) -> Levels:
+        """The fold of each used row."""
+
+
+@dataclass(frozen=True)
+class ColumnFolds:
+    column: str
+
+    def of(self, selection: Selection) -> Levels:
+        return selection.columns.levels[self.column].take(selection.rows)
+
+
+@dataclass(frozen=True)
+class RandomFolds:
+    """Deals a group's rows like cards: each round of `count` rows goes to the folds in a fresh random order.
+
+    A row's fold depends only on the seed and on its number in its group, and so not on files or chunks.
+    """
+
+    count: int
+    seed: int
+    rows_before: RowCounts
+
+    @classmethod
+    def dealt(cls, count: int, seed: int, rows: RowCounts) -> "RandomFolds":
+        """`rows` counts the used rows in each chunk."""
+        totals: dict[str, int] = {}
+        before = {}
+        for key in sorted(rows):
+            before[key] = {label: totals.get(label, 0) for label in rows[key]}
+            totals |= {label: before[key][label] + more for label, more in rows[key].items()}
+        return cls(count, seed, before)
+
+    def of(self, selection: Selection) -> Levels:
+        rounds, seats = np.divmod(self._numbers(selection), self.count)
+        played, round_of_row = np.unique(rounds, return_inverse=True)
+        orders = scrambled(played[:, None] * self.count + np.arange(self.count), self.seed).argsort(axis=1)
+        return Levels.of(orders[round_of_row, seats], [f"{fold + 1:05}" for fold in range(self.count)])
+
+    def _numbers(self, selection: Selection) -> Integers:
+        """Each used row's number in its group, counted over the whole table."""
+        groups = selection.groups.codes[selection.rows]
+        order = groups.argsort(kind="stable")
+        starts = starts_of(groups[order])
+        before = self.rows_before[selection.key]
+        firsts = np.array([before[selection.groups.names[code]] for code in groups[order][starts].tolist()], int)
+        numbers = np.empty(len(groups), int)
+        numbers[order] = np.arange(len(groups)) + np.repeat(firsts - starts, np.diff(starts, append=len(groups)))
+        return numbers
+
+
+def shifted(design: Design, source: Source, where: Condition | None) -> Design:
+    """Shift each polynomial by a median of its first rows, where that leaves the model the same."""
+    variables = _shiftable(design) if design.spans_constant or design.factors else []
+    if not variables or design.instruments:
+        return design
+    numbers = typical(source, {design.columns[name] for each in variables for name in each.numbers}, where)
+    shifts = {}
+    for variable in variables:
+        values = evaluate(variable.expression, numbers, {})
+        values = np.sort(values[np.isfinite(values)])
+        shifts[variable] = float(values[len(values) // 2]) if len(values) else 0.0
+    return replace(design, variables=[_with_shift(each, shifts.get(each, 0.0)) for each in design.variables])
+
+
+def unshifted(design: Design) -> Design:
+    return replace(design, variables=[_with_shift(each, 0.0) for each in design.variables])
+
+
+def _with_shift(variable: Variable, shift: float) -> Variable:
+    if not isinstance(variable.encoding, Polynomial) or variable.shift == shift:
+        return variable
+    return replace(variable, encoding=replace(variable.encoding, shift=shift))
+
+
+def _shiftable(design: Design) -> list[Variable]:
+    """Variables whose expression has each power from 1 up exactly once, and is in no product with another such."""
+    powers: dict[Expression, Counter[int]] = {}
+    for variable in design.variables:
+        if isinstance(variable.encoding, Polynomial) and not variable.texts:
+            powers.setdefault(variable.expression, Counter()).update(variable.encoding.powers)
+    complete = {expression for expression, seen in powers.items() if 1 < len(seen) == seen.total() == max(seen)}
+
+    def is_complete(variable: Variable) -> bool:
+        return isinstance(variable.encoding, Polynomial) and variable.expression in complete
+
+    crossed: set[Expression] = set()
+    for effect in design.effects:
+        polynomials = [each.expression for place in effect if is_complete(each := design.variables[place])]
+        if len(polynomials) > 1:
+            crossed.update(polynomials)
+    return [each for each in design.variables if is_complete(each) and each.expression not in crossed]
+
+
+def scrambled(counters: Integers, seed: int) -> Integers:
+    """The outputs of the SplitMix64 generator at these positions."""
+    state = counters.astype(np.uint64) * _GOLDEN + np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, multiplier in _MIXERS:
+        state = (state ^ (state >> np.uint64(shift))) * np.uint64(multiplier)
+    result: Integers = state ^ (state >> np.uint64(31))
+    return result

@@ -1,11 +1,10 @@
 """Find the columns that options name. A name may itself hold a comma or an equals sign."""
 
-from linfit.design.syntax import Name
-from linfit.design.tokens import Phrase
+from linfit.design.syntax import Name, Phrase
 from linfit.errors import DataError, UsageError, quoted
 from linfit.options.flag import as_list
+from linfit.reading.column import matches
 from linfit.reading.source import Source
-from linfit.reading.spelling import matches
 
 
 def split_names(values: object, known: list[str]) -> list[str]:

@@ -13,11 +13,10 @@ from linfit.design.design import Design, Effect
 from linfit.design.encodings import Categorical, Polynomial
 from linfit.design.formula import Expansion, Product
 from linfit.design.specification import Roles, Specification, Written
-from linfit.design.tokens import Phrase
+from linfit.design.syntax import Phrase
 from linfit.design.variable import Variable, written_number, written_variable
-from linfit.errors import DataError, UsageError, listed, pasteable, quoted, ticked
-from linfit.notes import Note, warning
-from linfit.options.model import ModelOptions
+from linfit.errors import DataError, Note, UsageError, listed, pasteable, quoted, ticked, warning
+from linfit.options.fit_options import ModelOptions
 from linfit.reading.column import Column
 from linfit.reading.sample import ColumnSample, sample_columns, typical
 from linfit.reading.source import Source
@@ -25,7 +24,7 @@ from linfit.reading.source import Source
 _LARGEST_LOGARITHM = 35  # of any exposure that is likely
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     """A design that has yet to learn from all the rows, and the conditions that choose those rows."""
 

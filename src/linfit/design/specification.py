@@ -8,13 +8,12 @@ from linfit.design.binding import check_functions, names_in
 from linfit.design.conditions import Condition
 from linfit.design.formula import Formula, absorbed_names
 from linfit.design.lookup import find_column, split_names, split_pairs
-from linfit.design.syntax import Name, Node, parse
-from linfit.design.tokens import Phrase, Span
+from linfit.design.syntax import Name, Node, Phrase, Span, parse
 from linfit.errors import DataError, UsageError, quoted
+from linfit.options.fit_options import ModelOptions
 from linfit.options.flag import as_list
-from linfit.options.model import ModelOptions
+from linfit.reading.column import matches, tidy
 from linfit.reading.source import Source
-from linfit.reading.spelling import matches, tidy
 
 
 @dataclass(frozen=True)

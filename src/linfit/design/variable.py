@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from linfit import limits
 from linfit.design.binding import Binder
-from linfit.design.encodings import BY_FUNCTION, Categorical, Encoding, NumericEncoding, Part, Polynomial
-from linfit.design.encodings.base import Settings
-from linfit.design.expression import Expression, columns_in
+from linfit.design.encodings import BY_FUNCTION, Categorical, Encoding, NumericEncoding, Part, Polynomial, Settings
+from linfit.design.expression import (
+    Expression,
+    columns_in,
+)
 from linfit.design.syntax import Binding, Brackets, Call, Chain, Name, Node, Number, Prefix
 
 _TRUE = ("T", "TRUE", "True", "true")

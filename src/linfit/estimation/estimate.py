@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block
 from linfit.numerics.linalg import Floats, times
 
 
@@ -19,7 +19,7 @@ class Influence(NamedTuple):
     cooks_distance: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """The fit centred[0] + (x − centre)·centred[1:].
 

@@ -6,14 +6,12 @@ from typing import Literal
 import numpy as np
 
 from linfit.design.design import INTERCEPT
-from linfit.design.linear import statements
-from linfit.design.tokens import Phrase
+from linfit.design.syntax import Phrase
 from linfit.errors import DataError, quoted
 from linfit.estimation.terms import KeptTerms
-from linfit.objectives.build import problem_for
+from linfit.objectives.build import loss_named, problem_for
 from linfit.objectives.constraints import Constraint, renumbered
-from linfit.objectives.losses import loss_named
-from linfit.objectives.losses.base import Loss
+from linfit.objectives.losses import Loss
 from linfit.objectives.penalty import Penalty
 from linfit.objectives.problem import Problem
 from linfit.options.flag import as_list
@@ -22,7 +20,7 @@ from linfit.options.objective import ObjectiveOptions
 _SENSES: dict[str, Literal["<=", ">=", "="]] = {"<=": "<=", ">=": ">=", "==": "="}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GroupProblem:
     """What is to be minimised for one group, in the columns' own units."""
 
@@ -68,6 +66,8 @@ def _constraints(terms: KeptTerms, options: ObjectiveOptions) -> list[Constraint
 
 def _read(text: str, names: list[str]) -> Constraint:
     phrase = Phrase(text, "the constraint")
+    from linfit.design.statements import statements
+
     match statements(phrase, names):
         case [statement] if statement.relation in ("<=", ">=", "=="):
             return Constraint(text, statement.weights, _SENSES[statement.relation], statement.constant)

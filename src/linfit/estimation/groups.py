@@ -1,22 +1,28 @@
 """From the summarised data to each group's terms, with effects absorbed and instruments applied."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from linfit import limits
 from linfit.design.design import Design, effect_of
 from linfit.errors import DataError, UsageError
-from linfit.estimation.instruments import Instrumentation, instrument
 from linfit.estimation.terms import KeptTerms, check_rows
-from linfit.estimation.within import Absorption, absorb
 from linfit.options.flag import spelled
 from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
 from linfit.summary.dataset import Dataset, GroupData
 
+if TYPE_CHECKING:
+    from linfit.estimation.absorption.within import Absorption
+    from linfit.estimation.instruments import Instrumentation
+
+
 _NEED_PLAIN_ROWS = ("loss", "bayes", "folds", "fold_column", "diagnostics")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Group:
     """One group's terms, and how its data were transformed to give them."""
 
@@ -40,13 +46,19 @@ def groups_of(
         except DataError as error:
             failures[label] = error
     if design.absorbed:
+        from linfit.estimation.absorption.within import absorb
+
         absorbed, more = absorb(dataset, {label: data for label, (data, _) in found.items()})
         found = dict(absorbed)
         failures |= more
     groups = {}
     for label, (data, absorption) in found.items():
         try:
-            data, instrumentation = instrument(data) if design.instruments else (data, None)
+            instrumentation = None
+            if design.instruments:
+                from linfit.estimation.instruments import instrument
+
+                data, instrumentation = instrument(data)
             groups[label] = Group(KeptTerms.of(data, options.shrunk, options.unpenalized), absorption, instrumentation)
         except DataError as error:
             failures[label] = error

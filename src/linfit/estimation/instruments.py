@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block, BlockPlan
 from linfit.design.design import effect_of
-from linfit.design.passes import BlockPlan
-from linfit.errors import DataError, counted, listed, quoted
-from linfit.notes import Note, warning
+from linfit.errors import DataError, Note, counted, listed, quoted, warning
 from linfit.numerics.linalg import Floats, back_substitute, inverse, lengths, triangle
 from linfit.summary.dataset import GroupData
 from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Instrumentation:
     """One group's first stage. Its terms are the exogenous ones and then the endogenous ones."""
 
@@ -84,7 +82,7 @@ def _independent(data: GroupData, columns: list[int], noise: Floats) -> list[int
     return [column for place, column in enumerate(columns) if place not in dependent]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Project:
     """Leaves a block its terms, and gives it their first-stage fits."""
 
@@ -98,7 +96,7 @@ class _Project:
         return replace(block, x=block.x[:, : len(self.terms_mean)], projected=projected)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Whiten:
     basis: list[int]
     mean: Floats

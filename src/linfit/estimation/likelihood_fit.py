@@ -4,19 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block
 from linfit.design.design import effect_of
 from linfit.errors import DataError, listed, quoted
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_problem import GroupProblem
-from linfit.estimation.separation import separation
 from linfit.estimation.terms import KeptTerms
 from linfit.estimation.tuning import Tuning, check_folds, validate
 from linfit.numerics.linalg import Floats
-from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss, RowLosses
+from linfit.objectives.likelihood_loss import LikelihoodLoss, RowLosses
+from linfit.objectives.losses import is_likelihood
+from linfit.objectives.problem import NoMinimum
+from linfit.objectives.separation import separation
 from linfit.options.objective import ObjectiveOptions
+from linfit.solvers._solution import Solution
 
 _ROUNDING = 1e-11
 _PROVISIONAL = 1e-8  # a penalty that is yet to be chosen
@@ -55,7 +57,7 @@ class LikelihoodEstimate(Estimate):
 def provisional(problem: GroupProblem, options: ObjectiveOptions) -> GroupProblem:
     """The problem for which rows are encoded. It refuses a target that is at one end of its range throughout."""
     loss = problem.loss
-    assert isinstance(loss, LikelihoodLoss)
+    assert is_likelihood(loss)
     summary = problem.terms.summary
     if float(summary.mean[-1]) in loss.family.mean_range and not summary.factor[:, -1].any():
         name = quoted(problem.terms.data.design.response.name)
@@ -86,6 +88,14 @@ def tune(
         check_exists(group.terms, problem)
         raise DataError("the fit to all rows found no minimum, so it cannot be cross-validated. Add --ridge.") from None
     return tuning, problem.with_penalty(tuning.problem.penalty, problem.summary) if options.tuned else problem
+
+
+def likelihood_estimate(terms: KeptTerms, problem: LikelihoodProblem, solution: Solution, plain: Estimate) -> Estimate:
+    """It has a bread if it converged under no penalty or bound."""
+    check_exists(terms, problem)
+    valid = solution.converged and problem.needs == {problem.loss.name}
+    bread = problem.bread_at(solution.w) if valid else None
+    return LikelihoodEstimate(**vars(replace(plain, bread=bread)), loss=problem.loss)
 
 
 def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:

@@ -1,30 +1,35 @@
 """Settle each group's penalty, put its problem in a solver's coordinates, and give it its rows."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from time import perf_counter
+from typing import TYPE_CHECKING, TypeVar
 
-from linfit.design.block import Pass
-from linfit.design.passes import BlockPlan
-from linfit.estimation import likelihood_fit, solving
+from linfit.design.blocks import Block, BlockPlan, Pass
+from linfit.design.selection import Selection
 from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.groups import Group
-from linfit.estimation.instruments import Instrumentation
 from linfit.estimation.terms import KeptTerms
 from linfit.estimation.tuning import Tuning, tune
-from linfit.estimation.within import Absorption
+from linfit.numerics.linalg import Floats
 from linfit.objectives.build import problem_for
-from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.problem import Problem
+from linfit.objectives.problem import Problem, has_likelihood
 from linfit.objectives.row_store import SpillStore
 from linfit.options.objective import ObjectiveOptions
 from linfit.summary.dataset import Dataset
 
+if TYPE_CHECKING:
+    from linfit.estimation.absorption.within import Absorption
+    from linfit.estimation.instruments import Instrumentation
+
+
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Posed:
     """A tuned problem, ready for a solver. `scaled` is on scaled columns, even if --textbook leaves `problem` raw."""
 
@@ -46,9 +51,12 @@ class Posed:
 def pose(group: Group, options: ObjectiveOptions, textbook: bool, on_rows: bool, threads: int) -> Posed:
     """A likelihood's penalty is provisional until `tuned_on_rows`. With `on_rows`, every gradient reads the rows."""
     problem = GroupProblem.of(group.terms, options)
-    tuning = (
-        Tuning(likelihood_fit.provisional(problem, options)) if options.likelihood else tune(problem, options, threads)
-    )
+    if options.likelihood:
+        from linfit.estimation import likelihood_fit
+
+        tuning = Tuning(likelihood_fit.provisional(problem, options))
+    else:
+        tuning = tune(problem, options, threads)
     problem = tuning.problem
     scaled = own = problem.for_solver()
     if textbook or on_rows:
@@ -69,18 +77,18 @@ def pose(group: Group, options: ObjectiveOptions, textbook: bool, on_rows: bool,
 def give_rows(dataset: Dataset, posed: Mapping[str, Posed], spill: SpillStore, remote: bool) -> float:
     """Returns the seconds that storing them took. With `remote`, none are stored: each pass is a map and merge."""
     if not remote:
-        return solving.load_rows(
-            dataset, {label: (_blocks(each), each.problem) for label, each in posed.items()}, spill
-        )
+        return load_rows(dataset, {label: (_blocks(each), each.problem) for label, each in posed.items()}, spill)
     for label, each in posed.items():
-        assert isinstance(each.problem, LikelihoodProblem)
+        assert has_likelihood(each.problem)
         each.problem.take_reducer(partial(_reduce, dataset, label, _blocks(each)))
     return 0.0
 
 
 def tuned_on_rows(posed: Posed, options: ObjectiveOptions) -> Posed:
-    if not isinstance(posed.problem, LikelihoodProblem):
+    if not has_likelihood(posed.problem):
         return posed
+    from linfit.estimation import likelihood_fit
+
     tuning, problem = likelihood_fit.tune(posed.group, posed.problem, options)
     return replace(posed, tuning=tuning, scaled=problem, problem=problem)
 
@@ -92,3 +100,30 @@ def _blocks(posed: Posed) -> BlockPlan:
 
 def _reduce(dataset: Dataset, label: str, plan: BlockPlan, block_pass: Pass[Result]) -> Result:
     return dataset.run({label: (plan, block_pass)}, "solving")[label]
+
+
+def load_rows(dataset: Dataset, problems: Mapping[str, tuple[BlockPlan, Problem]], spill: SpillStore) -> float:
+    """Give each group's problem its encoded rows, in memory or on disk. Returns the seconds spent, parsing aside."""
+    stores = {label: problem.new_store(spill, dataset.source.threads) for label, (_, problem) in problems.items()}
+
+    def encode(_: Selection, blocks: Iterator[tuple[str, Block]]) -> tuple[list[tuple[str, Floats]], float]:
+        began = perf_counter()
+        encoded = [(label, problems[label][1].encode(_as_solved(block))) for label, block in blocks]
+        return encoded, perf_counter() - began
+
+    seconds = 0.0
+    plans = {label: plan for label, (plan, _) in problems.items()}
+    for encoded, encoding_seconds in dataset.stream(plans, encode, "loading rows", release=True):
+        began = perf_counter()
+        for label, rows in encoded:
+            stores[label].append(rows)
+        seconds += encoding_seconds + perf_counter() - began
+    began = perf_counter()
+    for label, store in stores.items():
+        store.seal()
+        problems[label][1].take_rows(store)
+    return seconds + perf_counter() - began
+
+
+def _as_solved(block: Block) -> Block:
+    return block if block.projected is None else replace(block, x=block.projected)

@@ -25,7 +25,7 @@ _STEP = 0.3  # in log g, between the mixture's components, of which there are at
 _LEAST_COMPONENTS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Posterior:
     """The centred coefficients are `directions` times some parts, which are uncorrelated for each value of g."""
 
@@ -84,7 +84,7 @@ class _Conditional(NamedTuple):
     variances: Floats  # σ², or S(g)/m if it is integrated out
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Model:
     """Integrating the flat coefficients out leaves m rows, singular values d, and projections c of the target.
 

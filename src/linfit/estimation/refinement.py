@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block
+from linfit.errors import Note, warning
 from linfit.estimation.estimate import Estimate
-from linfit.estimation.group_fit import GroupFit
-from linfit.notes import Note, warning
+from linfit.estimation.solving import GroupFit
 from linfit.numerics import twofold
 from linfit.numerics.linalg import Floats, inverse
 from linfit.numerics.twofold import Pair
@@ -20,12 +20,12 @@ from linfit.summary.dataset import Dataset
 _WORTHWHILE = ((2e5, 0.0), (2e7, 1e4), (np.inf, 1e8))
 NEARLY_EXACT = 1e-14  # of the total sum of squares: the residuals are then mostly rounding
 _CANCELLED = 1e-12
-_GROUP_CELLS = 2000  # what one more group costs the pass, in cells
+GROUP_CELLS = 2000  # what one more group costs the pass, in cells
 
 
 def cost(cells: float, groups: int) -> float:
     """Of the pass, in cells."""
-    return cells + groups * _GROUP_CELLS
+    return cells + groups * GROUP_CELLS
 
 
 def tolerated_condition(cells: float) -> float:
@@ -44,7 +44,7 @@ class Sums(NamedTuple):
     score: Pair
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Refinement:
     """With W = XT and r = y − Xb formed exactly, WᵀW is near I, so b + T(WᵀW)⁻¹Wᵀr loses nothing."""
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.estimation.paths import LASSO_RANGE, STEPS, Curve, PathProblem, splits
-from linfit.numerics.active_set import minimise_quadratic
+from linfit.estimation.summary_paths import LASSO_RANGE, STEPS, Curve, PathProblem, splits
+from linfit.numerics.lasso import minimise_quadratic
 from linfit.numerics.linalg import Floats, Integers, Mask
-from linfit.objectives.certificate import NoMinimum
 from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
+from linfit.objectives.likelihood_loss import LikelihoodLoss
 from linfit.objectives.penalty import Penalty
+from linfit.objectives.problem import NoMinimum
 from linfit.objectives.rows import Rows
 from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
@@ -181,7 +181,7 @@ class _Sums(NamedTuple):
     hessians: list[Floats | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Pass:
     loss: LikelihoodLoss
     points: Floats

@@ -1,57 +1,99 @@
-"""Run one solver on one problem: its rows, its starting point, and its stop rule."""
+"""Run a solver on one group's problem, and make its solution an estimate."""
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from time import perf_counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from linfit.design.block import Block
-from linfit.design.linear import find_term
-from linfit.design.passes import BlockPlan
-from linfit.design.selection import Selection
-from linfit.errors import LinfitError, UsageError
+from linfit.errors import DataError, LinfitError, UsageError
+from linfit.estimation import solver_choice
+from linfit.estimation.estimate import Estimate
+from linfit.estimation.posing import Posed as Posed
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.terms import KeptTerms
-from linfit.numerics.linalg import Floats
-from linfit.objectives.problem import Problem
-from linfit.objectives.row_store import SpillStore
-from linfit.options.solving import SolverOptions
+from linfit.numerics.linalg import Floats, inverse, lengths, triangle
+from linfit.objectives.problem import Problem, has_likelihood
+from linfit.objectives.quadratic import QuadraticProblem
+from linfit.options.solver_options import SolverOptions
 from linfit.reading.source import Progress
 from linfit.solvers import _registry as registry
-from linfit.solvers._driver import Solution, drive
-from linfit.solvers._stopping import Stopping
-from linfit.summary.dataset import Dataset
+from linfit.solvers._driver import Solution, Stopping, drive
+
+_SLOPPY = 1e-3  # of the least SSE
+_PINNED = 1e-13
 
 
-def load_rows(dataset: Dataset, problems: Mapping[str, tuple[BlockPlan, Problem]], spill: SpillStore) -> float:
-    """Give each group's problem its encoded rows, in memory or on disk. Returns the seconds spent, parsing aside."""
-    stores = {label: problem.new_store(spill, dataset.source.threads) for label, (_, problem) in problems.items()}
+@dataclass(frozen=True)
+class GroupFit(Posed):
+    """One group, solved."""
 
-    def encode(_: Selection, blocks: Iterator[tuple[str, Block]]) -> tuple[list[tuple[str, Floats]], float]:
-        began = perf_counter()
-        encoded = [(label, problems[label][1].encode(_as_solved(block))) for label, block in blocks]
-        return encoded, perf_counter() - began
+    choice: SolverChoice
+    solution: Solution
+    estimate: Estimate
 
-    seconds = 0.0
-    plans = {label: plan for label, (plan, _) in problems.items()}
-    for encoded, encoding_seconds in dataset.stream(plans, encode, "loading rows", release=True):
-        began = perf_counter()
-        for label, rows in encoded:
-            stores[label].append(rows)
-        seconds += encoding_seconds + perf_counter() - began
-    began = perf_counter()
-    for label, store in stores.items():
-        store.seal()
-        problems[label][1].take_rows(store)
-    return seconds + perf_counter() - began
+    @property
+    def converged(self) -> bool:
+        """Both the solver and, if effects were absorbed, the search for those."""
+        return self.solution.converged and (self.absorption is None or self.absorption.effects.converged)
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether this is plain least squares, solved."""
+        return self.converged and self.problem.needs == {"squared"}
+
+    @property
+    def sloppy(self) -> bool:
+        """Whether an iterative solver's own error is not small beside the residuals, as on an exact fit."""
+        iterated = self.ordinary and not self.choice.solver.direct
+        return iterated and self.problem.sse(self.solution.w) > (1 + _SLOPPY) * self.scaled.least_sse
 
 
-def _as_solved(block: Block) -> Block:
-    return block if block.projected is None else replace(block, x=block.projected)
+def solve(
+    posed: Posed, choice: SolverChoice, options: SolverOptions, progress: Progress, kept_steps: int = 0
+) -> GroupFit:
+    problem = posed.problem
+    choice.check(problem.needs)
+    if choice.name != "irls":
+        hold_scale(posed)
+    start = starting_point(posed.terms, problem, options.init, options.seed)
+    solution = run(problem, choice, stopping_of(options), start, options.seed, progress, kept_steps)
+    coordinates = problem.coordinates
+    w = solution.w
+    if (posterior := posed.tuning.posterior) is not None and len(posterior.weights) > 1:
+        w = coordinates.point(coordinates.centred(w) + posterior.shift)
+    estimate = Estimate(coordinates.centred(w), coordinates.centre, problem.sse(w), problem.summary.count)
+    if has_likelihood(problem):
+        from linfit.estimation.likelihood_fit import likelihood_estimate
+
+        estimate = likelihood_estimate(posed.terms, problem, solution, estimate)
+    if posed.absorption is not None:
+        estimate = replace(estimate, absorbed=posed.absorption.effects.rank.parameters)
+    if posed.instrumentation is not None:
+        structural = posed.instrumentation.structural.columns(posed.terms.kept)
+        estimate = replace(
+            estimate, sse=float(structural.sse(float(estimate.centred[0]), estimate.centred[1:], estimate.centre))
+        )
+    fit = GroupFit(**vars(posed), choice=choice, solution=solution, estimate=estimate)
+    return replace(fit, estimate=replace(estimate, bread=_bread(fit))) if isinstance(problem, QuadraticProblem) else fit
+
+
+def _bread(fit: GroupFit) -> Floats | None:
+    """None unless the fit is least squares, solved, and under no constraints but equalities."""
+    scaled = fit.scaled
+    if not isinstance(scaled, QuadraticProblem) or not fit.converged or fit.sloppy or fit.terms.shrunk:
+        return None
+    if not scaled.constraints:
+        return scaled.bread
+    if any(each.sense != "=" for each in scaled.constraints):
+        return None
+    moves = scaled.region.directions(range(len(scaled.region.rows)))  # that the equalities leave open
+    moves[lengths(moves, axis=1) < _PINNED] = 0
+    spread = inverse(triangle(scaled.triangular[0] @ moves)) if moves.size else np.zeros((0, 0))
+    result: Floats = scaled.coordinates.centred_change(moves @ spread) / np.sqrt(scaled.sse_unit)
+    return result
 
 
 def starting_point(terms: KeptTerms, problem: Problem, init: object, seed: int) -> Floats:
@@ -101,6 +143,8 @@ def _starting_values(given: Any, names: Sequence[str]) -> Floats:
     try:
         if isinstance(given, Mapping):
             for name, value in given.items():
+                from linfit.design.statements import find_term
+
                 values[find_term(name, names)] = float(value)
         else:
             values = np.array([float(value) for value in given])
@@ -109,3 +153,26 @@ def _starting_values(given: Any, names: Sequence[str]) -> Floats:
     if len(values) != len(names) or not np.isfinite(values).all():
         raise UsageError(f"--init takes zeros, random, NAME=VALUE pairs, or one number for each of {len(names)} terms.")
     return values
+
+
+def minimum_of(posed: Posed) -> Floats | None:
+    """By the default solver, and in the coordinates of `posed.problem`. None if that solver does not converge."""
+    problem = posed.problem if posed.problem.loss.rowwise else posed.scaled
+    solver = registry.find(solver_choice.default_for(problem.needs))[1]()
+    solution = drive(problem, solver, Stopping(), problem.proximal(np.zeros(problem.size), 0))
+    if not solution.converged:
+        return None
+    return posed.problem.coordinates.point(problem.coordinates.centred(solution.w))
+
+
+def hold_scale(posed: Posed) -> None:
+    """Huber's scale is chosen with the slopes, by reweighting. Other solvers, and races, take it as given."""
+    problem = posed.problem
+    if problem.loss.name == "huber":
+        from linfit.objectives.robust import RobustProblem
+
+        assert isinstance(problem, RobustProblem)
+        minimum = minimum_of(posed)
+        if minimum is None:
+            raise DataError("Huber's scale did not settle, so there is no one loss to minimise. Try --loss absolute.")
+        problem.hold_scale(minimum)

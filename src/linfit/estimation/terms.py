@@ -1,21 +1,23 @@
-"""Choose the terms of one group's fit: all but those that leave its coefficients undetermined."""
+"""Choose the terms of one group's fit, and convert between their centred form and coefficients as reported."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
+from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
 from linfit import limits
-from linfit.design.design import INTERCEPT, Term
+from linfit.design.blocks import BlockPlan
+from linfit.design.design import INTERCEPT, Design, Term
 from linfit.design.lookup import split_names
-from linfit.design.passes import BlockPlan
-from linfit.errors import DataError, counted, listed, quoted, suggestion
-from linfit.estimation.basis import Basis
-from linfit.estimation.shifted_powers import polynomials
-from linfit.notes import Note, note, warning
-from linfit.numerics.linalg import Mask
-from linfit.reading.spelling import matches
+from linfit.errors import DataError, Note, counted, listed, note, quoted, suggestion, warning
+from linfit.numerics import twofold
+from linfit.numerics.linalg import Floats, Mask
+from linfit.numerics.twofold import Pair
+from linfit.reading.column import matches
 from linfit.summary.dataset import GroupData
 from linfit.summary.rank import Dependence, dependences, is_singular, under_penalty
 from linfit.summary.summary import Summary
@@ -23,7 +25,98 @@ from linfit.summary.summary import Summary
 _MOST_NOTES = 10
 
 
-@dataclass(frozen=True)
+class Polynomial(NamedTuple):
+    shift: float
+    base: Sequence[int]  # places in the line, where 0 is the constant; empty if the model lacks them
+    places: dict[int, int]  # of each power
+
+    @property
+    def whole(self) -> bool:
+        """Whether all lower powers are there, so that the shift leaves the model as it was."""
+        return bool(self.base) and max(self.places) == len(self.places)
+
+
+def polynomials(design: Design, terms: Sequence[Term], levels: Mapping[int, Collection[str]]) -> list[Polynomial]:
+    """`levels` holds those that occur in the rows, for each factor's place in the design."""
+    places = {term: place for place, term in enumerate(terms, 1)}
+    found: dict[tuple[object, Term], Polynomial] = {}
+    for term, place in places.items():
+        for owner, power in term:
+            variable = design.variables[owner]
+            if not variable.shift:
+                continue
+            rest = tuple(part for part in term if part[0] != owner)
+            base = _base(design, rest, places, levels)
+            polynomial = found.setdefault((variable.expression, rest), Polynomial(variable.shift, base, {}))
+            polynomial.places[int(power)] = place
+    return list(found.values())
+
+
+def _base(design: Design, rest: Term, places: dict[Term, int], levels: Mapping[int, Collection[str]]) -> list[int]:
+    """The places that sum to what multiplies the powers. For 1, the intercept's or those of all levels of a factor."""
+    if rest:
+        return [places[rest]] if rest in places else []
+    if design.spans_constant:
+        return [0]
+    factors = ([places.get(((place, level),), 0) for level in each] for place, each in levels.items())
+    return next((found for found in factors if all(found)), [])
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """A line is [level, slopes], and fits level + (x − centre)·slopes. Coefficients are [intercept, slopes].
+
+    A polynomial's columns hold (x − shift)ᵏ times its base: the constant, another term, or a factor's levels.
+    """
+
+    centre: Floats
+    polynomials: Sequence[Polynomial] = ()
+
+    def coefficients(self, lines: Floats, low: Floats | None = None) -> Floats:
+        """Of a line, or of each column of a matrix. `low` holds the line's rounding errors."""
+        if not self.polynomials and low is None:
+            found = lines.copy()
+            columns = found if lines.ndim > self.centre.ndim else found[..., None]
+            columns[..., :1, :] -= self.centre[..., None, :] @ columns[..., 1:, :]
+            return found
+        matrix = lines.reshape(len(lines), -1)
+        exact = Pair(matrix, np.zeros_like(matrix) if low is None else low.reshape(matrix.shape))
+        return twofold.matmul(self._expansion(-1), exact).high.reshape(lines.shape)
+
+    def line(self, coefficients: Floats) -> Floats:
+        line = self._unshifting() @ coefficients if self.polynomials else coefficients.copy()
+        line[0] += self.centre @ line[1:]
+        return line
+
+    def unshifted(self, summary: Summary) -> Summary:
+        """The summary of plain powers. Its factor is no longer triangular unless the powers ascend."""
+        if not self.polynomials:
+            return summary
+        change = np.eye(len(summary.mean) + 1)
+        change[:-1, :-1] = self._unshifting()
+        return replace(summary, mean=np.append(1, summary.mean) @ change[:, 1:], factor=summary.factor @ change[1:, 1:])
+
+    def _unshifting(self) -> Floats:
+        """The matrix that takes coefficients of plain powers to those of shifted ones."""
+        return replace(self, centre=0 * self.centre)._expansion(1).high
+
+    def _expansion(self, sign: int) -> Pair:
+        """The binomial theorem for (x + sign·s)ᵏ in exact arithmetic, with the centre taken out."""
+        high = np.eye(len(self.centre) + 1)
+        high[0, 1:] = -self.centre
+        low = np.zeros_like(high)
+        for shift, base, places in self.polynomials:
+            for power, column in places.items():
+                for lower in range(power):
+                    for row in [places[lower]] if lower else base:
+                        binomial = comb(power, lower) * Fraction(sign * shift) ** (power - lower)
+                        exact = binomial + Fraction(high[row, column])
+                        high[row, column] = float(exact)
+                        low[row, column] = float(exact - Fraction(high[row, column]))
+        return Pair(high, low)
+
+
+@dataclass(frozen=True, eq=False)
 class KeptTerms:
     """A group's data on the terms that are fitted. Columns are counted among all of the group's terms."""
 

@@ -1,22 +1,25 @@
 """Settle a group's penalty by cross-validation or from the posterior, and measure held-out error."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from linfit.errors import DataError, UsageError, counted, listed, quoted
-from linfit.estimation import folds
+from linfit.errors import DataError, Note, UsageError, counted, listed, note, quoted, warning
 from linfit.estimation.group_problem import GroupProblem
-from linfit.estimation.paths import Curve
-from linfit.estimation.posterior import Posterior
-from linfit.notes import Note, note, warning
 from linfit.numerics.linalg import Floats
 from linfit.objectives.penalty import Penalty
 from linfit.options.objective import ObjectiveOptions
+
+if TYPE_CHECKING:
+    from linfit.estimation.posterior import Posterior
+    from linfit.estimation.summary_paths import Curve
+
 
 _STILL_FALLING = 0.99  # over the last tenth of the path
 
@@ -44,12 +47,12 @@ class CrossValidation:
     parameter: str | None = None
     rule: str | None = None
     min: PathPoint | None = None
-    one_se: PathPoint | None = None
+    one_se: PathPoint | None = field(default=None, metadata={"key": "1se"})
     path: list[PathPoint] | None = None
     deviance: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tuning:
     """A problem whose penalty is settled, and how it was."""
 
@@ -69,9 +72,11 @@ def tune(problem: GroupProblem, options: ObjectiveOptions, threads: int) -> Tuni
             f"--{options.tuned} cv takes only constraints on single slopes. Give --{options.tuned} a number."
         )
     tuning = _by_posterior(problem, options) if options.bayes else Tuning(problem)
-    return (
-        validate(tuning, folds.SummaryPaths(tuning.problem, options, threads), options) if options.validated else tuning
-    )
+    if not options.validated:
+        return tuning
+    from linfit.estimation import summary_paths
+
+    return validate(tuning, summary_paths.SummaryPaths(tuning.problem, options, threads), options)
 
 
 def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
@@ -102,7 +107,9 @@ def validate(tuning: Tuning, paths: Paths, options: ObjectiveOptions) -> Tuning:
     spreads = curve.errors.std(axis=0, ddof=1) / math.sqrt(len(curve.errors))
     columns = zip(grid, errors.tolist(), spreads.tolist(), np.count_nonzero(curve.slopes, axis=0).tolist(), strict=True)
     path = [_point(*each, by_deviance=problem.loss.rowwise) for each in columns]
-    notes = list(folds.unseen_levels(problem.terms.data))
+    from linfit.estimation import summary_paths
+
+    notes = list(summary_paths.unseen_levels(problem.terms.data))
     if not curve.settled:
         notes.append(warning("the fits to some folds did not converge, so the held-out error is approximate."))
     separated = compress(
@@ -146,5 +153,7 @@ def _point(penalty: float, error: float, std_error: float, nonzero: int, by_devi
 def _by_posterior(problem: GroupProblem, options: ObjectiveOptions) -> Tuning:
     summary = problem.terms.summary
     units = problem.penalty.units_of(summary)
+    from linfit.estimation.posterior import Posterior
+
     found = Posterior.of(summary, problem.terms.intercept, units, options.prior_sd, options.noise_sd)
     return Tuning(replace(problem, penalty=replace(problem.penalty, ridge=found.ridge)), posterior=found)

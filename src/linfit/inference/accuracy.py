@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses.base import Loss
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
+from linfit.objectives.losses import Loss, is_likelihood
 from linfit.summary.summary import Summary
 
-_MOST_SCORES = 1 << 20  # distinct ones; beyond that they are rounded, so that memory stays bounded
+MOST_SCORES = 1 << 20  # distinct ones; beyond that they are rounded, so that memory stays bounded
 _KEPT_BITS = 14
 
 
@@ -41,7 +40,7 @@ class Accuracy:
         return ", ".join(f"{name} {value:.6g}" for name, value in self.figures.items())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ErrorSums:
     """What can be merged of the errors on some rows."""
 
@@ -55,14 +54,14 @@ class ErrorSums:
         """None if no row has both a prediction and a target that the loss takes."""
         errors = np.abs(target - loss.inverse_link(predictor))
         scored = np.isfinite(errors)
-        if isinstance(loss, LikelihoodLoss):
+        if is_likelihood(loss):
             scored &= ~loss.family.invalid(target) & (trials > 0)
         if not scored.any():
             return None
         target = target[scored]
         predictor = predictor[scored]
         rows = np.column_stack([errors[scored], target])
-        if not isinstance(loss, LikelihoodLoss):
+        if not is_likelihood(loss):
             return cls(Summary.of(rows))
         trials = trials[scored]
         sums = cls(Summary.of(rows, trials), float(trials @ loss.at(predictor, target).deviance))
@@ -81,7 +80,7 @@ class ErrorSums:
         if self.classes is None or other.classes is None:
             return sums
         ranking = self.ranking + other.ranking
-        if sum(map(len, ranking)) > 2 * _MOST_SCORES:
+        if sum(map(len, ranking)) > 2 * MOST_SCORES:
             ranking = (_by_score(ranking),)
         return replace(
             sums, classes=(self.classes[0] + other.classes[0], self.classes[1] + other.classes[1]), ranking=ranking
@@ -106,7 +105,7 @@ def _by_score(tables: tuple[Floats, ...]) -> Floats:
     """One table, with a row for each distinct score in rising order."""
     table = np.vstack(tables)
     scores, places = np.unique(table[:, 0], return_inverse=True)
-    if len(scores) > _MOST_SCORES:
+    if len(scores) > MOST_SCORES:
         fractions, exponents = np.frexp(table[:, 0])
         rounded = np.ldexp(np.round(np.ldexp(fractions, _KEPT_BITS)), exponents - _KEPT_BITS)
         scores, places = np.unique(rounded, return_inverse=True)

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.errors import listed, quoted
+from linfit.errors import Note, listed, note, quoted, warning
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.inference.curvature import blamed
-from linfit.notes import Note, note, warning
 from linfit.objectives.problem import Problem
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.solvers import _registry as registry
@@ -76,7 +75,7 @@ def _is_at_rounding_floor(solution: Solution) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Run:
     problem: Problem
     names: Sequence[str]

@@ -8,13 +8,13 @@ from functools import cache
 import numpy as np
 
 from linfit.design.design import Term, distinct, effect_of
-from linfit.errors import listed, quoted
-from linfit.estimation.group_fit import GroupFit
+from linfit.errors import Note, listed, quoted, warning
+from linfit.estimation.solving import GroupFit
 from linfit.estimation.terms import KeptTerms
 from linfit.inference.wald import Estimates
-from linfit.notes import Note, warning
 from linfit.numerics.linalg import Floats
 from linfit.objectives.likelihood import LikelihoodProblem
+from linfit.objectives.problem import has_likelihood
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.summary.rank import dependences
 from linfit.summary.summary import Summary
@@ -42,7 +42,7 @@ def type_two(fit: GroupFit, slopes: Estimates) -> tuple[dict[str, EffectTest], l
     design = data.design
     classical = not covariance.sandwich and fit.instrumentation is None
     variance = covariance.sigma**2 if classical else math.nan
-    if isinstance(fit.problem, LikelihoodProblem) and classical:
+    if has_likelihood(fit.problem) and classical:
         test = _on_kept(fit.terms, _by_likelihood(fit.problem, fit.solution.w))
     elif fit.terms.removed and classical and fit.absorption is None:
         test = _by_refitting(data.summary, design.intercept, variance)

@@ -6,17 +6,71 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit.errors import listed, quoted
-from linfit.estimation.group_fit import GroupFit
-from linfit.inference.covariance import Covariance
-from linfit.inference.estimability import estimable_terms
-from linfit.inference.wald import Estimates, Inferred
-from linfit.notes import Note, warning
-from linfit.numerics.linalg import inverse, lengths, triangle
-from linfit.objectives.certificate import FLOOR
+from linfit.design.design import measured_from
+from linfit.errors import Note, listed, quoted, warning
+from linfit.estimation.solving import GroupFit
+from linfit.estimation.terms import KeptTerms
+from linfit.inference.wald import Covariance, Estimates, Inferred
+from linfit.numerics.linalg import Floats, Mask, inverse, lengths, triangle
+from linfit.objectives.problem import FLOOR
+from linfit.objectives.quadratic import QuadraticProblem
 
+_CANCELLED = 1e-7  # a sum this small, beside the sizes of its parts, is zero
+_CANCELLED_CONSTANT = 1e-11  # the same for the means of dependent columns, which may be timestamps
 _PINNED = 1e-11  # what rounding leaves of the error of an intercept that constraints fix
 _NEGLIGIBLE_GAP = 1e-9
+_FAINT_RIDGE = 1e11  # a condition number
+NEARLY_DEPENDENT = 1000  # a variance inflation factor
+
+
+def estimable_terms(terms: KeptTerms) -> Mask:
+    """For the intercept, or its place, and then for each kept term. A group may lack the level they compare with."""
+    known = np.ones(len(terms.kept) + 1, bool)
+    if terms.removed:
+        known = np.count_nonzero(null_vectors(terms), axis=1)[[0, *(column + 1 for column in terms.kept)]] == 0
+    for place in absent_references(terms):
+        known &= [False, *(not measured_from(place, term, terms.terms) for term in terms.terms)]
+    return known
+
+
+def absent_references(terms: KeptTerms) -> list[int]:
+    """The factors whose terms are measured from another level in this group than in the others."""
+    data = terms.data
+    return [
+        place
+        for place, levels in data.levels.items()
+        if data.usual_references[place] not in levels
+        and len({part for term in data.terms for owner, part in term if owner == place}) < len(levels)
+    ]
+
+
+def estimable(terms: KeptTerms, weights: Floats, centred: bool = False) -> Mask:
+    """For each row of weights on the intercept and on all terms, dropped ones too."""
+    vectors = null_vectors(terms, centred)
+    result: Mask = (np.abs(weights @ vectors) <= _CANCELLED * (np.abs(weights) @ np.abs(vectors))).all(axis=1)
+    return result
+
+
+def null_vectors(terms: KeptTerms, centred: bool = False) -> Floats:
+    """A column for each dependence: a change of the intercept and of all terms that changes no fitted value.
+
+    With `centred`, the terms are the model matrix's own columns, whose polynomials are shifted.
+    """
+    summary = terms.data.summary
+    vectors: Floats = np.zeros((len(summary.mean), len(terms.removed)))
+    for number, dependence in enumerate(terms.removed):
+        vectors[np.array(dependence.others, int) + 1, number] = dependence.weights
+        vectors[dependence.column + 1, number] = -1
+    if not terms.removed:
+        return vectors
+    means = summary.mean[:-1] * terms.intercept
+    spreads = (np.abs(means) + summary.deviation[:-1] * _CANCELLED / _CANCELLED_CONSTANT) @ np.abs(vectors[1:])
+    if centred or not terms.full_basis.polynomials:
+        vectors[0] = -means @ vectors[1:]
+    else:
+        vectors = terms.full_basis.coefficients(vectors)
+    vectors[0] *= terms.intercept & (np.abs(vectors[0]) > _CANCELLED_CONSTANT * spreads)
+    return vectors
 
 
 @dataclass(frozen=True)
@@ -90,3 +144,30 @@ def _error_bounds(fit: GroupFit) -> list[float | None]:
     margin = 2 if problem.loss.rowwise else 1
     bounds: list[float | None] = (margin * math.sqrt(2 * excess) * lengths(reach, axis=1)).tolist()
     return bounds
+
+
+def collinearity_notes(fit: GroupFit) -> Iterator[Note]:
+    scaled = fit.scaled
+    dependent = fit.terms.singular and scaled.summary.count > scaled.size
+    if dependent and scaled.penalty.ridge and scaled.spectrum.condition > _FAINT_RIDGE:
+        yield warning("this penalty is too weak to separate dependent columns from rounding. Raise it.")
+    if not fit.ordinary or fit.instrumentation is not None:
+        return
+    # Powers of a number far from zero are always alike, so it is the shifted ones that decide whether to warn.
+    if (scaled.inverse_factor[int(scaled.intercept) :] ** 2).sum(axis=1).max(initial=0) > NEARLY_DEPENDENT:
+        assert isinstance(scaled, QuadraticProblem)
+        inflation = variance_inflation(fit, scaled.bread)
+        named = np.flatnonzero(inflation >= min(NEARLY_DEPENDENT, inflation.max()))
+        largest = format(inflation.max(), ".0f" if 1e6 <= inflation.max() < 1e10 else ".6g")  # as tables write it
+        yield warning(
+            f"{listed(quoted(fit.terms.names[j]) for j in named)}: nearly dependent on other terms "
+            f"(variance inflated up to {largest} times), so hard to tell apart."
+        )
+
+
+def variance_inflation(fit: GroupFit, bread: Floats) -> Floats:
+    """1/(1 − R²ⱼ) = (XᵀWX)⁻¹ⱼⱼ times column j's sum of squares, which is uncentred without an intercept."""
+    basis = fit.terms.basis
+    summary = basis.unshifted(fit.terms.summary)
+    factor = summary.factor if fit.terms.intercept else summary.about(0 * summary.mean)
+    return (lengths(basis.coefficients(bread)[1:], axis=1) * lengths(factor)[:-1]) ** 2

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from linfit.estimation.terms import KeptTerms
+from linfit.numerics import spectrum
 from linfit.numerics.linalg import Floats, inverse, triangle
-from linfit.objectives import spectrum
+from linfit.numerics.spectrum import Spectrum
 from linfit.objectives.problem import Problem
-from linfit.objectives.spectrum import Spectrum
 from linfit.summary.summary import Summary
 
 _BLAMED = 0.3  # of the largest share in a direction
@@ -37,7 +37,7 @@ class Curvature:
     """The objective's shape on all columns as written, and on the scaled ones that solvers see."""
 
     convexity: str
-    raw: Eigenvalues
+    raw: Eigenvalues = field(metadata={"inline": True})
     scaled: Eigenvalues
     predicted_rate: dict[str, float]
 

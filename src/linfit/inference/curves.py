@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linfit.design.design import in_reading_order
 from linfit.design.encodings import Polynomial
-from linfit.design.ordering import in_reading_order
-from linfit.estimation.group_fit import GroupFit
-from linfit.inference.covariance import Covariance
-from linfit.inference.grids import Grid, Values, typical_rows
-from linfit.inference.wald import Estimates
+from linfit.estimation.solving import GroupFit
+from linfit.inference.means import Grid, Values, typical_rows
+from linfit.inference.wald import Covariance, Estimates
 from linfit.numerics.linalg import Floats
 
 MOST_EFFECTS = 12
@@ -18,13 +17,13 @@ _POINTS = 120
 _MOST_LEVELS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Interval:
     lower: Floats
     upper: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FittedCurve:
     """The fit at some values of one column, in the target's units."""
 

@@ -1,4 +1,4 @@
-"""Check a fit's assumptions on its residuals, in one pass."""
+"""Each row's residual and influence, and the checks of a fit's assumptions on them."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block
+from linfit.design.selection import Selection
 from linfit.errors import listed, quoted
-from linfit.estimation.estimate import Estimate, slack
-from linfit.estimation.group_fit import GroupFit
+from linfit.estimation.estimate import Estimate, Influence, slack
+from linfit.estimation.solving import GroupFit
+from linfit.inference.coefficients import variance_inflation
 from linfit.inference.distributions import chi_squared_tail
-from linfit.numerics.linalg import Floats, lengths
+from linfit.numerics.linalg import Floats, Integers
 from linfit.reading.source import Source
 from linfit.reading.table import Place
+from linfit.solvers._driver import Status
 from linfit.summary.dataset import Dataset
 from linfit.summary.rank import dependences
 from linfit.summary.summary import Summary
@@ -24,6 +27,7 @@ _SIGNIFICANT = 0.05
 _INFLATED = 10
 _INFLUENTIAL = 0.5
 _OVERFITTED = 1.25
+RESIDUAL_COLUMNS = Influence._fields
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Sums(NamedTuple):
     rows: list[Row]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ResidualSums:
     estimate: Estimate
 
@@ -115,14 +119,6 @@ def diagnose(dataset: Dataset, fits: Mapping[str, GroupFit]) -> dict[str, Diagno
     }
     sums = dataset.run(passes, "diagnostics")
     return {label: _diagnostics(fits[label], each, dataset.source) for label, each in sums.items()}
-
-
-def variance_inflation(fit: GroupFit, bread: Floats) -> Floats:
-    """1/(1 − R²ⱼ) = (XᵀWX)⁻¹ⱼⱼ times column j's sum of squares, which is uncentred without an intercept."""
-    basis = fit.terms.basis
-    summary = basis.unshifted(fit.terms.summary)
-    factor = summary.factor if fit.terms.intercept else summary.about(0 * summary.mean)
-    return (lengths(basis.coefficients(bread)[1:], axis=1) * lengths(factor)[:-1]) ** 2
 
 
 def _diagnostics(fit: GroupFit, sums: Sums, source: Source) -> Diagnostics:
@@ -174,3 +170,24 @@ def _breusch_pagan(summary: Summary) -> BreuschPagan:
     total = float(column @ column)
     statistic = summary.count * float(column[:df] @ column[:df]) / total if df and total else math.nan
     return BreuschPagan(statistic, df, chi_squared_tail(statistic, df))
+
+
+class ResidualChunk(NamedTuple):
+    file: str
+    lines: Integers
+    values: Floats  # `RESIDUAL_COLUMNS`, which are NaN in unused rows
+
+
+def residuals(dataset: Dataset, fits: Mapping[str, GroupFit]) -> Iterator[ResidualChunk]:
+    plans = {label: fit.terms.blocks for label, fit in fits.items() if fit.solution.status is not Status.DIVERGED}
+
+    def compute(selection: Selection, blocks: Iterator[tuple[str, Block]]) -> tuple[tuple[int, int], Integers, Floats]:
+        lines = selection.all_lines
+        values = np.full((len(lines), len(RESIDUAL_COLUMNS)), np.nan)
+        for label, block in blocks:
+            values[lines.searchsorted(block.lines)] = np.column_stack(fits[label].estimate.influence(block))
+        return selection.key, lines, values
+
+    for key, lines, values in dataset.stream(plans, compute, "residuals"):
+        name, first = dataset.source.line(Place(key, 0))
+        yield ResidualChunk(name, first + lines, values)

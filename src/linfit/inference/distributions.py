@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
+from linfit.numerics.beta import f_tail, t_quantile
 from linfit.numerics.linalg import Floats
-from linfit.numerics.stacks import take
 
 
 class JointTest(NamedTuple):
@@ -49,16 +48,24 @@ class StudentT(Distribution):
 
     def interval(self, level: float, errors: Floats, root: Floats, noise: Floats | float) -> tuple[Floats, Floats]:
         distinct, places = np.unique(self.df, return_inverse=True)
-        reach = -special.stdtrit(distinct, (1 - level) / 2)[places, None] * errors
+        reach = np.array([t_quantile(df, 1 - level) for df in distinct.tolist()])[places, None] * errors
         return -reach, reach
 
     def p_values(self, statistics: Floats) -> Floats:
+        if statistics.ndim == 1:
+            return np.array([f_tail(t * t, 1, self.df) for t in statistics.tolist()])
+        from scipy import special
+
         result: Floats = 2 * special.stdtr(np.expand_dims(self.df, -1), -np.abs(statistics))
         return result
 
     def test(self, chi_squared: float, df: float) -> JointTest:
         f = chi_squared / (df or math.nan)
-        return JointTest(f, None, take(special.fdtrc(df, self.df, f), ()))
+        if not np.ndim(f):
+            return JointTest(f, None, f_tail(float(f), df, self.df))
+        from scipy import special
+
+        return JointTest(f, None, special.fdtrc(df, self.df, f))
 
 
 @dataclass(frozen=True)
@@ -66,10 +73,14 @@ class Normal(Distribution):
     """For a variance that the model fixes. Joint tests are χ² tests."""
 
     def interval(self, level: float, errors: Floats, root: Floats, noise: Floats | float) -> tuple[Floats, Floats]:
+        from scipy import special
+
         reach = -float(special.ndtri((1 - level) / 2)) * errors
         return -reach, reach
 
     def p_values(self, statistics: Floats) -> Floats:
+        from scipy import special
+
         result: Floats = 2 * special.ndtr(-np.abs(statistics))
         return result
 
@@ -78,4 +89,6 @@ class Normal(Distribution):
 
 
 def chi_squared_tail(statistic: float, df: float) -> float:
+    from scipy import special
+
     return float(special.chdtrc(df, statistic))

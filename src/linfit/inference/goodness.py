@@ -1,29 +1,30 @@
 """How well a model fits: SSE, likelihood, R², information criteria and the overall test."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import singledispatch
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linfit import limits
-from linfit.errors import quoted
+from linfit.errors import Note, note, quoted, warning
 from linfit.estimation.estimate import Estimate
-from linfit.estimation.group_fit import GroupFit
-from linfit.inference.covariance import Covariance
+from linfit.estimation.solving import GroupFit
 from linfit.inference.distributions import JointTest, Normal, StudentT, chi_squared_tail
-from linfit.inference.wald import Estimates
-from linfit.notes import Note, note, warning
+from linfit.inference.wald import Covariance, Estimates
 from linfit.numerics.linalg import Floats
 from linfit.numerics.stacks import take
-from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.squared import Squared
-from linfit.objectives.problem import Problem
+from linfit.objectives.losses import Squared
+from linfit.objectives.problem import Problem, has_likelihood
 from linfit.objectives.quadratic import QuadraticProblem
-from linfit.objectives.robust import RobustProblem
 from linfit.summary.summary import Summary
+
+if TYPE_CHECKING:
+    from linfit.objectives.likelihood import LikelihoodProblem
+
 
 _NO_SPREAD = 1e-15
 _OVERDISPERSED = 1.1
@@ -70,7 +71,11 @@ def total_squares(summary: Summary, intercept: bool) -> Any:
 
 def statistics(fit: GroupFit, slopes: Floats, covariance: Covariance | None, wald: bool) -> Statistics:
     """With `wald`, the test that all slopes are 0 uses the covariance, and not sums of squares."""
-    found = _of_problem(fit.problem, fit, slopes)
+    problem = fit.problem
+    if has_likelihood(problem):
+        found = _likelihood(problem, fit, slopes)
+    else:
+        found = _robust(problem, fit, slopes) if problem.loss.rowwise else _least_squares(problem, fit, slopes)
     return with_wald_test(found, fit.estimate, covariance) if wald and len(slopes) else found
 
 
@@ -104,7 +109,7 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
             f"the target varies {found.dispersion:.3g} times as much as the model allows (overdispersion), so the "
             "errors run too small. Use --se hc1."
         )
-    if isinstance(fit.problem, LikelihoodProblem) and not fit.problem.profile.whole:
+    if has_likelihood(fit.problem) and not fit.problem.profile.whole:
         counts = "events or trials" if fit.problem.loss.family.two_classes else "weighted counts"
         errors = ", and the errors are hc1" if covariance and covariance.kind == "hc1" else ""
         yield note(f"some {counts} are not whole numbers, so there is no likelihood{errors}.")
@@ -123,7 +128,7 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
 def _small_level_notes(fit: GroupFit) -> Iterator[Note]:
     """Each level's effect is then so uncertain that it biases all the others, however many levels there are."""
     data = fit.terms.data
-    if not (isinstance(fit.problem, LikelihoodProblem) and fit.problem.loss.family.two_classes) or fit.terms.shrunk:
+    if not (has_likelihood(fit.problem) and fit.problem.loss.family.two_classes) or fit.terms.shrunk:
         return
     for place, levels in data.levels.items():
         trials = max(data.summary.weight, data.summary.count) / len(levels)
@@ -135,7 +140,7 @@ def _small_level_notes(fit: GroupFit) -> Iterator[Note]:
 
 
 def _weighs_classes(fit: GroupFit) -> bool:
-    binomial = isinstance(fit.problem, LikelihoodProblem) and fit.problem.loss.family.two_classes
+    binomial = has_likelihood(fit.problem) and fit.problem.loss.family.two_classes
     return binomial and fit.terms.data.design.weights is not None and _zeros_and_ones(fit)
 
 
@@ -198,13 +203,7 @@ def of_least_squares(
     return take(found, ())
 
 
-@singledispatch
-def _of_problem(problem: Problem, fit: GroupFit, slopes: Floats) -> Statistics:
-    raise NotImplementedError(type(problem))
-
-
-@_of_problem.register
-def _least_squares(problem: QuadraticProblem, fit: GroupFit, slopes: Floats) -> Statistics:
+def _least_squares(problem: Problem, fit: GroupFit, slopes: Floats) -> Statistics:
     found = of_least_squares(problem.summary, fit.estimate, problem.intercept, slopes, fit.ordinary)
     if fit.absorption is not None:
         whole = fit.absorption.total_squares or math.nan
@@ -217,7 +216,6 @@ def _least_squares(problem: QuadraticProblem, fit: GroupFit, slopes: Floats) -> 
     return found
 
 
-@_of_problem.register
 def _likelihood(problem: LikelihoodProblem, fit: GroupFit, slopes: Floats) -> Statistics:
     """The overall test is the likelihood ratio's. Rows of two classes cannot be overdispersed."""
     w = fit.solution.w
@@ -231,9 +229,11 @@ def _likelihood(problem: LikelihoodProblem, fit: GroupFit, slopes: Floats) -> St
     return _tested(found, Normal().test(chi_squared, found.df_model))
 
 
-@_of_problem.register
-def _robust(problem: RobustProblem, fit: GroupFit, slopes: Floats) -> Statistics:
+def _robust(problem: Problem, fit: GroupFit, slopes: Floats) -> Statistics:
     w = fit.solution.w
+    from linfit.objectives.robust import RobustProblem
+
+    assert isinstance(problem, RobustProblem)
     parameters = problem.size if fit.converged else math.nan
     found = _common(fit.estimate, problem.intercept, slopes, problem.log_likelihood(w), parameters, more=1)
     scale = problem.residual_scale(w) if problem.loss.smooth else None

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from linfit.estimation.posterior import Posterior
-from linfit.inference.covariance import Covariance
 from linfit.inference.distributions import Distribution, JointTest
+from linfit.inference.wald import Covariance
 from linfit.numerics.linalg import Floats, Integers
 
 _ALIKE = 1e-5  # components whose mixture has less skewness and extra kurtosis than this count as one

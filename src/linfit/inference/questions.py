@@ -4,19 +4,67 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from linfit.design.design import INTERCEPT
 from linfit.design.lookup import split_names
-from linfit.errors import DataError, listed, quoted
-from linfit.estimation.group_fit import GroupFit
-from linfit.inference import hypotheses
-from linfit.inference.coefficients import reported
-from linfit.inference.covariance import Covariance, Uncertainty
-from linfit.inference.grids import Grid, reference_grids
-from linfit.inference.hypotheses import Hypothesis
-from linfit.inference.means import MarginalMeans, factor_named, marginal_means
-from linfit.notes import Note, note, warning
-from linfit.options.flag import as_list
-from linfit.options.inference import InferenceOptions
+from linfit.design.statements import statements
+from linfit.design.syntax import Phrase
+from linfit.errors import DataError, Note, listed, note, quoted, warning
+from linfit.estimation.solving import GroupFit
+from linfit.estimation.terms import KeptTerms
+from linfit.inference.coefficients import absent_references, estimable, estimable_terms, reported
+from linfit.inference.means import Grid, MarginalMeans, factor_named, marginal_means, reference_grids
+from linfit.inference.wald import Covariance, Estimates, Uncertainty
 from linfit.summary.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A joint test. One equation also has the estimate of its left side less its right."""
+
+    text: str
+    df: int
+    f: float
+    p_value: float
+    estimate: float
+    std_error: float
+    lower: float
+    upper: float
+    chi_squared: float | None = None  # in place of `f`, for a likelihood fit
+
+
+def test(text: str, terms: KeptTerms, coefficients: Estimates, level: float) -> Hypothesis:
+    """`coefficients` are the reported ones, with a covariance."""
+    phrase = Phrase(text, "--test")
+    equations = statements(phrase, [INTERCEPT if terms.intercept else "", *terms.data.names])
+    if any(each.relation not in (None, "==") for each in equations):
+        raise phrase.fault("a test takes equations, as in a = 0, b = c")
+    weights = np.array([each.weights for each in equations])
+    if np.linalg.matrix_rank(weights / np.abs(weights).max(axis=1, keepdims=True)) < len(weights):
+        raise phrase.fault("one equation repeats or contradicts the others")
+    if not estimable(terms, weights).all():
+        raise DataError(
+            f"--test {quoted(text)} is not estimable: its value depends on which dependent term was dropped. "
+            "Leave out one of the dependent terms, or test something else."
+        )
+    kept = weights[:, [0, *(column + 1 for column in terms.kept)]]
+    if (lacking := absent_references(terms)) and kept[:, ~estimable_terms(terms)].any():
+        reference = quoted(terms.data.usual_references[lacking[0]])
+        raise DataError(f"--test {quoted(text)} is not estimable: these rows lack the reference level {reference}.")
+    found = coefficients.combined(kept, np.array([each.constant for each in equations]))
+    assert found.covariance is not None
+    joint = found.covariance.distribution.test(found.wald(), len(kept))
+    row = found.table(level)[0]
+    single = (row.estimate, row.std_error, row.lower, row.upper) if len(kept) == 1 else (math.nan,) * 4
+    return Hypothesis(text, len(kept), joint.f, joint.p_value, *single, joint.chi_squared)
+
+
+@dataclass(frozen=True)
+class Questions:
+    tests: list[str]
+    means: list[str]
+    level: float
 
 
 @dataclass(frozen=True)
@@ -27,14 +75,12 @@ class Answers:
 
 
 def answer(
-    dataset: Dataset, fits: Mapping[str, GroupFit], uncertainties: Mapping[str, Uncertainty], options: InferenceOptions
+    dataset: Dataset, fits: Mapping[str, GroupFit], uncertainties: Mapping[str, Uncertainty], asked: Questions
 ) -> dict[str, Answers]:
     """A question that only some groups can answer gives the others a warning. One that none can is an error."""
-    flags = options.given("test", "means")
-    if not flags:
-        return {}
+    flags = ["--test"] * bool(asked.tests) + ["--means"] * bool(asked.means)
     design = dataset.design
-    factors = [factor_named(design, name) for name in split_names(options.means, design.text_features)]
+    factors = [factor_named(design, name) for name in split_names(asked.means, design.text_features)]
     grids = reference_grids(dataset, fits) if factors else {}
     found = {}
     errors = []
@@ -44,7 +90,7 @@ def answer(
             found[label] = Answers(notes=[warning(f"{listed(flags)} needs a converged fit with standard errors.")])
             continue
         try:
-            found[label] = _answers(fit, covariance, grids.get(label, {}), factors, options)
+            found[label] = _answers(fit, covariance, grids.get(label, {}), factors, asked)
         except DataError as error:
             errors.append(error)
             found[label] = Answers(notes=[warning(str(error))])
@@ -53,12 +99,10 @@ def answer(
     return found
 
 
-def _answers(
-    fit: GroupFit, covariance: Covariance, grid: Grid, factors: list[str], options: InferenceOptions
-) -> Answers:
+def _answers(fit: GroupFit, covariance: Covariance, grid: Grid, factors: list[str], asked: Questions) -> Answers:
     coefficients = reported(fit, covariance)
-    tests = [hypotheses.test(text, fit.terms, coefficients, options.level) for text in as_list(options.test)]
-    means = {factor: marginal_means(fit, covariance, grid, factor, options.level) for factor in factors}
+    tests = [test(text, fit.terms, coefficients, asked.level) for text in asked.tests]
+    means = {factor: marginal_means(fit, covariance, grid, factor, asked.level) for factor in factors}
     undefined = [f"--test {quoted(each.text)}" for each in tests if math.isnan(each.p_value)]
     for factor, each in means.items():
         if any(math.isnan(row.std_error) for rows in (each.levels, each.pairs) for row in rows.values()):

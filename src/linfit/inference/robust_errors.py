@@ -5,15 +5,14 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from linfit.estimation.group_fit import GroupFit
-from linfit.inference.covariance import Covariance, Uncertainty
+from linfit.errors import warning
+from linfit.estimation.solving import GroupFit
 from linfit.inference.distributions import StudentT
-from linfit.notes import warning
+from linfit.inference.wald import Covariance, Uncertainty
 from linfit.numerics.linalg import Floats, square_root
-from linfit.objectives.losses.huber import Huber
-from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.quantile_gap import QuantileGap
 from linfit.objectives.robust import RobustProblem
+from linfit.objectives.robust_losses import Quantile
 from linfit.objectives.robust_rows import Residuals, weighted_gram
 
 _LEAST_SPACING = 1e-8  # of the target's typical spread
@@ -22,7 +21,12 @@ _CONVERGED_GAP = 1e-10
 _TOO_EXACT = Uncertainty(None, [warning("too many rows are fitted exactly for this loss to have standard errors.")])
 
 
-def huber(loss: Huber, fit: GroupFit) -> Uncertainty:
+def uncertainty(fit: GroupFit) -> Uncertainty:
+    loss = fit.group.loss
+    return _quantile(loss, fit) if isinstance(loss, Quantile) else _huber(fit)
+
+
+def _huber(fit: GroupFit) -> Uncertainty:
     """Huber's corrected form, as in summary.rlm: (κ/m)²·Σψ²/(n − p)·(XᵀX)⁻¹, where m is the mean of ψ′."""
     problem = fit.scaled
     assert isinstance(problem, RobustProblem)
@@ -38,7 +42,7 @@ def huber(loss: Huber, fit: GroupFit) -> Uncertainty:
     return _uncertainty("huber", problem, square_root(variance * np.linalg.inv(residuals.rows.gram)))
 
 
-def quantile(loss: Quantile, fit: GroupFit) -> Uncertainty:
+def _quantile(loss: Quantile, fit: GroupFit) -> Uncertainty:
     """Hendricks and Koenker's sandwich, quantreg's se = "nid", with Hall and Sheather's bandwidth.
 
     Each row's density at its quantile comes from the distance between the fits at q − h and q + h.

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats, lengths
-from linfit.objectives.losses.base import Loss, RobustLoss
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
+from linfit.objectives.losses import Loss, is_likelihood
 from linfit.objectives.problem import Problem
+from linfit.objectives.robust_losses import RobustLoss
 from linfit.objectives.rows import Rows
 
-_MOST_ROWS = 2000  # on which a loss on rows is evaluated
+MOST_ROWS = 2000  # on which a loss on rows is evaluated
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Surface:
     """The objective on a plane through its minimum. A position on it is a pair: the last two coordinates of w.
 
@@ -86,7 +86,7 @@ class Surface:
         return result
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _RowSample:
     """Evenly spaced rows. A `tilt` gives their mean loss the gradient of all rows at the minimum, so that it stays."""
 
@@ -97,7 +97,7 @@ class _RowSample:
 
     @classmethod
     def of(cls, problem: Problem, minimum: Floats) -> "_RowSample":
-        stride = math.ceil(problem.summary.count / _MOST_ROWS)
+        stride = math.ceil(problem.summary.count / MOST_ROWS)
         table = problem.reduce(_EveryNth(stride))
         size = problem.size
         rows = Rows(table, size, table[:, size], table[:, size + 1], table[:, size + 2])
@@ -111,7 +111,7 @@ class _RowSample:
     def mean_loss(self, w: Floats) -> float:
         rows = self.rows
         predictor = rows.predictor(w)
-        if isinstance(self.loss, LikelihoodLoss):
+        if is_likelihood(self.loss):
             total = float(rows.weights @ self.loss.at(predictor, rows.y).deviance) / 2
         else:
             assert isinstance(self.loss, RobustLoss)

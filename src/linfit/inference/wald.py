@@ -2,15 +2,47 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from linfit.inference.covariance import Covariance
+from linfit.errors import Note
+from linfit.estimation.estimate import Estimate
+from linfit.inference.distributions import Distribution, StudentT
 from linfit.numerics.linalg import Floats, back_substitute, diagonal, lengths, triangle
 from linfit.numerics.stacks import take
 
 _SINGULAR = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """root·rootᵀ is the covariance of the centred coefficients."""
+
+    kind: str  # as `std_errors` names it
+    root: Floats
+    distribution: Distribution
+    sigma: float = math.nan  # the noise of a new row of weight 1, if the model has one
+    sandwich: bool = False  # whether it is estimated from the rows' scores
+    floor: Floats | None = None  # of a sandwich: the root of a covariance below which its errors mean nothing
+
+    @classmethod
+    def classical(cls, estimate: Estimate) -> "Covariance":
+        """For noise of one variance, which is estimated."""
+        root = np.expand_dims(estimate.sigma, (-2, -1)) * estimate.bread
+        return cls("classical", root, StudentT(estimate.df), estimate.sigma)
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """A fit's covariance if one is valid, and what there is to say of it."""
+
+    covariance: Covariance | None
+    notes: list[Note] = field(default_factory=list)
+    clusters: dict[str, int] | None = None  # how many each cluster column has
+    lags: int | None = None
+    times_repeat: bool = False  # within one series
+    repaired: bool = False  # whether negative eigenvalues were set to 0
 
 
 @dataclass(frozen=True)
@@ -25,7 +57,7 @@ class Inferred:
     upper: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Estimates:
     """Some estimates and their joint covariance, whose root has a row for each."""
 

@@ -1,4 +1,7 @@
-"""Dense factorisations, of a matrix or of each in a stack. LAPACK is called directly, since wrappers cost time."""
+"""Dense factorisations, of a matrix or of each in a stack.
+
+NumPy serves stacks and small matrices. Larger ones go to SciPy's LAPACK, which is quicker but slow to load.
+"""
 
 from functools import cache
 from typing import Any
@@ -10,11 +13,13 @@ Floats = NDArray[np.floating[Any]]  # always float64, but NumPy's own types ofte
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(float).eps)
+_SMALL_CELLS = 1 << 15
+_SMALL_ROWS = 32
 
 
 def triangle(rows: Floats, overwrite: bool = False) -> Floats:
     """R of rows = QR: upper trapezoidal, with no more rows than columns. Releases the GIL."""
-    if rows.ndim > 2:
+    if rows.ndim > 2 or 0 < rows.size <= _SMALL_CELLS:
         return np.asarray(np.linalg.qr(rows, mode="r"))
     height, width = rows.shape
     if not rows.size:
@@ -33,7 +38,7 @@ def extended(upper: Floats, rows: Floats, triangular: bool) -> Floats:
 
 def inverse(upper: Floats) -> Floats:
     """The inverse of a non-singular upper triangular matrix."""
-    if upper.ndim > 2:
+    if upper.ndim > 2 or _is_small(upper):
         return np.linalg.inv(upper)
     result: Floats = _lapack().dtrtri(upper)[0] if upper.size else upper
     return result
@@ -45,6 +50,11 @@ def back_substitute(upper: Floats, right: Floats, transposed: bool = False) -> F
         return right.copy()
     if upper.ndim > 2:
         return np.linalg.solve(upper.mT if transposed else upper, right[..., None])[..., 0]
+    if _is_small(upper):  # elimination on an upper triangle is back substitution, since it finds no rows to swap
+        solved = (
+            np.linalg.solve(upper.T[::-1, ::-1], right[::-1])[::-1] if transposed else np.linalg.solve(upper, right)
+        )
+        return np.ascontiguousarray(solved)
     result: Floats = _lapack().dtrtrs(upper, right, trans=int(transposed))[0]
     return result
 
@@ -74,9 +84,12 @@ def square_root(symmetric: Floats) -> Floats:
     return result
 
 
+def _is_small(upper: Floats) -> bool:
+    return len(upper) == upper.shape[1] <= _SMALL_ROWS and bool(upper.diagonal().all())
+
+
 @cache
 def _lapack() -> Any:
-    """Loaded on first use, so that a command that factors nothing starts without SciPy."""
     from scipy.linalg import lapack
 
     return lapack

@@ -10,7 +10,7 @@ from linfit.numerics.linalg import Floats, Integers, back_substitute, lengths, t
 _FAINT = 1e4  # a column this many times as long as its √ridge would lose digits in the change of basis
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RowSpace:
     """The problem ½|Aw − t|² + ½ Σ ridge·w², on the few directions of w that can change Aw.
 

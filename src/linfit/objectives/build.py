@@ -1,17 +1,32 @@
-"""Make the problem that suits a loss."""
+"""Make the loss that a name stands for, and the problem that suits it. Each kind is loaded only if it is used."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from linfit.objectives.constraints import Constraint
-from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.losses.base import Loss, RobustLoss
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
+from linfit.objectives.losses import Loss, Squared, is_likelihood
 from linfit.objectives.penalty import Penalty
 from linfit.objectives.problem import Problem
-from linfit.objectives.quadratic import QuadraticProblem
-from linfit.objectives.robust import RobustProblem
-from linfit.objectives.row_quadratic import RowQuadraticProblem
+from linfit.objectives.quadratic import QuadraticProblem, RowQuadraticProblem
+from linfit.options.objective import LIKELIHOODS
 from linfit.summary.summary import Summary
+
+
+def loss_named(name: str, quantile: float | None = None) -> Loss:
+    if name in LIKELIHOODS:
+        from linfit.objectives import links
+        from linfit.objectives.likelihood_loss import LikelihoodLoss
+
+        family, link = LIKELIHOODS[name]
+        kind = getattr(import_module(f"linfit.objectives.families.{family}"), family.capitalize())
+        return LikelihoodLoss(name, kind(), getattr(links, link.capitalize())())
+    if name == "squared":
+        return Squared()
+    from linfit.objectives import robust_losses
+
+    kind = getattr(robust_losses, name.capitalize())
+    loss: Loss = kind() if quantile is None else kind(quantile)
+    return loss
 
 
 def problem_for(
@@ -28,9 +43,16 @@ def problem_for(
 
     A problem whose `on_rows` is true must still be given its rows.
     """
-    if isinstance(loss, LikelihoodLoss):
+    if is_likelihood(loss):
+        from linfit.objectives.likelihood import LikelihoodProblem
+
         return LikelihoodProblem(loss, summary, intercept, penalty, constraints, textbook, singular)
-    if isinstance(loss, RobustLoss):
+    if loss.rowwise:
+        from linfit.objectives.robust_losses import RobustLoss
+
+        assert isinstance(loss, RobustLoss)
+        from linfit.objectives.robust import RobustProblem
+
         return RobustProblem(summary, intercept, loss)
     kind = RowQuadraticProblem if on_rows else QuadraticProblem
     return kind(summary, intercept, penalty, constraints, textbook, singular)

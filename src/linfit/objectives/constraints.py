@@ -14,7 +14,7 @@ _SPILL = 1e-4  # times SLACK: the share of the largest coordinate that rounding 
 SLACK = 1e-9  # a constraint binds, or counts as met, within this share of the sizes of its two sides
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Constraint:
     """weights·[intercept, slopes] (sense) bound, in the columns' own units.
 
@@ -56,7 +56,7 @@ def renumbered(constraints: Sequence[Constraint], kept: Sequence[int], width: in
     return [each for each in found if each.weights.any()]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bounds:
     """The constraints on single slopes, in the columns' own units. An equality is two bounds."""
 
@@ -93,7 +93,7 @@ class Bounds:
             raise _infeasible(self.constraints[owner] for owner in self.owners[tightest])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Region:
     """The set rows·w ≥ floors. Each row comes from the constraint `owners` names, times `signs`."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from linfit.numerics.linalg import Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Coordinates:
     """A point w fits (y − target_origin)/target_scale by w·[1, (x − origin)/scale]; the 1 is only for an intercept.
 

@@ -8,12 +8,11 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block
 from linfit.numerics.linalg import Floats, Mask, back_substitute, inverse, lengths, triangle
-from linfit.objectives.certificate import Certificate
 from linfit.objectives.constraints import Constraint
-from linfit.objectives.expansion import Expansion
-from linfit.objectives.likelihood_gap import NEWTON_GAP, LikelihoodGap, Minimum
+from linfit.objectives.likelihood_gap import LikelihoodGap, Minimum
+from linfit.objectives.likelihood_loss import LikelihoodLoss
 from linfit.objectives.likelihood_passes import (
     Detail,
     Evaluation,
@@ -24,20 +23,23 @@ from linfit.objectives.likelihood_passes import (
     Sums,
     likelihood_rows,
     likelihood_table,
+    null_level,
 )
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
 from linfit.objectives.meter import Work, count_passes
-from linfit.objectives.null_model import null_level
 from linfit.objectives.penalty import Penalty
-from linfit.objectives.problem import Problem
-from linfit.objectives.row_store import RowStore
+from linfit.objectives.problem import NEWTON_GAP, Certificate, Expansion, NoMinimum, Problem
+from linfit.objectives.row_store import RowStore, SpillStore
 from linfit.objectives.rows import Encoder, RowPass, Rows, WithoutFold
 from linfit.summary.summary import Summary
 
-Result = TypeVar("Result")
-
 _REFEREE_GAP = 1e-18
 _MOST_INFLATION = 1e5  # of a variance; beyond it, a Gram matrix leaves fewer than ten good digits
+_STRIDE = 20
+LEAST_SAMPLE = 5000
+_ROWS_PER_TERM = 100
+_MOST_SAMPLE_BYTES = 32 << 20
+_SAMPLE_GAP = 1e-5
+Result = TypeVar("Result")
 
 
 class _Evaluated(NamedTuple):
@@ -282,3 +284,22 @@ def _accurate_factor(hessian: Floats) -> Floats | None:
         return None
     inflation = hessian.diagonal() * lengths(inverse(factor), axis=1) ** 2
     return factor if inflation.max(initial=0) <= _MOST_INFLATION else None
+
+
+def sample_fit(problem: LikelihoodProblem) -> Floats | None:
+    """The fit to every twentieth row or fewer, if the rows are at hand and so many that this saves passes."""
+    if not problem.has_rows or problem.singular:
+        return None
+    count = problem.summary.count
+    stride = max(_STRIDE, count * problem.rows.width * 8 // _MOST_SAMPLE_BYTES + 1)
+    if count // stride < max(LEAST_SAMPLE, _ROWS_PER_TERM * problem.size):
+        return None
+    store = RowStore(SpillStore(2 * _MOST_SAMPLE_BYTES), mixed=False)
+    store.append(np.concatenate([table[::stride].copy() for table in problem.rows.segments()]))
+    store.seal()
+    count_passes(1 / stride)
+    try:
+        w, settled = problem.on_sample(store).minimum(gap=_SAMPLE_GAP)
+    except NoMinimum:  # a rare level can be separated in the sample alone
+        return None
+    return w if settled else None

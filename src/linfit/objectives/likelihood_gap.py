@@ -16,27 +16,19 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from linfit.numerics.linalg import Floats, triangle
-from linfit.objectives.certificate import FLOOR, ROUNDING, Certificate, NoMinimum
-from linfit.objectives.expansion import Expansion
-from linfit.objectives.newton import NewtonStep, damped_iterates, newton_step
+from linfit.objectives.newton_steps import NewtonStep, damped_iterates, newton_step
+from linfit.objectives.problem import FLOOR, ROUNDING, Certificate, Expansion, NoMinimum, only_rounding_is_left
 from linfit.objectives.separation import SeparationSearch
 
 if TYPE_CHECKING:
     from linfit.objectives.likelihood import LikelihoodProblem
 
-NEWTON_GAP = 1e-22  # leaves about eleven digits in the coefficients, and costs Newton's method at most one more step
 _LARGEST_MOVE = 0.5  # ν; it is at least 1 if there is no minimum
 _NEAR = 0.01  # a move of the predictors within which an expansion bounds f to 1%
 _SMALL_GAIN = 1e-12  # of the null model's loss
 _MOST_ITERATIONS = 200
 _SUSPECT_ITERATIONS = 8
 _FLAT = 1e-4  # of the root of the usual curvature
-_QUADRATIC_GAP = 1e-9  # below it, each of Newton's steps gains many digits
-
-
-def only_rounding_is_left(earlier_gap: float, gap: float) -> bool:
-    """Of two iterates of Newton's method in a row."""
-    return earlier_gap <= gap <= _QUADRATIC_GAP
 
 
 class _Best(NamedTuple):

@@ -1,20 +1,25 @@
 """The passes over the rows that a likelihood fit makes. Each is a map and merge that can be pickled."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from linfit.design.block import Block, Pass
+from linfit.design.blocks import Block, Pass
 from linfit.numerics.linalg import Floats, triangle
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
+from linfit.objectives.likelihood_loss import LikelihoodLoss
 from linfit.objectives.rows import Encoder, RowPass, Rows
-
-Result = TypeVar("Result")
+from linfit.summary.summary import Summary
 
 _ROUNDED = 1e-3  # by which a count may be off, when it comes from a share of a few digits
 _LEAST_CURVATURE = 1e-12  # of a row's derivative, where that is divided by the curvature's root
+_SETTLED = 1e-9  # an error in the level enters the deviance as its square
+_MOST_PASSES = 100
+_LONGEST_STEP = 5
+Result = TypeVar("Result")
 
 
 class Reducer(Protocol):
@@ -132,7 +137,7 @@ class Sums(NamedTuple):
     second_order: Floats  # XᵀWVX, or [U | z] with UᵀU equal to that and Uᵀz the gradient, or nothing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evaluation:
     loss: LikelihoodLoss
     w: Floats
@@ -169,7 +174,7 @@ class Evaluation:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Misfit:
     """Σ weight·(y − μ)², and Pearson's χ²."""
 
@@ -188,3 +193,44 @@ class Misfit:
 def _shortened(rows: Floats) -> Floats:
     """Rows with the same sums of squares and products, and no more of them than columns."""
     return triangle(rows, overwrite=True) if len(rows) > rows.shape[1] else rows
+
+
+def null_level(
+    loss: LikelihoodLoss, summary: Summary, profile: Profile, reduce: Callable[[LevelPass], Floats]
+) -> float:
+    """The intercept at which the fitted means average the target's mean, by Newton's method on the link's scale.
+
+    That takes one step under a log link, and none without an offset. Under a link that is not canonical, an offset
+    makes it only a start.
+    """
+    link = loss.link
+    goal = float(link.predictor(summary.mean[-1:].clip(*loss.family.mean_range))[0])
+    if not math.isfinite(goal):  # every target is at one end of the range, which no intercept reaches
+        return 0.0
+
+    def to_the_mean(level: float) -> float:
+        mean, slope, _, _ = reduce(LevelPass(loss, level))[:, None] / summary.count
+        average = link.predictor(mean)
+        return float(((goal - average) * np.exp(link.logs(average)[2]) / slope)[0])
+
+    def to_the_minimum(level: float) -> float:
+        _, _, derivative, curvature = reduce(LevelPass(loss, level))
+        return float(np.clip(-derivative / curvature, -_LONGEST_STEP, _LONGEST_STEP))
+
+    low, high = goal - profile.greatest_offset, goal - profile.least_offset
+    level = _root(to_the_mean, low, low, high)
+    return level if loss.canonical or low == high else _root(to_the_minimum, level, -math.inf, math.inf)
+
+
+@np.errstate(all="ignore")
+def _root(newton_step: Callable[[float], float], level: float, low: float, high: float) -> float:
+    """Bisection keeps the steps safe."""
+    for _ in range(_MOST_PASSES):
+        if high - low <= _SETTLED:
+            break
+        step = newton_step(level)
+        if abs(step) <= _SETTLED:
+            return level + step
+        low, high = (level, high) if step > 0 or (math.isnan(step) and level < 0) else (low, level)
+        level = level + step if low < level + step < high else (low + high) / 2
+    return level

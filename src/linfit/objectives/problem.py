@@ -1,27 +1,96 @@
 """The objective that solvers see, whatever its loss."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
 
 from linfit import limits
 from linfit.errors import DataError
-from linfit.numerics.linalg import Floats, inverse, lengths, triangle
+from linfit.numerics.linalg import EPSILON, Floats, inverse, lengths, triangle
 from linfit.numerics.row_space import RowSpace
-from linfit.objectives.certificate import Certificate
+from linfit.numerics.spectrum import Spectrum
 from linfit.objectives.constraints import Bounds, Constraint, Region
 from linfit.objectives.coordinates import Coordinates
-from linfit.objectives.expansion import Expansion
-from linfit.objectives.losses.base import Loss
+from linfit.objectives.losses import Loss, is_likelihood
 from linfit.objectives.meter import set_up
 from linfit.objectives.penalty import Penalty
 from linfit.objectives.rows import RowAccess
-from linfit.objectives.spectrum import Spectrum
 from linfit.summary.summary import Summary
+
+_QUADRATIC_GAP = 1e-9  # below it, each of Newton's steps gains many digits
+
+NEWTON_GAP = 1e-22  # leaves about eleven digits in the coefficients, and costs Newton's method at most one more step
+
+if TYPE_CHECKING:
+    from linfit.objectives.likelihood import LikelihoodProblem
+
+
+FLOOR = 1e-10  # an exact fit has f* = 0, so gaps are relative to at least this share of f with no slopes
+ROUNDING = 4 * EPSILON
+
+
+class Certificate(NamedTuple):
+    """The objective's value at a point, and an upper bound on its gap (f − f*)/f*."""
+
+    value: float
+    gap: float
+    exact: bool  # the excess is no more than rounding would cause
+    least: float = 0.0  # a lower bound on f*, if it can tighten the gaps of earlier points
+
+
+class NoMinimum(Exception):
+    """Raised by a referee that has proved that the objective falls for ever along some direction."""
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """After a move d from w, the smooth part has changed by about zᵀAd + ½|Ad|², and by the change in ½ Σ ridge·w².
+
+    A is the `matrix` and z the `scaled_gradient`. A is a triangle that holds the ridge too, unless the problem is
+    singular or has more terms than rows. Only in that last case is a `ridge` kept apart.
+    """
+
+    w: Floats
+    matrix: Floats
+    scaled_gradient: Floats
+    ridge: Floats | None = None
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.matrix).all())
+
+    @property
+    def is_invertible_triangle(self) -> bool:
+        return self.ridge is None and len(self.matrix) == len(self.w) and bool(self.matrix.diagonal().all())
+
+    @property
+    def diagonal(self) -> Floats:
+        """What the Hessian has beyond AᵀA."""
+        return np.zeros(len(self.w)) if self.ridge is None else self.ridge
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self.scaled_gradient @ self.matrix + self.diagonal * self.w
+
+    @cached_property
+    def factor(self) -> Floats:
+        """U such that UᵀU is the Hessian."""
+        return self.matrix if self.ridge is None else triangle(np.vstack([self.matrix, np.diag(np.sqrt(self.ridge))]))
+
+    @property
+    def hessian(self) -> Floats:
+        return self.matrix.T @ self.matrix + np.diag(self.diagonal)
+
+    def curvature_along(self, move: Floats) -> float:
+        image = self.matrix @ move
+        return float(image @ image + (self.diagonal * move) @ move)
 
 
 class Squares(NamedTuple):
@@ -243,3 +312,12 @@ class Problem(RowAccess, ABC):
                 f"{terms:,} terms are past the limit of {limits.TERMS:,} for constraints on several terms and "
                 "solvers that need the whole Hessian. Use --ridge or --lasso, with the default solver."
             )
+
+
+def has_likelihood(problem: Problem) -> TypeGuard[LikelihoodProblem]:
+    return is_likelihood(problem.loss)
+
+
+def only_rounding_is_left(earlier_gap: float, gap: float) -> bool:
+    """Of two iterates of Newton's method in a row."""
+    return earlier_gap <= gap <= _QUADRATIC_GAP

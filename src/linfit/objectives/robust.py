@@ -1,22 +1,18 @@
 """Absolute, quantile and Huber losses: objectives that need the rows themselves."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from linfit.design.block import Block
-from linfit.numerics.linalg import EPSILON, Floats, back_substitute
-from linfit.objectives import huber_gap
-from linfit.objectives.certificate import Certificate
-from linfit.objectives.expansion import Expansion
-from linfit.objectives.losses.base import RobustLoss
-from linfit.objectives.losses.huber import HUBER_K, Huber
-from linfit.objectives.losses.quantile import Quantile
+from linfit.design.blocks import Block
+from linfit.numerics.linalg import EPSILON, Floats, back_substitute, lengths
 from linfit.objectives.meter import Work
-from linfit.objectives.problem import Problem
+from linfit.objectives.problem import FLOOR, ROUNDING, Certificate, Expansion, Problem
 from linfit.objectives.quantile_gap import QuantileGap
+from linfit.objectives.robust_losses import HUBER_K, Huber, Quantile, RobustLoss
 from linfit.objectives.robust_rows import LEAST_SCALE, NOISE_MARGIN, Residuals, WeightedRows
 from linfit.objectives.row_store import RowStore, SpillStore
 from linfit.objectives.rows import Rows
@@ -25,6 +21,8 @@ from linfit.summary.summary import Summary
 _MOST_TARGETS = 500_000  # that are looked at to centre and scale the target
 _FEW_TARGETS = 4
 _OUTLIER_CURVATURE = 1e-4  # in place of 0, so that a term whose rows are all outliers still has a Newton step
+_OUTLYING = 100  # times the typical residual
+_FLAT = 1e-12
 
 
 class RobustProblem(Problem):
@@ -139,7 +137,7 @@ class RobustProblem(Problem):
     def certify(self, w: Floats, dual: Floats | None = None) -> Certificate:
         residuals, loss = self._at(w)
         if isinstance(loss, Huber):
-            return huber_gap.certify(loss, residuals, self.noise(w))
+            return certify(loss, residuals, self.noise(w))
         return self.quantile_gap.certify(residuals, self.noise(w), dual)
 
     def _at(self, w: Floats) -> tuple[Residuals, RobustLoss]:
@@ -171,3 +169,40 @@ def _typical_spread(y: Floats, origin: float) -> float:
     if len(others) <= _FEW_TARGETS:
         return min(float(others.min()), abs(origin) or 1.0)
     return float(np.quantile(others, 0.25, method="lower"))
+
+
+def certify(loss: Huber, residuals: Residuals, noise: float) -> Certificate:
+    """The duality gap, with outliers drawn in. A point is exact if only rounding is left in its estimating equations.
+
+    Drawing them in leaves the minimiser where it is, and stops one of them from hiding all other rows' share of the
+    gap. The dual point is the scores, projected on to Xᵀd = 0 and shrunk into their range. `noise` is the rounding
+    error in a residual, and sets the least gap that can be proved.
+    """
+    rows = residuals.rows
+    value = residuals.mean(loss.total)
+    if not math.isfinite(value):
+        return Certificate(value, math.inf, False)
+    gram, imbalance = residuals.normal_equations(loss.curvature, loss.score)
+    move = np.linalg.lstsq(gram, imbalance, rcond=_FLAT)[0]
+    # Moving only the rows that curve makes the gap second-order in the error, where those rows can do it alone.
+    allowed = ROUNDING * (loss.edge * rows.count + lengths(gram) @ np.abs(move))
+    only_curved = np.linalg.norm(gram @ move - imbalance) <= allowed
+    if not only_curved:
+        move = np.linalg.solve(rows.gram, imbalance)
+    reach = max(_OUTLYING * loss.edge / HUBER_K, 1)
+
+    def duals() -> Iterator[tuple[Floats, Floats]]:
+        for x, each in residuals.with_rows():
+            change = (x @ move) * (loss.curvature(each) if only_curved else 1)
+            yield each.clip(-reach, reach), loss.score(each) - change
+
+    shrinkage = max(1.0, *(float(np.abs(dual).max()) / loss.edge for _, dual in duals()))
+    sums = [
+        (loss.total(tamed), loss.duality_gap(loss.score(tamed), dual / shrinkage, tamed)) for tamed, dual in duals()
+    ]
+    tamed_value, excess = np.sum(sums, axis=0) / rows.count
+    excess = max(min(excess, tamed_value), noise * min(noise / 2, loss.edge))
+    exact = bool(np.linalg.norm(imbalance) <= NOISE_MARGIN * (noise + EPSILON * loss.edge) * rows.count)
+    fits_every_row = exact and value <= (NOISE_MARGIN * noise) ** 2
+    yardstick = 1.0 if fits_every_row else max(tamed_value - excess, FLOOR / 2)  # 1 is the typical spread of y
+    return Certificate(value, float(excess / yardstick), exact)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from linfit.numerics.linalg import Floats, lengths
-from linfit.numerics.selection import MOST_HELD, quantile_of
+from linfit.numerics.quantiles import MOST_HELD, quantile_of
 from linfit.objectives.meter import count_passes
 from linfit.objectives.row_store import RowStore, SpillStore
 

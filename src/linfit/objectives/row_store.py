@@ -12,9 +12,9 @@ from linfit.errors import DataError
 from linfit.numerics.linalg import Floats, Integers
 from linfit.reading.threads import in_order
 
-_SEGMENT_BYTES = 8 << 20
-_LOAD_BYTES = 8 << 20
-_LEAST_SLICE_BYTES = 32 << 10  # reading less than this from a segment at a time wastes the disk
+SEGMENT_BYTES = 8 << 20
+LOAD_BYTES = 8 << 20
+LEAST_SLICE_BYTES = 32 << 10  # reading less than this from a segment at a time wastes the disk
 
 
 class SpillStore:
@@ -57,7 +57,7 @@ class SpillStore:
             self._file.close()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Load:
     """Rows in the order in which to visit them, and a number for each that is the same in every epoch."""
 
@@ -91,7 +91,7 @@ class RowStore:
         self.count += len(rows)
         self.width = rows.shape[1]
         self._waiting.append(rows)
-        if sum(each.nbytes for each in self._waiting) >= _SEGMENT_BYTES:
+        if sum(each.nbytes for each in self._waiting) >= SEGMENT_BYTES:
             self.seal()
 
     def seal(self) -> None:
@@ -130,7 +130,7 @@ class RowStore:
         if len(self._segments) == 1:
             yield self._load([0], [self.count], random)
             return
-        size = max(_LOAD_BYTES, _LEAST_SLICE_BYTES * len(self._segments))
+        size = max(LOAD_BYTES, LEAST_SLICE_BYTES * len(self._segments))
         loads = -(-self.count * self.width * 8 // size)
         turns = np.array([random.permutation(loads) for _ in self._segments])
         heights = np.array([segment.height for segment in self._segments])
@@ -142,7 +142,7 @@ class RowStore:
             return self._load(starts.tolist(), stops.tolist(), np.random.default_rng(seeds[place]))
 
         # Small loads are gathered on another thread while the last one is visited.
-        ahead = self.threads > 1 and size == _LOAD_BYTES
+        ahead = self.threads > 1 and size == LOAD_BYTES
         yield from in_order(load, range(loads), 1) if ahead else map(load, range(loads))
 
     def _load(self, starts: list[int], stops: list[int], random: np.random.Generator) -> Load:

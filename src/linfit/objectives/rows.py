@@ -7,10 +7,10 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from linfit.design.block import Block
+from linfit.design.blocks import Block
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.objectives.coordinates import Coordinates
-from linfit.objectives.losses.base import Loss
+from linfit.objectives.losses import Loss
 from linfit.objectives.meter import count_passes, set_up
 from linfit.objectives.row_store import RowStore, SpillStore
 from linfit.reading.threads import in_order
@@ -22,7 +22,7 @@ _CACHED_CELLS = 200_000  # a block of this many numbers, and a weighted copy of 
 _LEAST_BLOCK_ROWS = 512
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
     """Some rows, whose linear predictor is x·w + offset. The weights of all of a problem's rows average 1."""
 
@@ -56,7 +56,7 @@ class RowPass(Protocol[Result]):
     def merge(self, first: Result, second: Result) -> Result: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Rows for a stochastic solver. `index` numbers them from 0, the same way in every epoch."""
 
@@ -73,7 +73,7 @@ class Batch:
         return self.rows.weights * self.loss.derivative(self.rows.predictor(w), self.rows.y)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Gradient:
     loss: Loss
     w: Floats
@@ -85,7 +85,7 @@ class _Gradient:
         return first + second
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _RowCurvature:
     loss: Loss
     w: Floats
@@ -98,7 +98,7 @@ class _RowCurvature:
         return max(first, second)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Reach:
     points: Floats
 
@@ -124,7 +124,7 @@ class WithoutFold(Generic[Result]):
         return self.row_pass.merge(first, second)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoder:
     """Writes a block as a table [x, y, weight] in a problem's coordinates."""
 

@@ -9,13 +9,15 @@ That projection is a least squares problem with bounds. It is solved for a few r
 rows that its answer violates until there are none.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats, Integers, Mask, lengths
-from linfit.objectives.losses.likelihood_loss import LikelihoodLoss
+from linfit.objectives.likelihood_loss import LikelihoodLoss
 from linfit.objectives.rows import Rows
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ _TIE = 1e-13  # an overlap this small, beside the numbers as they were written, 
 _LOOSEST_TIE = 1e-9
 _CLEAR = 100  # times a tie
 _ADDED_ROWS = 100  # in each pass, and two more for each coefficient
+_MOST_SUMS = 5
+_UNUSED = 1e-9  # of a direction of length 1
 
 
 def _sides(loss: LikelihoodLoss, y: Floats) -> Floats:
@@ -73,7 +77,7 @@ class _Violations(NamedTuple):
     widest: float  # the greatest margin of any row
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _ViolationsPass:
     """The rows that a direction of length 1 violates most. Of equal rows, one is enough."""
 
@@ -107,7 +111,7 @@ class _ViolationsPass:
 class SeparationSearch:
     """Finds separating directions among chosen coordinates. The rows that one search collects serve the next."""
 
-    def __init__(self, problem: "LikelihoodProblem") -> None:
+    def __init__(self, problem: LikelihoodProblem) -> None:
         self._problem = problem
         self._may_rise = (problem.ridge == 0) & (problem.lasso == 0) & np.isinf(problem.upper)
         self._may_fall = (problem.ridge == 0) & (problem.lasso == 0) & np.isinf(problem.lower)
@@ -158,7 +162,7 @@ class SeparationSearch:
 
     def _projected(self, vector: Floats, among: Mask) -> Floats:
         """On the cone of the rows collected so far. A lasso on their multipliers forgives each of them a tie."""
-        from linfit.numerics.active_set import minimise
+        from linfit.numerics.lasso import minimise
 
         count = len(self._rows)
         if not count or not vector.any():
@@ -169,3 +173,55 @@ class SeparationSearch:
         projection = np.zeros(len(vector))
         projection[among] = -nearest.residual
         return projection
+
+
+@dataclass(frozen=True)
+class Separation:
+    """Columns are counted as in the summary, without the intercept, which may always take part.
+
+    There are none if the intercept is enough, because every target is at the same end of its range.
+    """
+
+    alone: tuple[int, ...]  # each separates the data by itself
+    together: tuple[tuple[int, ...], ...]  # a weighted sum of each set does, and needs all of the set
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted({*self.alone, *(column for each in self.together for column in each)})
+
+
+def separation(problem: LikelihoodProblem) -> Separation | None:
+    """Ask after every run, whatever its status. It costs nothing if the run has proved that the minimum exists."""
+    if problem.has_minimum():
+        return None
+    search = SeparationSearch(problem)
+    first = int(problem.intercept)
+    intercept = np.arange(problem.size) < first
+    if search.direction(intercept) is not None:
+        return Separation((), ())
+    alone = search.alone
+    left = search.free & ~alone
+    together: list[tuple[int, ...]] = []
+    while len(together) < _MOST_SUMS and (direction := search.direction(left)) is not None:
+        needed = _needed(search, direction, intercept)
+        together.append(tuple((np.flatnonzero(needed) - first).tolist()))
+        left &= ~needed
+    return Separation(tuple((np.flatnonzero(alone) - first).tolist()), tuple(together))
+
+
+def _needed(search: SeparationSearch, direction: Floats, intercept: Mask) -> Mask:
+    """Slopes that separate the data, of which none can be spared. The least used are tried first, many at a time."""
+    kept = (np.abs(direction) > _UNUSED) & ~intercept
+    untried = [int(each) for each in np.argsort(np.abs(direction)) if kept[each]]
+    at_once = max(len(untried) // 2, 1)
+    while untried:
+        fewer = kept.copy()
+        fewer[untried[:at_once]] = False
+        if search.direction(fewer | intercept) is not None:
+            kept = fewer
+            del untried[:at_once]
+        elif at_once == 1:
+            del untried[0]
+        else:
+            at_once //= 2
+    return kept

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from linfit.options.fitting import Settings
+from linfit.options.fit_options import Settings
 from linfit.options.flag import POSITIVE, Flag, between
 from linfit.options.reading import Texts
 

@@ -24,7 +24,7 @@ from linfit.reading.watch import Watch
 SPAN_CHUNKS = 32
 _USUAL_CHUNK_BYTES = 2 << 20  # a span of larger chunks has fewer of them
 _SPANS_PER_THREAD = 4  # submitted ahead of their turn
-_CONNECT_SECONDS = 5
+CONNECT_SECONDS = 5
 _WORKER_SECONDS = 15  # how long a cluster may have no workers
 
 
@@ -51,13 +51,13 @@ class DaskExecutor:
         try:
             with warnings.catch_warnings(action="ignore"):
                 scheduler = self._start_workers(distributed, jobs) if address == "local" else address
-                self._client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+                self._client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             self.close()
             raise DataError(
                 f"cannot reach a Dask scheduler at {address} ({error}). Check the address, or use --scheduler local."
             ) from None
-        self._opened.callback(self._client.close, timeout=_CONNECT_SECONDS)
+        self._opened.callback(self._client.close, timeout=CONNECT_SECONDS)
 
     def close(self) -> None:
         with suppress(Exception):  # a scheduler that has died cannot say goodbye, and is already reported

@@ -7,15 +7,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from linfit import limits
-from linfit.errors import DataError, listed, pasteable, quoted
-from linfit.notes import Note, note
+from linfit.errors import DataError, Note, listed, note, pasteable, quoted
 from linfit.numerics.linalg import Integers
 from linfit.reading import arrays
-from linfit.reading.column import Column
-from linfit.reading.complaints import uncalculated
-from linfit.reading.spelling import LEVEL_MARKERS, NUMBER, UNCALCULATED, folded
+from linfit.reading.column import LEVEL_MARKERS, NUMBER, UNCALCULATED, Column, folded
 from linfit.reading.table import RowFault
-from linfit.reading.values import Levels
+from linfit.reading.values import Levels, uncalculated
 
 _CODE = re.compile(r"[A-Z]{2,5}")
 _CODE_LIKE_NA = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")

@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
 from linfit.reading.arrays import Array
-from linfit.reading.column import PERCENT, Column
-from linfit.reading.spelling import CURRENCIES, NUMBER, SPACES
+from linfit.reading.column import CURRENCIES, NUMBER, PERCENT, SPACES, Column
 
 _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity|nan))$"
 _LOOSE = re.compile(

@@ -1,19 +1,22 @@
-"""Open an input as the kind of part that its first bytes show."""
+"""Open each input, or each file of a folder, as the kind of part that its first bytes show."""
 
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
+from pathlib import PurePath
 from typing import Any
+from urllib.parse import unquote
 
-from linfit.errors import DataError, UsageError, listed
+from linfit.errors import DataError, UsageError, listed, note, without_secrets
 from linfit.files import identity, local_path
-from linfit.notes import note
 from linfit.options.reading import Reading
-from linfit.reading import folders
-from linfit.reading.spelling import matches
-from linfit.reading.streams import Origin
+from linfit.reading import remote
+from linfit.reading.column import matches
+from linfit.reading.streams import Origin, failing
 from linfit.reading.table import Part
 from linfit.reading.text.part import TextPart
 
@@ -29,17 +32,18 @@ _STATISTICAL = {  # by the names of pyreadstat's readers
     "por": rb".{40}ASCII SPSS PORT FILE",
 }
 _SKIPPING = ("skip_rows", "skip_after_header", "skip_footer", "no_header", "header")
-
 Opened = tuple[Part, Collection[str]]  # a part, and the options of `Reading.LAYOUT` that it heeds
+_TRANSACTION_LOGS = {"_delta_log", ".hoodie"}
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str]) -> list[Part]:
     """Each input is a path, `-`, a URL, an `Origin` or a DataFrame."""
     inputs = [local_path(each) if isinstance(each, str) else each for each in inputs]
-    depth = folders.shared_depth([each for each in inputs if isinstance(each, str)])
+    depth = shared_depth([each for each in inputs if isinstance(each, str)])
     found = [each for given in inputs for each in (_origins(given) if isinstance(given, str | Origin) else [given])]
     origins = [each for each in found if isinstance(each, Origin)]
-    folders.check_no_log(origin.location for origin in origins if _PARQUET.match(origin.magic) and not origin.spool)
+    check_no_log(origin.location for origin in origins if _PARQUET.match(origin.magic) and not origin.spool)
     repeats = _repeats(origins)
     opened: list[Opened] = []
     for each in found:
@@ -78,7 +82,7 @@ def _origins(given: str | Origin) -> Iterator[Origin]:
     if isinstance(given, Origin):
         yield given
         return
-    files = folders.files_in(given)
+    files = files_in(given)
     if files is None:
         yield Origin(given)
         return
@@ -120,10 +124,8 @@ def _open(origin: Origin, reading: Reading, hints: Collection[str], depth: int) 
 
 def _partitions(origin: Origin, hints: Collection[str], depth: int) -> Mapping[str, str]:
     """A folder such as `year=2024` that lies above all the inputs is a column only if the user asks for it."""
-    below = folders.partitions(origin.location, depth)
-    return {
-        key: value for key, value in folders.partitions(origin.location).items() if key in below or matches(key, hints)
-    }
+    below = partitions(origin.location, depth)
+    return {key: value for key, value in partitions(origin.location).items() if key in below or matches(key, hints)}
 
 
 def _open_workbook(origin: Origin, reading: Reading, hints: Collection[str]) -> Part:
@@ -134,3 +136,68 @@ def _open_workbook(origin: Origin, reading: Reading, hints: Collection[str]) -> 
     part = TextPart(text, replace(reading, delimiter=",", decimal=decimal, encoding=None), hints, sheet=True)
     part.notes += notes
     return part
+
+
+def files_in(name: str) -> list[str] | None:
+    """The data files anywhere under a folder, in order. None if it is no folder."""
+    if name == "-" or remote.is_web(name):
+        return None
+    if remote.is_url(name):
+        with failing(name), remote.translated_errors():
+            system, folder = remote.file_system(name)
+            if not system.isdir(folder):
+                return None
+            inside = [PurePath(path).relative_to(folder) for path in system.find(folder)]
+    elif os.path.isdir(name):
+        with failing(name):
+            walk = os.walk(name, onerror=_raise, followlinks=True)
+            inside = [PurePath(folder, file).relative_to(name) for folder, _, files in walk for file in files]
+    else:
+        return None
+    if any(_TRANSACTION_LOGS.intersection(path.parts) for path in [PurePath(name), *inside]):
+        raise _has_a_log(name)
+    return [os.path.join(name, path) for path in sorted(inside) if not any(map(_hidden, path.parts))]
+
+
+def check_no_log(files: Iterable[str]) -> None:
+    """Refuse Parquet files that lie within a table with a transaction log, however they were named."""
+    folders: dict[tuple[Any, str], None] = {}
+    for file in files:
+        if not remote.is_web(file):
+            system, path = remote.file_system(file) if remote.is_url(file) else (os.path, os.path.realpath(file))
+            folders |= {(system, folder.as_posix()): None for folder in PurePath(path).parents[:-1]}
+    for system, folder in folders:
+        with suppress(OSError), remote.translated_errors():  # a folder higher up may be closed to this user
+            if any(system.exists(f"{folder}/{log}") for log in _TRANSACTION_LOGS):
+                raise _has_a_log(folder)
+
+
+def _has_a_log(folder: str) -> DataError:
+    return DataError(
+        f"{folder} is a Delta or Hudi table: it has a transaction log, so its files may hold deleted rows. "
+        "Export the table first."
+    )
+
+
+def shared_depth(names: Sequence[str]) -> int:
+    """How many leading folders these paths have in common."""
+    levels = zip(*map(_steps, names), strict=False)
+    return len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+
+
+def partitions(name: str, depth: int = 0) -> dict[str, str]:
+    """The columns that a file's folders stand for, as `year=2024/` does, below the first `depth` of them."""
+    pairs = (folder.partition("=") for folder in _steps(name)[depth:-1])
+    return {unquote(key): "" if value == _NO_VALUE else unquote(value) for key, sign, value in pairs if key and sign}
+
+
+def _steps(name: str) -> list[str]:
+    return list(PurePath(without_secrets(name) if remote.is_url(name) else os.path.abspath(name)).parts)
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith((".", "_")) and "=" not in name
+
+
+def _raise(error: OSError) -> None:
+    raise error

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from linfit.errors import DataError
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays, dates
+from linfit.reading.column import MISSING_NUMBERS, NUMBER
 from linfit.reading.column_sample import ColumnSample as ColumnSample
 from linfit.reading.numbers import with_decimal_points
 from linfit.reading.source import Source
-from linfit.reading.spelling import MISSING_NUMBERS, NUMBER
 from linfit.reading.table import Declaration, Request, RowFilter, Table
 from linfit.reading.values import Column, numbers_of
 

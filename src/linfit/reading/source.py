@@ -7,15 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from linfit.errors import DataError, listed, pasteable, quoted, suggestion
-from linfit.notes import Note
+from linfit.errors import DataError, Note, listed, pasteable, quoted, suggestion
 from linfit.options.reading import Reading
-from linfit.reading.column import Column
-from linfit.reading.column_options import ColumnOptions
+from linfit.reading.column import Column, matches, tidy
 from linfit.reading.doubtful_levels import check_mentions
-from linfit.reading.header import Header
+from linfit.reading.header import ColumnOptions, Header
 from linfit.reading.parts import open_parts
-from linfit.reading.spelling import matches, tidy
 from linfit.reading.table import Declaration, Key, Piece, Place, Receipt, Request, Result, RowFilter, Table
 from linfit.reading.table import Job as Job
 from linfit.reading.text.part import TextPart

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from linfit.notes import Note
+from linfit.errors import Note
 from linfit.numerics.linalg import Integers
 from linfit.reading import arrays
 from linfit.reading.arrays import Array
+from linfit.reading.decimals import Decimals
 from linfit.reading.streams import Origin
-from linfit.reading.text.decimals import Decimals
 
 if TYPE_CHECKING:
     from linfit.reading.watch import Sighting, Watch

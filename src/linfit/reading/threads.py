@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from typing import TypeVar
 
-_LARGE_BLOCK = 30 << 20
+LARGE_BLOCK = 30 << 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,7 +22,7 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
         return
     from threadpoolctl import threadpool_limits
 
-    bytes(_LARGE_BLOCK)  # once glibc has freed a block this large, it reuses chunks' memory and stops remapping it
+    bytes(LARGE_BLOCK)  # once glibc has freed a block this large, it reuses chunks' memory and stops remapping it
     queue = chain((first.pop(0) for _ in range(len(first))), queue)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,3 +65,6 @@ class Figures:
 def printable(text: str) -> str:
     """Spell out characters that a terminal or a typesetter would obey."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+Blocks = Iterator[Table | Facts | Paragraph]

@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 
 from linfit.numerics.linalg import EPSILON, Floats, inverse
+from linfit.numerics.spectrum import Spectrum
 from linfit.objectives.meter import counting_eigenvalues
 from linfit.objectives.problem import Problem
-from linfit.objectives.spectrum import Spectrum
 from linfit.solvers._solver import Breakdown, Step
 
 _MARGIN = 1.5  # L is taken this many times larger than it is measured, and steps are tuned afresh if it moves so far

@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit.numerics.compiled import callback, compiled
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses.base import Derivative, Loss
+from linfit.objectives.losses import Derivative, Loss
 from linfit.objectives.rows import Rows
 
 # update(w, gradient, state, rate, constants, t) changes w and the two rows of state in place.

@@ -4,20 +4,43 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from linfit.errors import UsageError
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
-from linfit.options.solving import BatchSize, Decay, LearningRate
+from linfit.options.flag import Flag
+from linfit.options.solver_options import BatchSize, Decay, LearningRate
 from linfit.solvers._curvature import Curvature, tuned
 from linfit.solvers._epochs import Update, batch_loop, compiled_derivative, compiled_update, loop_arguments
-from linfit.solvers._schedule import Schedule, check_decay, decayed, default_decay
+from linfit.solvers._solution import room_for_updates
 from linfit.solvers._solver import SMOOTH_LOSSES, Convergence, Solver, Step
-from linfit.solvers._trace import room_for_updates
 
+Schedule = Annotated[str | None, Flag("Solver", "Step sizes.", choices=("constant", "decay"))]
+# With η/(1 + d·k), an error that shrank by the share c in the first iteration falls like k^(−c/d).
+_DECAY_ORDER = 10
+_STOCHASTIC_ORDER = 2  # the noise is in proportion to η, so η should fall as fast as the bias allows
+_FASTEST_DECAY = 0.5
 _AVERAGING = 6  # epoch k enters the average with a weight that grows like k⁶, so the start is forgotten
+
+
+def default_decay(progress: float, stochastic: bool = False) -> float:
+    """d, where `progress` is the share of the slowest error that the first iteration removes."""
+    if stochastic:
+        return min(progress / _STOCHASTIC_ORDER, _FASTEST_DECAY)
+    return min(progress, 1) / _DECAY_ORDER
+
+
+def decayed(rate: float, decay: float, done: int) -> float:
+    """η/(1 + d·k)."""
+    return rate / (1 + decay * done)
+
+
+def check_decay(schedule: str | None, decay: float | None) -> None:
+    if decay is not None and schedule not in (None, "decay"):
+        raise UsageError(f"--schedule {schedule} has no decay. Drop --decay or --schedule.")
 
 
 class Plan(NamedTuple):

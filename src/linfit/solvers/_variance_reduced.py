@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses.base import Loss
+from linfit.objectives.losses import Loss
 from linfit.objectives.problem import Problem
 from linfit.objectives.rows import Rows
-from linfit.options.solving import LearningRate
+from linfit.options.solver_options import LearningRate
 from linfit.solvers._curvature import Curvature, tuned
 from linfit.solvers._epochs import compiled_derivative, corrected_loop, loop_arguments
+from linfit.solvers._solution import room_for_updates
 from linfit.solvers._solver import SMOOTH_LOSSES, Convergence, Solver, Step
-from linfit.solvers._trace import room_for_updates
 
 
 class CorrectedSteps:

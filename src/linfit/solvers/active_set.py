@@ -20,15 +20,13 @@ class ActiveSet(Solver):
     rank = 35
 
     def prepare(self, problem: Problem) -> None:
-        import linfit.numerics.active_set  # noqa: F401
+        import linfit.numerics.lasso  # noqa: F401
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
         """A point that the next one barely improves is passed over, lest a run stop there, just short of exact."""
-        from linfit.numerics import active_set
+        from linfit.numerics import lasso
 
-        search = active_set.ActiveSet(
-            problem.matrix, problem.target, problem.ridge, problem.lower, problem.upper, start
-        )
+        search = lasso.ActiveSet(problem.matrix, problem.target, problem.ridge, problem.lower, problem.upper, start)
         tiny = _TINY * float(problem.target @ problem.target)
         w = last_step = start
         value = problem.value(start)

@@ -10,11 +10,11 @@ import numpy as np
 
 from linfit.errors import UsageError
 from linfit.numerics.linalg import Floats
-from linfit.objectives.newton import longest_rate
+from linfit.objectives.newton_steps import longest_rate
 from linfit.objectives.problem import Problem
-from linfit.options.solving import Decay, LearningRate, Schedule
+from linfit.options.solver_options import Decay, LearningRate, Schedule
 from linfit.solvers._curvature import Curvature, tuned
-from linfit.solvers._schedule import check_decay, decayed, default_decay
+from linfit.solvers._first_order import check_decay, decayed, default_decay
 from linfit.solvers._solver import SMOOTH_LOSSES, Breakdown, Convergence, Solver, Step
 
 _LONGER = 1.25  # each backtracking search starts from this many times the last step

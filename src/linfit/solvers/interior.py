@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.central_path import iterates
-from linfit.objectives.folding import is_worth_folding
-from linfit.objectives.losses.quantile import Quantile
 from linfit.objectives.problem import Problem
+from linfit.objectives.quantile_gap import is_worth_folding
+from linfit.objectives.quantile_program import iterates
 from linfit.objectives.robust import RobustProblem
+from linfit.objectives.robust_losses import Quantile
 from linfit.solvers._solver import Convergence, Solver, Step
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.newton import backtrack, longest_rate, toward
+from linfit.objectives.newton_steps import backtrack, longest_rate, toward
 from linfit.objectives.problem import Problem
 from linfit.options.flag import Flag, between
 from linfit.solvers._solver import SMOOTH_LOSSES, Breakdown, Solver, Step

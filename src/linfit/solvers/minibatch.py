@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from linfit.objectives.problem import Problem
-from linfit.options.solving import BatchSize
+from linfit.options.solver_options import BatchSize
 from linfit.solvers.sgd import StochasticGradient
 
 _USUAL = 32

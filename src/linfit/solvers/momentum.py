@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
-from linfit.options.solving import MomentumWeight
+from linfit.options.solver_options import MomentumWeight
 from linfit.solvers._curvature import Curvature
 from linfit.solvers._first_order import Batched, Plan
 

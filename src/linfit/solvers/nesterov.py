@@ -7,10 +7,9 @@ from itertools import count
 
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
-from linfit.options.solving import MomentumWeight
+from linfit.options.solver_options import MomentumWeight
 from linfit.solvers._curvature import Curvature
-from linfit.solvers._first_order import Batched, Plan
-from linfit.solvers._schedule import decayed
+from linfit.solvers._first_order import Batched, Plan, decayed
 from linfit.solvers._solver import SMOOTH_LOSSES, Step
 
 _USUAL = 0.9

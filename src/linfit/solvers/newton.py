@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.objectives.likelihood import LikelihoodProblem
-from linfit.objectives.likelihood_parts import sample_fit
-from linfit.objectives.newton import newton_iterates
-from linfit.objectives.problem import Problem
+from linfit.objectives.likelihood import LikelihoodProblem, sample_fit
+from linfit.objectives.newton_steps import newton_iterates
+from linfit.objectives.problem import Problem, has_likelihood
 from linfit.solvers._solver import SMOOTH_LOSSES, Breakdown, Convergence, Solver, Step
 
 
@@ -27,7 +26,7 @@ class Newton(Solver):
         return Convergence.SUPERLINEAR
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        if isinstance(problem, LikelihoodProblem) and not (problem.textbook or start.any()):
+        if has_likelihood(problem) and not (problem.textbook or start.any()):
             near = sample_fit(problem)
             if near is not None and _is_better(problem, near):
                 start = near

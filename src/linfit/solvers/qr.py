@@ -24,7 +24,7 @@ class QR(Solver):
             columns, target, point = problem.squares
             yield Step(point(back_substitute(*_reduced(columns, target))))
         elif "constraints" not in problem.needs:
-            from linfit.numerics.active_set import minimise
+            from linfit.numerics.lasso import minimise
 
             penalties = (problem.ridge, problem.lasso)
             yield Step(minimise(problem.matrix, problem.target, *penalties, problem.lower, problem.upper, start).w)

@@ -9,8 +9,8 @@ import numpy as np
 
 from linfit.numerics.linalg import EPSILON, Floats
 from linfit.objectives.problem import Problem
-from linfit.options.solving import LearningRate
-from linfit.solvers._schedule import Schedule
+from linfit.options.solver_options import LearningRate
+from linfit.solvers._first_order import Schedule
 from linfit.solvers._solver import ALL_LOSSES, Convergence, Solver, Step
 
 _FIRST_DISTANCE = 0.25  # that the first step moves the linear predictor, in root mean square

@@ -6,23 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from linfit.design import shifts
-from linfit.design.block import Block, Pass
-from linfit.design.design import Design, Term
-from linfit.design.folds import ColumnFolds, Folds, RandomFolds
-from linfit.design.learning import LearningJob, Lessons
-from linfit.design.ordering import in_reading_order
-from linfit.design.passes import BlockMaker, BlockPlan, GroupPasses
+from linfit.design.blocks import Block, BlockMaker, BlockPlan, GroupPasses, Pass
+from linfit.design.design import Design, Term, in_reading_order
+from linfit.design.learning import ColumnFolds, Folds, LearningJob, Lessons, RandomFolds, shifted, unshifted
 from linfit.design.planning import Plan
-from linfit.design.row_reader import RowReader
-from linfit.design.selection import Selection, Selector
-from linfit.errors import DataError
-from linfit.notes import Note
+from linfit.design.selection import RowReader, Selection, Selector
+from linfit.errors import DataError, Note
 from linfit.numerics.linalg import Floats
 from linfit.reading.source import Source
 from linfit.summary import remarks
-from linfit.summary.counts import RowCounts
-from linfit.summary.extents import GroupExtent
+from linfit.summary.extents import GroupExtent, RowCounts
 from linfit.summary.first_pass import DataSummary, SummaryJob, TargetRule
 from linfit.summary.summary import Summary
 
@@ -47,7 +40,7 @@ class Needs:
     most_bytes: int = _LEARNING_ROWS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GroupData:
     """One group's rows, as the summary of all its terms and the target."""
 
@@ -73,7 +66,7 @@ class GroupData:
         return _levels_by_factor(self.design, self.extent)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     plan: Plan
     reader: RowReader
@@ -83,7 +76,7 @@ class Dataset:
     @classmethod
     def read(cls, source: Source, plan: Plan, needs: Needs) -> "Dataset":
         """Learn what the design needs to, and then summarise the rows."""
-        design = shifts.shifted(plan.design, source, plan.where) if needs.shifted else plan.design
+        design = shifted(plan.design, source, plan.where) if needs.shifted else plan.design
         if source.watch.labels is not None:
             source.watch = replace(source.watch, summed=[design.columns[name] for name in design.numbers[:2]])
         learning = LearningJob(design, needs.random_folds is not None, needs.seed)
@@ -117,7 +110,7 @@ class Dataset:
 
     def unshifted(self) -> "Dataset":
         """Summarised again, on plain powers."""
-        return self._summarised(self.plan, self.reader, replace(self.job, design=shifts.unshifted(self.design)))
+        return self._summarised(self.plan, self.reader, replace(self.job, design=unshifted(self.design)))
 
     @property
     def design(self) -> Design:

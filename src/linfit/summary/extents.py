@@ -10,15 +10,32 @@ from linfit.design.design import ONLY_GROUP
 from linfit.design.selection import Selection, starts_of
 from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.values import Levels
-from linfit.summary.counts import RowCounts
-from linfit.summary.level_index import LevelIndex, sorted_by
-from linfit.summary.level_names import taken, with_room
+from linfit.summary.levels import LevelIndex, sorted_by, taken, with_room
 
 # The columns of counts. A row that is read is counted in just one.
 _USED, _MISSING, _ZERO_WEIGHT, _FILTERED, _HELD_OUT = range(5)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class RowCounts:
+    """`read` is the sum of the others. The last four are None where they do not apply."""
+
+    read: int = 0
+    used: int = 0
+    missing: int = 0
+    zero_weight: int = 0
+    filtered: int | None = None
+    held_out: int | None = None
+    singletons: int | None = None
+    totals: int | None = None
+
+    @property
+    def kept(self) -> int:
+        """By the conditions, of those that are no totals."""
+        return self.read - (self.filtered or 0) - (self.held_out or 0) - (self.totals or 0)
+
+
+@dataclass(frozen=True, eq=False)
 class GroupExtent:
     """Of one group."""
 

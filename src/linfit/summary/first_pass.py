@@ -13,7 +13,7 @@ import numpy as np
 from linfit import limits
 from linfit.design.design import Design, Term
 from linfit.design.encodings import NumericEncoding, Part
-from linfit.design.folds import Folds
+from linfit.design.learning import Folds
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import Selection
 from linfit.errors import DataError, quoted
@@ -21,9 +21,8 @@ from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.numerics.stacks import take
 from linfit.reading.table import RowFault
 from linfit.reading.values import Column, Levels
-from linfit.summary.counts import RowCounts
-from linfit.summary.extents import Extents
-from linfit.summary.groups import FinishedSummaries, GroupedSummaries
+from linfit.summary.accumulation import FinishedSummaries, GroupedSummaries
+from linfit.summary.extents import Extents, RowCounts
 from linfit.summary.screening import Screen
 from linfit.summary.summary import Summary
 

@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 from linfit.design.conditions import no_row_meets
 from linfit.design.design import Design
-from linfit.errors import DataError, counted, listed, pasteable, quoted, suggestion
-from linfit.notes import Note, note, warning
+from linfit.errors import DataError, Note, counted, listed, note, pasteable, quoted, suggestion, warning
 from linfit.reading import arrays
+from linfit.reading.column import NUMBER
 from linfit.reading.doubtful_levels import check_spellings
 from linfit.reading.numbers import mostly_quantities
 from linfit.reading.source import Source
-from linfit.reading.spelling import NUMBER
 from linfit.summary.first_pass import DataSummary
 
 _MANY_NUMBERS = 10

@@ -35,7 +35,7 @@ _CODES = {
 _YEAR_2040 = 25_567  # in days. From here on, a year of two digits is likelier to lie a century earlier
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Screen:
     """For each numeric column, the usual codes that lie at its ends in the used rows, and its range without them."""
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, extended, lengths, triangle
-from linfit.summary.centring import centre
+from linfit.numerics.linalg import Floats, Integers, extended, lengths, triangle
 
 _LARGE = 64  # columns, from which it pays to make use of a factor's shape
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Summary:
     """Means of [X y], and a factor R with RᵀR = Σ wᵢ(zᵢ − mean)(zᵢ − mean)ᵀ. The target is last.
 
@@ -97,3 +96,32 @@ def _triangle(rows: Floats) -> Floats:
     upper: Floats = (rows.T @ rotation).T
     upper[:, :height] = corner
     return upper
+
+
+@dataclass(frozen=True, eq=False)
+class Means:
+    """Each is anchor + offset, so that differences of large means (timestamps) stay exact."""
+
+    anchor: Floats
+    offset: Floats
+
+
+def centre(rows: Floats, weights: Floats | None, starts: Integers) -> Means:
+    """Overwrite each row z with √w·(z − the mean of its run), and give the means of the runs.
+
+    Rows that are themselves means, weighted by their totals, become a factor of the scatter between them.
+    """
+    counts = np.diff(starts, append=len(rows))
+    totals = counts if weights is None else np.add.reduceat(weights, starts)
+    columns = rows.T
+
+    def remove_means() -> Floats:
+        means: Floats = np.add.reduceat(columns if weights is None else columns * weights, starts, axis=1) / totals
+        np.subtract(columns, means if len(starts) == 1 else np.repeat(means, counts, axis=1), out=columns)
+        return means.T
+
+    anchor = remove_means()
+    offset = remove_means()
+    if weights is not None:
+        columns *= np.sqrt(weights)
+    return Means(anchor, offset)

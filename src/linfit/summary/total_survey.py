@@ -11,10 +11,9 @@ import numpy as np
 from linfit.errors import DataError
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
-from linfit.reading.column import Column
+from linfit.reading.column import Column, tidy
 from linfit.reading.sample import sample_if_any
 from linfit.reading.source import CHUNK_BYTES, Source
-from linfit.reading.spelling import tidy
 from linfit.reading.table import Request, Table
 from linfit.reading.values import levels_of, numbers_of
 from linfit.reading.watch import MEAN_WORDS, SUM_WORDS, label_cells
@@ -30,7 +29,7 @@ _KEPT_ROWS = 200  # of each label
 Label = tuple[str, str]  # a column, and its text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     part: int
     number: int  # among all rows

@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linfit.estimation.absorption.degrees_of_freedom import Rank
+from linfit.estimation.absorption.equations import ReducedSystem, solve
 from linfit.estimation.absorption.fixed_effects import ConnectedSets, FixedEffects
-from linfit.estimation.absorption.iteration import solve
-from linfit.estimation.absorption.rank import Rank
-from linfit.estimation.absorption.reduced import ReducedSystem
-from linfit.estimation.absorption.singletons import without_singletons
-from linfit.estimation.absorption.totals import COUNT, WEIGHT, FactorTotals, Tabulation
+from linfit.estimation.absorption.tabulation import COUNT, WEIGHT, FactorTotals, Tabulation, without_singletons
 from linfit.numerics.linalg import Floats, Integers, Mask
-from linfit.summary.level_index import Factor, LevelIndex, locate
-from linfit.summary.level_sums import sums_by_code
+from linfit.summary.levels import Factor, LevelIndex, locate, sums_by_code
 from linfit.summary.rank import DEPENDENT
 
 # What an iteration may leave of a column that the effects explain wholly, as a share of its length about the origin.
@@ -21,7 +18,7 @@ _UNSOLVED = 1e-9
 _DOUBTFUL = 1e4  # a demeaned column that is within this factor of that has too few certain digits
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ColumnEffects:
     """The least squares fit of each column on the factors: its origin plus one effect for each factor.
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from linfit.numerics.linalg import Floats, Integers, Mask
-from linfit.summary.level_index import UNSEEN, Factor, LevelIndex
+from linfit.summary.levels import UNSEEN, Factor, LevelIndex
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ConnectedSets:
     """Two factors whose levels fall into several sets, with no row that joins one set to another.
 
@@ -27,7 +27,7 @@ class ConnectedSets:
         return int(self.first_sets.max()) + 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FixedEffects:
     """A prediction is x·slopes plus one effect for each factor.
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from linfit.numerics.linalg import Floats, Mask
 from linfit.objectives.links import Link
-from linfit.objectives.losses.base import Derivative
+from linfit.objectives.losses import Derivative
+
+_LARGE = 200
 
 
 @dataclass(frozen=True)
@@ -62,3 +64,14 @@ class Family(ABC):
         """The targets that break the `requirement`."""
         least, greatest = self.mean_range
         return (y < least) | (y > greatest)
+
+
+def stirling_remainder(counts: Floats) -> Floats:
+    """log n! − (n log n − n), for any n of 0 or more. For large n that difference cancels, so its series is used."""
+    from scipy.special import gammaln, xlogy
+
+    remainder: Floats = gammaln(counts + 1) - xlogy(counts, counts) + counts
+    large = counts >= _LARGE
+    reciprocal = 1 / counts[large]
+    remainder[large] = np.log(2 * np.pi / reciprocal) / 2 + reciprocal / 12 - reciprocal**3 / 360
+    return remainder

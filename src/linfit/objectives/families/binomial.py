@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.numerics.factorials import stirling_remainder
 from linfit.numerics.linalg import Floats
-from linfit.objectives.families import Family
+from linfit.objectives.families import Family, stirling_remainder
 from linfit.objectives.links import Logit
 
 

@@ -1,25 +1,184 @@
-"""Parse one chunk of delimited text into Arrow columns, with the line of every row."""
+"""Check one chunk of delimited text, and parse it into Arrow columns."""
 
 import codecs
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from linfit.notes import note
-from linfit.numerics.linalg import Mask
+from linfit import limits
+from linfit.errors import counted, note
+from linfit.numerics.linalg import Integers, Mask
 from linfit.reading import arrays
-from linfit.reading.spelling import MISSING_NUMBERS
-from linfit.reading.table import Key, Request, Table
-from linfit.reading.text.chunk import ChunkText
+from linfit.reading.column import MISSING_NUMBERS, NUMBER
+from linfit.reading.table import Key, Request, RowFault, Table
 from linfit.reading.text.dialect import Dialect
+from linfit.reading.text.margins import RowShape
+from linfit.reading.text.records import CR, LF, SPACE, TAB, WIDE_SPACE, Quoting, is_one_of, split_records
 
+NOT_UTF8 = "this is not UTF-8 text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+TOO_LONG = f"this line is longer than the limit of {limits.LINE_BYTES >> 20} MB."
+_BLANK = b' \t\r\n"\x1a'
 _TYPES = {"number": pa.float64(), "level": pa.dictionary(pa.int32(), pa.string()), "text": pa.string()}
 _MANY_COLUMNS = 1000
-_COLUMNS_AT_ONCE = 10_000  # Arrow needs several kB for each column that it converts
+COLUMNS_AT_ONCE = 10_000  # Arrow needs several kB for each column that it converts
 _REMARKS = note("ignored the remarks that some rows have past the last named column.")
+
+
+class ChunkText:
+    """Whole records of valid UTF-8, each ending in LF or CR LF, with a separator of one byte."""
+
+    def __init__(self, data: bytes, separator: str) -> None:
+        _check_bytes(data)
+        self.separator = separator
+        self.lost_remarks = False  # whether text past the last column was taken out
+        self._take(data if data.endswith(b"\n") else data + b"\n")
+        if self.has_quotes:
+            self._check_quotes()
+        if self.quoting.indents:
+            self._take(np.delete(self.quoting.codes, np.concatenate(self.quoting.indents)).tobytes())
+        if b"\r" in self.data:
+            self._mend_line_ends()
+        if separator[0] == " ":
+            self._separate_by_tabs()
+
+    @property
+    def has_quotes(self) -> bool:
+        return len(self.quoting.edges) > 0
+
+    @cached_property
+    def edges(self) -> Integers:
+        """Record i is data[edges[i]:edges[i + 1]]."""
+        return np.append(0, self.quoting.bare(LF) + 1)
+
+    @property
+    def lines(self) -> Integers:
+        """The line on which each record starts."""
+        return self._breaks.searchsorted(self.edges[:-1])
+
+    @property
+    def line_count(self) -> int:
+        return len(self._breaks)
+
+    def record(self, row: int) -> bytes:
+        return self.data[self.edges[row] : self.edges[row + 1]]
+
+    def is_blank(self, text: bytes) -> bool:
+        return not text.strip(_BLANK + self.separator.encode())
+
+    def squared(self, shape: RowShape, sheet: bool) -> "ChunkText":
+        """Without blank fields or remarks past the last column. Any other misfit is a fault.
+
+        A remark follows a row of figures, or lies in fields that every row has. A number there may have slipped
+        sideways, except in a sheet.
+        """
+        columns, fields = shape.columns, shape.fields
+        marks = self.quoting.bare(ord(self.separator))
+        firsts = marks.searchsorted(self.edges)
+        counts = np.diff(firsts) + 1
+        kept: list[bytes] = []
+        done = 0
+        lost_remarks = False
+        for row in np.flatnonzero(counts != columns).tolist():
+            count = int(counts[row])
+            end = int(marks[firsts[row] + columns - 1] if count > columns else self.edges[row])
+            rest = self.data[end : self.edges[row + 1]]
+            if not self.is_blank(rest):
+                spare = columns < count == fields and (sheet or self._has_words(rest))
+                if not (spare or (count > columns and shape.ends_in_remark(self._cells(row)))):
+                    raise RowFault(row if sheet else self.lines[row], _misfit(count, columns))
+                lost_remarks = True
+            breaks = 1 if sheet else rest.count(b"\n")  # so that later rows keep their lines
+            kept += [self.data[done:end], b"\n" * breaks]
+            done = int(self.edges[row + 1])
+        if not kept:
+            return self
+        squared = ChunkText(b"".join([*kept, self.data[done:]]), self.separator)
+        squared.lost_remarks = lost_remarks
+        return squared
+
+    def check_dittos(self, fields: int) -> None:
+        """Two cells that hold only a quote would enclose whole rows."""
+        if not self.has_quotes:
+            return
+        separator = self.separator.encode()
+        pairs = self.quoting.edges.reshape(-1, 2)
+        inner_ends = self.quoting.codes[pairs + np.array([1, -1])]
+        for start, end in pairs[is_one_of(inner_ends, b"\r\n" + separator).all(axis=1)].tolist():
+            if 0 < self.data.count(separator, start, end) == (fields - 1) * self.data.count(b"\n", start, end):
+                message = 'a cell holds only a quote ("). If it is a ditto mark, write the value out.'
+                raise RowFault(self.data.count(b"\n", 0, start), message)
+
+    @cached_property
+    def _breaks(self) -> Integers:
+        return self.quoting.find(LF)
+
+    def _take(self, data: bytes) -> None:
+        self.data = data
+        self.quoting = Quoting(data, self.separator)
+
+    def _cells(self, row: int) -> list[str]:
+        return split_records([self.record(row).decode()], self.separator)[0].cells
+
+    def _has_words(self, text: bytes) -> bool:
+        cells = (cell.strip(_BLANK).decode() for cell in text.split(self.separator.encode()))
+        return any(cell and not NUMBER.fullmatch(cell) for cell in cells)
+
+    def _check_quotes(self) -> None:
+        """A stray quote would swallow the lines up to the next one."""
+        quoting = self.quoting
+        edges = quoting.edges
+        breaks = quoting.find(LF)
+        swallowed = edges.searchsorted(breaks[quoting.inside(breaks)])
+        closers = swallowed[swallowed < len(edges)]
+        stray = closers[~is_one_of(quoting.codes[edges[closers] + 1], _BLANK + self.separator.encode())]
+        if len(stray) or quoting.unclosed:
+            opener = edges[stray[0] - 1] if len(stray) else edges[-1]
+            message = 'a field opens a quote (") that it does not close. Remove it, or close it.'
+            raise RowFault(breaks.searchsorted(opener), message)
+
+    def _mend_line_ends(self) -> None:
+        """A lone CR ends a line, and so does CR CR LF."""
+        codes = self.quoting.codes
+        returns = self.quoting.bare(CR)
+        lone = returns[codes[returns + 1] != LF]
+        if len(lone):
+            doubled = (codes[lone + 1] == CR) & (codes.take(lone + 2, mode="clip") == LF)
+            codes = codes.copy()
+            codes[lone] = LF
+            self._take(np.delete(codes, lone[doubled]).tobytes())
+
+    def _separate_by_tabs(self) -> None:
+        """Each run of spaces between two cells becomes one tab. Those at the ends of a line go."""
+        codes = self.quoting.codes.copy()
+        gap = (codes == SPACE) | (codes == TAB)
+        if self.has_quotes:
+            gap[gap] = ~self.quoting.inside(np.flatnonzero(gap))
+        starts, ends = np.flatnonzero(np.diff(gap, prepend=False)).reshape(-1, 2).T
+        between = (codes[starts - 1] != LF) & (codes[ends] != LF) & (codes[ends] != CR)
+        within = (ends - starts == 1) & (codes[starts] == SPACE) & (self.separator == WIDE_SPACE)
+        codes[starts[between & ~within]] = TAB
+        gap[starts[between]] = False
+        self.separator = "\t"
+        self._take(codes[~gap].tobytes())
+
+
+def _check_bytes(data: bytes) -> None:
+    if len(data) > limits.LINE_BYTES and len(data) - data.rfind(b"\n", 0, -1) > limits.LINE_BYTES:
+        raise RowFault(data.count(b"\n", 0, -1), TOO_LONG)
+    if not data.isascii():
+        try:
+            data.decode()
+        except UnicodeDecodeError as error:
+            raise RowFault(data.count(b"\n", 0, error.start), NOT_UTF8) from None
+
+
+def _misfit(count: int, columns: int) -> str:
+    remedy = "Fix or delete it, or quote the value that holds a separator" if count > columns else "Fix or delete it"
+    return f"it has {counted(count, 'field')}, but the table has {columns}. {remedy}."
 
 
 def parse(key: Key, data: bytes, dialect: Dialect, names: Sequence[str], request: Request) -> Table:
@@ -66,8 +225,8 @@ def _read(
     parsing = csv.ParseOptions(delimiter=text.separator, newlines_in_values=True, ignore_empty_lines=False)
     wanted = list(types)
     columns = []
-    for first in range(0, len(wanted), _COLUMNS_AT_ONCE):
-        batch = wanted[first : first + _COLUMNS_AT_ONCE]
+    for first in range(0, len(wanted), COLUMNS_AT_ONCE):
+        batch = wanted[first : first + COLUMNS_AT_ONCE]
         converting = csv.ConvertOptions(
             check_utf8=False,
             column_types={number: types[number] for number in batch},

@@ -12,11 +12,10 @@ from linfit.errors import DataError
 from linfit.options.reading import Reading
 from linfit.reading.streams import Origin
 from linfit.reading.table import Declaration, Key, Piece, Request, Span, Table
-from linfit.reading.text import footer
-from linfit.reading.text.chunk import NOT_UTF8, TOO_LONG
+from linfit.reading.text import margins
 from linfit.reading.text.dialect import find_dialect
 from linfit.reading.text.margins import STUDIED_COLUMNS
-from linfit.reading.text.parsing import parse
+from linfit.reading.text.parsing import NOT_UTF8, TOO_LONG, parse
 from linfit.reading.text.records import cut
 
 _HEAD_BYTES = 64 << 10
@@ -70,7 +69,7 @@ class TextPart:
                 stream.seek(self._body + position - 1)
                 position += len(stream.readline(limits.LINE_BYTES + 1)) - 1
             cuts = cut(stream, position, request.size, shape.separator)
-            for chunk in footer.without_footer(cuts, stop, shape, self._footer_lines):
+            for chunk in margins.without_footer(cuts, stop, shape, self._footer_lines):
                 key = (number, chunk.begin // request.size)
                 share = raw.tell() / (self._bytes.size or math.nan)
                 units = [self.dialect.units] if self.dialect.units and not chunk.begin else []
@@ -81,7 +80,7 @@ class TextPart:
         """The last one holds all that may be notes below the table."""
         if not self._plain:
             return [Span(0, math.inf)]
-        starts = range(0, max((self._bytes.size or 0) - self._body - footer.FOOTER_BYTES, 1), size)
+        starts = range(0, max((self._bytes.size or 0) - self._body - margins.FOOTER_BYTES, 1), size)
         return [Span(begin, end, exact=not begin) for begin, end in zip(starts, [*starts[1:], math.inf], strict=True)]
 
     @property
@@ -89,7 +88,7 @@ class TextPart:
         """Whether a byte of the text is at the same place in the file."""
         return not (self._bytes.spool or self._bytes.compression or self._encoding or self._translate)
 
-    def _load(self, key: Key, chunk: footer.Chunk, names: Sequence[str], request: Request) -> Table:
+    def _load(self, key: Key, chunk: margins.Chunk, names: Sequence[str], request: Request) -> Table:
         table = parse(key, chunk.data, self.dialect, names, request)
         table.notes += chunk.notes
         return table

@@ -10,14 +10,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from linfit.errors import DataError, quoted
-from linfit.notes import Note
+from linfit.errors import DataError, Note, quoted
 from linfit.options.reading import Reading
 from linfit.reading import arrays
+from linfit.reading.decimals import Decimals
 from linfit.reading.streams import Origin, failing
 from linfit.reading.table import Declaration, Piece, Request, Span
-from linfit.reading.text.decimals import Decimals
-from linfit.reading.typed import columns
+from linfit.reading.typed import arrow_columns
 
 _FIRST_ROWS = 10_000  # in which the order of levels is looked at
 _GROUP_STRIDE = 1 << 24  # chunk numbers set aside for each group of rows
@@ -42,8 +41,8 @@ class _ArrowFile:
             raise DataError(f"{self.name} has several columns named {quoted(repeated[0])}. Rename them.")
         self._partitions = {key: value for key, value in (partitions or {}).items() if key not in schema.names}
         self.titles: list[str] = [*schema.names, *self._partitions]
-        self._periods = {field.name: unit for field in schema if (unit := columns.period_frequency(field))}
-        self._declared = {field.name: columns.declaration(field.type) for field in schema}
+        self._periods = {field.name: unit for field in schema if (unit := arrow_columns.period_frequency(field))}
+        self._declared = {field.name: arrow_columns.declaration(field.type) for field in schema}
         self._declare_as_pandas(pandas)
 
     def declarations(self) -> dict[int, Declaration]:
@@ -54,20 +53,20 @@ class _ArrowFile:
                 batch = next(self._batches(file, 0, factors, _FIRST_ROWS), None)
             for title in factors:
                 if batch is not None and pa.types.is_dictionary(batch.column(title).type):
-                    declared[title] = columns.with_levels(declared[title], batch.column(title))
+                    declared[title] = arrow_columns.with_levels(declared[title], batch.column(title))
         return {place: declared[title] for place, title in enumerate(self.titles) if title in declared}
 
     def pieces(self, number: int, names: Sequence[str], request: Request, span: Span | None = None) -> Iterator[Piece]:
         titles = dict(zip(names, self.titles, strict=True))
-        wanted = {name: titles[name] for name in columns.needed(request, names)}
+        wanted = {name: titles[name] for name in arrow_columns.needed(request, names)}
         stored = [title for title in wanted.values() if title not in self._partitions] or self.titles[:1]
-        rows = columns.chunk_rows(request, len(names))
+        rows = arrow_columns.chunk_rows(request, len(names))
         with self._opened() as file:
             for group in range(self._groups) if span is None else [span.begin]:
                 for index, batch in enumerate(self._batches(file, group, stored, rows)):
                     key = (number, group * _GROUP_STRIDE + index)
                     found = {name: self._column(batch, title) for name, title in wanted.items()}
-                    load = partial(columns.as_table, key, found, request, self.decimals.mark)
+                    load = partial(arrow_columns.as_table, key, found, request, self.decimals.mark)
                     yield Piece(key, group, group + 1, (group + 1) / self._groups, load)
 
     def spans(self, size: int) -> list[Span]:
@@ -89,7 +88,7 @@ class _ArrowFile:
         if title in self._partitions:
             return pa.repeat(arrays.scalar(self._partitions[title]), batch.num_rows)
         if title in self._periods:
-            return columns.period_starts(batch.column(title), self._periods[title])
+            return arrow_columns.period_starts(batch.column(title), self._periods[title])
         return batch.column(title)
 
     @contextmanager

@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from linfit.notes import Note
+from linfit.errors import Note
 from linfit.options.reading import Reading
 from linfit.reading import arrays
+from linfit.reading.decimals import Decimals
 from linfit.reading.streams import Origin, failing
 from linfit.reading.table import Declaration, Piece, Request, Span
-from linfit.reading.text.decimals import Decimals
-from linfit.reading.typed.columns import as_table, as_text, chunk_rows, declaration, needed
+from linfit.reading.typed.arrow_columns import as_table, as_text, chunk_rows, declaration, needed
 
 _TYPED_ROWS = 100  # enough to show what a column of Python objects holds
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pyreadstat
 
 from linfit.options.reading import Reading
-from linfit.reading.column_options import ColumnOptions
+from linfit.reading.header import ColumnOptions
 from linfit.reading.streams import Origin, failing
 from linfit.reading.table import Declaration
 from linfit.reading.typed.frame import FramePart

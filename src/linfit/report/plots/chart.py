@@ -1,11 +1,12 @@
 """What to draw, whatever draws it: rows of panels that hold marks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from linfit.errors import Note, UsageError, warning
 from linfit.numerics.linalg import Floats
 
 PALETTE = (
@@ -15,7 +16,6 @@ PALETTE = (
 BLUE, RED, GREEN = PALETTE[:3]
 GREY = "#666666"
 ACROSS = 3  # panels in a row
-
 Limits: TypeAlias = tuple[float, float]
 
 
@@ -28,7 +28,7 @@ class Style:
     dashes: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Curve:
     """Points, or a line through them. A `minor` one is left out where there is little room, as in a terminal."""
 
@@ -40,7 +40,7 @@ class Curve:
     minor: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Band:
     x: Floats
     lower: Floats
@@ -49,7 +49,7 @@ class Band:
     style: Style = Style()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Intervals:
     """Estimates with their intervals, which are NaN where there are none. They lie along x, unless `upright`."""
 
@@ -62,7 +62,7 @@ class Intervals:
     upright: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contours:
     """Level curves of z, which has a row for each y. If `shaded`, the part below the first level is filled."""
 
@@ -75,7 +75,7 @@ class Contours:
     shaded: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cells:
     """A heat map on a log scale, with a text in each cell. NaN is drawn grey."""
 
@@ -138,3 +138,42 @@ def limits_of(values: Floats, margin: float = 0.05) -> Limits:
     high = float(finite.max())
     room = margin * (high - low) if high > low else (abs(low) or 1.0) / 2
     return (low - room, high + room)
+
+
+class NotDrawable(Exception):
+    """Its message completes "--panel NAME needs …"."""
+
+
+Drawing = Callable[[], list[Panel]]
+
+
+class Selection:
+    """Gathers the panels of each fit or problem. One that was asked for and cannot be drawn is never passed over."""
+
+    def __init__(self, asked: Sequence[str]) -> None:
+        self._asked = asked
+        self._groups: list[list[Panel]] = []
+        self._faults: dict[str, str] = {}
+
+    def add(self, drawings: Mapping[str, Drawing], usual: Sequence[str], subject: str = "") -> None:
+        """A drawing that fills a row, such as prior, likelihood and posterior, begins one."""
+        groups: list[list[Panel]] = [[]]
+        for name in self._asked or usual:
+            try:
+                panels = drawings[name]() if name in drawings else []
+            except NotDrawable as fault:
+                self._faults.setdefault(name, f"--panel {name} needs {fault}.")
+                continue
+            if subject:
+                panels = [replace(panel, title=f"{subject}: {panel.title}") for panel in panels]
+            if len(panels) == ACROSS:
+                groups.append([])
+            groups[-1] += panels
+        self._groups += groups
+
+    def chart(self, shared_legend: bool = False) -> tuple[Chart, list[Note]]:
+        faults = [self._faults[name] for name in self._asked if name in self._faults]
+        chart = Chart.of(self._groups, shared_legend)
+        if faults and not chart:
+            raise UsageError(" ".join(faults))
+        return chart, [warning(fault) for fault in faults]

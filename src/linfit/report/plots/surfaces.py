@@ -6,13 +6,25 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import chdtri
 
+from linfit.inference.shrinkage import ConstraintEffect, Prior, Shrinkage
 from linfit.inference.surface import Surface
 from linfit.numerics.linalg import Floats
 from linfit.report.document import Figures
-from linfit.report.plots.chart import BLUE, GREEN, GREY, PALETTE, RED, Axis, Contours, Curve, Mark, Panel, Style
-from linfit.report.plots.runs import DrawnRun
-from linfit.report.plots.selection import NotDrawable
-from linfit.results.fit import FitResult
+from linfit.report.plots.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    PALETTE,
+    RED,
+    Axis,
+    Contours,
+    Curve,
+    Mark,
+    NotDrawable,
+    Panel,
+    Style,
+)
+from linfit.report.plots.run_panels import DrawnRun
 
 _GRID = 161
 _COARSE_GRID = 61  # for a loss on rows
@@ -23,7 +35,7 @@ _CREDIBLE = (0.5, 0.8, 0.95)
 _TWO = "a converged model with two coefficients, or with two slopes and an intercept"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Frame:
     """A rectangle of a surface's positions. They are drawn at `position`·`units` + `origin`."""
 
@@ -103,15 +115,20 @@ def paths(surface: Surface | None, runs: Sequence[DrawnRun]) -> list[Panel]:
     return [frame.panel("Paths over the loss", labels, marks)]
 
 
-def geometry(surface: Surface | None, result: FitResult) -> list[Panel]:
-    if not (result.bayes or result.constraints or (result.penalty and (result.penalty.ridge or result.penalty.lasso))):
+def geometry(
+    surface: Surface | None, penalty: Shrinkage | None, prior: Prior | None, constraints: Sequence[ConstraintEffect]
+) -> list[Panel]:
+    if not (prior or constraints or (penalty and (penalty.ridge or penalty.lasso))):
         raise NotDrawable("a penalty, a constraint or --bayes")
     if surface is None:
         raise NotDrawable(_TWO)
-    if result.bayes:
-        return _bayes(surface, result.bayes.noise_sd)
+    if prior:
+        return _bayes(surface, prior.noise_sd)
     penalised = surface.problem.ridge.any() or surface.problem.lasso.any()
-    return [*([_constrained(surface, result)] if result.constraints else []), *([_ball(surface)] if penalised else [])]
+    return [
+        *([_constrained(surface, constraints, penalty)] if constraints else []),
+        *([_ball(surface)] if penalised else []),
+    ]
 
 
 def _path(run: DrawnRun) -> Curve:
@@ -157,15 +174,15 @@ def _edge(frame: _Frame, row: int, label: str, colour: str) -> Contours:
     return frame.contours(lambda at: frame.surface.slacks(at)[:, row], [0], label, colour)
 
 
-def _constrained(surface: Surface, result: FitResult) -> Panel:
-    free = None if result.penalty else surface.unpenalised_best
+def _constrained(surface: Surface, constraints: Sequence[ConstraintEffect], penalty: Shrinkage | None) -> Panel:
+    free = None if penalty else surface.unpenalised_best
     units, origin, labels = _own_units(surface, in_penalty=False)
     frame = _Frame.around(surface, _landmarks(surface, free), units, origin, square=False)
     prices = {
         place: f"{each.text}: multiplier {Figures(4)(each.multiplier)}"
         if each.active
         else f"{each.text}: does not bind"
-        for place, each in enumerate(result.constraints or ())
+        for place, each in enumerate(constraints)
     }
     marks: list[Mark] = [frame.contours(surface.objective), *_feasible(frame, prices)]
     marks.append(frame.through_best(surface.objective, "contour through the solution", BLUE))

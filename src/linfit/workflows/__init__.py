@@ -1,1 +1,0 @@
-"""fit, compare and predict, as the command line and the Python API both call them."""

@@ -1,0 +1,113 @@
+"""What a race may claim: who finished, who won, and why a run was slow."""
+
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+import linfit
+from linfit.solvers import SMOOTH_LOSSES, Solver, Step
+
+SWINGING = "momentum:learning_rate=0.02,momentum=0.999"
+
+
+@pytest.mark.parametrize("flags", ["", "--tol 1e-6", "--tol 1e-3", "--max-iter 55"])
+def test_swinging_through_the_line_is_not_finishing(cli, flags):
+    run = cli(f"compare humidity.csv -t H -s {SWINGING} --max-iter 400 {flags} --format json").json["runs"][0]
+    assert run["finish"] is None
+    assert "momentum 0.999" in run["explanation"]
+    assert "learning rate" not in run["explanation"]
+
+
+def test_the_finish_is_the_last_crossing(cli):
+    line = "compare humidity.csv -t H -s momentum:learning_rate=0.02,momentum=0.95 --finish 1e-3"
+    trace = cli(f"{line} --trace -").csv
+    outside = trace.iteration[trace.gap > 1e-3]
+    assert (outside.diff() > 1).any()
+    assert cli(f"{line} --format json").json["runs"][0]["finish"]["iterations"] == outside.max() + 1
+
+
+def test_nobody_wins_from_the_optimum(cli):
+    line = "compare humidity.csv -t H --lasso 1000 -s cd,gd"
+    assert cli(f"{line} --format json").json["problems"][0]["winner"] is None
+    assert "no winner" in " ".join(cli(line).out.split())
+
+
+def test_a_first_call_is_not_charged(cli):
+    delays = [0.3]
+
+    @dataclass(frozen=True)
+    class Compiling(Solver):
+        def steps(self, problem, w, random):
+            while True:
+                time.sleep(delays.pop() if delays else 0)
+                w = w - problem.gradient(w)
+                yield Step(w)
+
+    run = linfit.compare("humidity.csv", target="H", solver=Compiling()).runs[0]
+    assert run["setup_seconds"] >= 0.3 > run["seconds"]
+
+
+@pytest.mark.parametrize("command", [linfit.fit, linfit.compare])
+@pytest.mark.parametrize("loss", ["squared", "logistic", "poisson", "huber", "absolute", "quantile"])
+def test_the_gradient_is_that_of_the_value(cli, table, command, loss):
+    pairs = []
+
+    @dataclass(frozen=True)
+    class Probing(Solver):
+        accepts = SMOOTH_LOSSES | {"absolute", "quantile"}
+
+        def steps(self, problem, w, random):
+            point, move = random.normal(size=(2, len(w))) * [[0.3], [1e-7]]
+            pairs.append(
+                (problem.value(point + move) - problem.value(point - move), 2 * problem.gradient(point) @ move)
+            )
+            yield Step(w)
+
+    formula = "I(y > 70) ~ a + g" if loss == "logistic" else "y ~ a + g"
+    with pytest.warns(linfit.LinfitWarning) if command is linfit.fit else nullcontext():
+        command(table, formula=formula, weights="w", loss=loss, solver=Probing())
+    assert pairs[0][0] == approx(pairs[0][1], rel=1e-5, abs=0)
+
+
+def test_step_sizes_are_ranked_by_their_iterations(cli):
+    line = "compare humidity.csv -t H -s gd --sweep learning_rate="
+    assert "best setting of gd is learning_rate=0.9." in cli(f"{line}0.7,0.8,0.9,1.2").out
+    assert "No one setting" in cli(f"{line}0.7,0.9,1.1").out
+
+
+def test_a_solver_that_cannot_take_a_problem_has_not_failed_it(cli):
+    problem = '[[problem]]\nname = "{}"\ndata = "humidity.csv"\ntarget = "H"\n{}\n'
+    Path("s.toml").write_text(problem.format("plain", "") + problem.format("lasso", "lasso = 1"))
+    ranking = cli("compare --suite s.toml -s gd:learning_rate=0.001,qr --max-iter 20000 --format json").json["ranking"]
+    assert [(each["solver"], each["finished"], each["files"], each["skipped"]) for each in ranking][:1] == [
+        ("qr", 1, 1, 1)
+    ]
+
+
+def test_subgradient_descent_takes_no_proximal_step(cli):
+    line = "humidity.csv -t H --lasso 20 --init 80,0.01 --learning-rate 0.1 --max-iter 1"
+    slopes = [
+        cli.fit(f"{line} -s {name}", status=None)["coefficients"]["T"]["estimate"] for name in ("gd", "subgradient")
+    ]
+    assert slopes[0] == 0 > slopes[1]
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson"])
+def test_only_a_default_step_pays_for_eigenvalues(cli, loss):
+    runs = cli(f"compare humidity.csv -t H --loss {loss} -s gd,gd:learning_rate=0.01 --format json").json["runs"]
+    assert ["eigenvalue_seconds" in run for run in runs] == [True, False]
+
+
+def test_a_valley_that_a_lasso_closes_is_not_blamed(cli):
+    line = "compare ill_conditioned.csv -t price -s gd:learning_rate=0.001 --max-iter 3000 --format json"
+    assert "condition number" in cli(line).json["runs"][0]["explanation"]
+    assert "condition number" not in cli(f"{line} --lasso 40").json["runs"][0]["explanation"]
+
+
+def test_a_small_stochastic_fit_earns_more_digits(cli):
+    assert "H = 25.3 + 0.772 T" in cli("fit humidity.csv -t H -s sgd").out
+    assert cli.fit("humidity.csv -t H -s sgd --tol 1e-6")["solver"]["iterations"] < 500
