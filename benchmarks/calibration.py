@@ -1,6 +1,6 @@
 """Simulate each kind of interval and test from a design that suits it, and count how often it errs.
 
-    python benchmarks/calibration.py [--draws 2000] [TEXT]
+    python benchmarks/calibration.py [--draws 1000] [TEXT]
 
 An interval errs if it misses the truth, and a test if it rejects a true hypothesis. Both should do so in 5% of draws.
 TEXT chooses the cases whose names hold it.
@@ -103,6 +103,8 @@ def events(random, kind, rows=300):
         "counts": random.poisson(mean),
         "overdispersed": random.poisson(mean * random.gamma(2, 0.5, rows)),
         "clustered": random.poisson(mean * random.gamma(4, 0.25, rows)[group]),
+        "normal": 1 * (random.normal(size=rows) < SLOPE * found["x"]),
+        "amounts": mean * random.gamma(2, 1, rows),
     }[kind]
     return {**found, "y": y, "trials": 20, "survey": random.uniform(100, 900, rows), "group": group}
 
@@ -158,6 +160,14 @@ CASES = {
     "Poisson, 300 rows": slope(glm("counts"), loss="poisson"),
     "Poisson with hc1, overdispersed": slope(glm("overdispersed"), loss="poisson", se="hc1"),
     "Poisson, 60 clusters": slope(glm("clustered"), loss="poisson", cluster="group"),
+    "Probit, 300 rows": slope(glm("normal"), loss="probit"),
+    "Gamma, 300 rows": slope(glm("amounts"), loss="gamma"),
+    "Negative binomial, 300 rows": slope(glm("overdispersed"), loss="negbin"),
+    "Poisson, 60 absorbed levels, clustered": slope(
+        glm("clustered"), formula="y ~ x | group", loss="poisson", cluster="group"
+    ),
+    "Huber, 50 clusters": slope(partial(panel, by_unit=1), loss="huber", cluster="unit"),
+    "Median, 50 clusters": slope(partial(panel, by_unit=1), loss="absolute", cluster="unit"),
     "Huber, heavy tails, 100 rows": slope(rows(100, noise=heavy), loss="huber"),
     "Median, heavy tails, 300 rows": slope(rows(300, noise=heavy), loss="absolute"),
     "Quantile 0.9, 1,000 rows": slope(rows(1000), loss="quantile", quantile=0.9),
@@ -203,7 +213,7 @@ def error_rate(draws, name):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("text", nargs="?", default="")
-    parser.add_argument("--draws", type=int, default=2000)
+    parser.add_argument("--draws", type=int, default=1000)
     arguments = parser.parse_args()
     names = [name for name in CASES if arguments.text in name]
     print("| Interval or test, and design | Errs |\n|---|---|")

@@ -1,4 +1,5 @@
-# The jobs as a user of R would write them: Rscript peer.R JOB DATA. The last line printed is the slope of x1.
+# The jobs as a user of R would write them: Rscript peer.R JOB DATA. The last line printed is the slope of x1,
+# or for a lasso the sum of the slopes' sizes.
 arguments <- commandArgs(trailingOnly = TRUE)
 cores <- parallel::detectCores()
 table <- data.table::fread(arguments[2], nThread = cores)
@@ -15,6 +16,14 @@ slope <- switch(arguments[1],
   fixest = reported(
     fixest::feols(y ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year, table, cluster = ~worker, nthreads = cores)
   ),
+  fepois = reported(
+    fixest::fepois(y ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year, table, cluster = ~worker, nthreads = cores)
+  ),
+  glmnet = {
+    set.seed(0)
+    fit <- glmnet::cv.glmnet(as.matrix(table[, !"y"]), table$y, family = "binomial")
+    sum(abs(coef(fit, s = "lambda.min")[-1]))
+  },
   data.table = {
     fits <- table[, as.list(.lm.fit(cbind(1, x0, x1), y)$coefficients), by = g]
     data.table::fwrite(fits)

@@ -20,7 +20,11 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SLOPE, NORM, LAST = r"(?m)^x1 +(\S+)", r'"l1_norm": ([^,]+)', r"([^,\s]+)\s*\Z"
 TALL = "tall.csv"
-R_JOBS = {"lm": "stats", "glm": "stats", "quantreg": "quantreg", "fixest": "fixest", "data.table": "data.table"}
+R_JOBS = {
+    **dict.fromkeys(["lm", "glm"], "stats"),
+    **dict.fromkeys(["fixest", "fepois"], "fixest"),
+    **{name: name for name in ("quantreg", "data.table", "glmnet")},
+}
 FIT = "linfit fit {data} -t y --digits 12"
 
 
@@ -38,6 +42,7 @@ class Job:
 
 LASSO = "linfit fit {data} -t y --lasso cv --format json"
 PANEL = f"{FIT} --absorb worker,firm,year --cluster worker"
+GROUPS, LAST_GROUP = "linfit fit {data} -t y --by g --format", r"(?m)^99999,x1,([^,]+)"
 JOBS = {
     "tall": Job(TALL, peers={"statsmodels": 0.3, "lm": 0.5, "polars": 1.1}, megabytes=250),
     "wide": Job("wide.csv", peers={"statsmodels": 0.35, "lm": 0.35}, megabytes=400),
@@ -49,13 +54,14 @@ JOBS = {
     "predict": Job(TALL, "linfit predict {model} {data}", {"polars_predict": 1}, 300, answer=LAST),
     "logistic": Job("binary.csv", f"{FIT} --loss logistic", {"glum": 0.9, "glm": 0.3}, 700, agreement=1e-4),
     "quantile": Job(TALL, f"{FIT} --loss quantile --quantile 0.9", {"quantreg": 1}, 800, agreement=1e-5),
-    "groups": Job(
-        "groups.csv",
-        "linfit fit {data} -t y --by g --format csv",
-        {"data.table": 4},
-        600,
-        answer=r"(?m)^99999,x1,([^,]+)",
+    "logistic-cv": Job("binary-short.csv", f"{LASSO} --loss logistic", {"glmnet": 0.75}, answer=NORM, agreement=0.02),
+    "logistic-fat": Job("binary-fat.csv", f"{LASSO} --loss logistic", {"glmnet": 1.5}, 400, answer=NORM, agreement=0.5),
+    "groups": Job("groups.csv", f"{GROUPS} csv", {"data.table": 3}, 600, answer=LAST_GROUP),
+    "groups-hc1": Job("groups.csv", f"{GROUPS} csv --se hc1", {"data.table": 3}, 600, answer=LAST_GROUP),
+    "groups-json": Job(
+        "groups.csv", f"{GROUPS} json", {"data.table": 5}, 600, answer=r'"99999": .*?"x1": {"estimate": ([^,]+)'
     ),
+    "counts": Job("counts.csv", f"{PANEL} --loss poisson", {"fepois": 1}, 900, agreement=1e-6),
     "panel": Job("panel.csv", PANEL, {"fixest": 1.5}, 500),
     "panel-chain": Job("panel-chain.csv", PANEL, {"fixest": 0.15}, 500, agreement=1e-5),
     "race": Job(

@@ -71,6 +71,25 @@ def panel(name):
     return table(x, y, worker=worker, firm=firm, year=2010 + year)
 
 
+def for_a_logistic_lasso(name):
+    random = np.random.default_rng(5)
+    x = features(random, 100_000, 20)
+    short = table(x, (random.random(len(x)) < 1 / (1 + np.exp(-x @ random.normal(size=20) * 0.3))).astype(int))
+    x = features(random, 200, 4000)
+    fat = table(x, (x[:, ::400] @ random.normal(size=10) + random.normal(size=200) > 0).astype(int))
+    return short if name == "binary-short" else fat
+
+
+def counts(_):
+    random = np.random.default_rng(6)
+    worker, year = np.divmod(np.arange(ROWS), 10)
+    firm = random.integers(0, 10_000, ROWS)
+    skill, premium = random.normal(size=200_000)[worker], random.normal(size=10_000)[firm]
+    x = random.normal(size=(ROWS, 5)) + (0.5 * skill + 0.3 * premium)[:, None]
+    y = random.poisson(np.exp(x @ [0.1, -0.1, 0.2, 0.05, 0] + 0.5 * skill + 0.5 * premium))
+    return table(x, y, worker=worker, firm=firm, year=2010 + year)
+
+
 def mixed(_):
     """The tall table with missing values and two columns of text."""
     random = np.random.default_rng(5)
@@ -83,7 +102,8 @@ def mixed(_):
 
 
 MAKERS = {**dict.fromkeys(SHAPES, plain), "panel-chain": panel}
-MAKERS |= {maker.__name__: maker for maker in (fat, groups, binary, panel, mixed)}
+MAKERS |= {maker.__name__: maker for maker in (fat, groups, binary, panel, counts, mixed)}
+MAKERS |= dict.fromkeys(["binary-short", "binary-fat"], for_a_logistic_lasso)
 
 
 def write(path):

@@ -41,6 +41,8 @@ COMMANDS = [
     f"fit {FILE} -f 'body_mass_g ~ sex | island | year ~ bill_depth_mm + bill_length_mm' --cluster species,year",
     f"fit {FILE} -f 'body_mass_g ~ sex | year ~ bill_depth_mm + bill_length_mm'",
     f"fit {DATA} --se hac --time year --unit island",
+    f"fit {FILE} -f 'body_mass_g ~ sex | island' --loss negbin --frequency 'I(year - 2006)'",
+    f"fit {DATA} --loss gamma --diagnostics",
     f"fit {DATA} -s gd --show-steps 1",
     f"compare {DATA} -s gd --sweep learning_rate=0.5,1",
     f"compare {DATA} -s qr -s gd --each --repeat 2",

@@ -72,7 +72,9 @@ def sample(loss, seed=0, count=200, width=3):
     predictor = plain @ np.resize([0.8, -0.5, 0.0], width) + random.uniform(-1, 1)
     if loss in ("logistic", "probit"):
         y = (random.logistic(size=count) < predictor).astype(float)
-    elif loss == "poisson":
+    elif loss == "gamma":
+        y = np.exp(predictor + 1) * random.gamma(3, 1 / 3, count)
+    elif loss in ("poisson", "negbin"):
         y = random.poisson(np.exp(predictor + 1)).astype(float)
     else:
         y = predictor + random.standard_t(3, count)

@@ -22,7 +22,11 @@ def test_no_released_name_is_removed_and_every_new_one_is_recorded():
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_released_model_opens_whole_and_predicts_the_same(cli, path):
     expected = pd.read_csv(path.with_suffix(".csv"))
-    interval = "confidence" if path.stem in ("huber", "quantile", "logistic", "poisson") else "prediction"
+    interval = (
+        "confidence"
+        if path.stem in ("huber", "quantile", "logistic", "poisson", "probit", "negbin", "gamma")
+        else "prediction"
+    )
     options = f"--interval {interval}" * ("lower" in expected)
     linfit.load(path).save("again.json")
     for model in (path, "again.json"):

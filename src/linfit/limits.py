@@ -19,3 +19,7 @@ MODEL_BYTES = 1 << 30
 WORKBOOK_BYTES = 2 << 30  # unpacked
 MAGNITUDE = 1e140  # sums of squares must stay inside the range of a double
 ROWS_PER_LOGISTIC_LEVEL = 20  # below which an effect for each level biases a logistic fit by over 5%
+
+
+FREQUENCY = 1e12
+REPEATED_CELLS = 50_000_000  # of one chunk, once --frequency has repeated its rows

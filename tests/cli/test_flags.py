@@ -25,6 +25,7 @@ CHANGES_THE_RESULT = {
     "reference": (PENGUINS, "sex=male"),
     "poly": (PENGUINS, "year=2"),
     "weights": (PENGUINS, "bill_length_mm"),
+    "frequency": (PENGUINS, "flipper_length_mm"),
     "no_intercept": (PENGUINS, ""),
     "where": (PENGUINS, "'year > 2007'"),
     "holdout": (PENGUINS, "'bill_depth_mm > 20'"),

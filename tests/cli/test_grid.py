@@ -44,21 +44,23 @@ ROBUST = ("huber", "median")
 LIKELIHOODS = ("logistic", "probit", "poisson")
 ERRORS = ("hc3", "hac", "clusters", "checks")
 REFUSED = [
-    (ROBUST, (*PENALTIES, "bayes", "bounds", "folds", *ERRORS)),
+    (ROBUST, (*PENALTIES, "bayes", "bounds", "folds", "checks")),
     (("median",), ("sgd", "nesterov")),
     (("bayes",), (*PENALTIES, "bounds", "test", *LIKELIHOODS)),
     (ERRORS, (*PENALTIES, "bayes", "bounds")),
     (("test",), PENALTIES),
     (("sgd",), ("lasso", "bounds")),
-    (("checks",), LIKELIHOODS),
     (("clusters",), ("hc3", "hac")),
-    (("absorb", "instruments"), (*ROBUST, *LIKELIHOODS, *PENALTIES, "bayes", "folds", "checks")),
+    (("absorb", "instruments"), (*ROBUST, "logistic", "probit", *PENALTIES, "bayes", "folds", "checks")),
     (("absorb",), ("hc3",)),
-    (("instruments",), ("bounds",)),
+    (("instruments",), ("bounds", "poisson")),
 ]
 SAME_FLAG = [{"ridge", "cv"}, {"cv", "folds"}, {*ROBUST, *LIKELIHOODS}, {"sgd", "nesterov"}, {"hc3", "hac"}]
 BASE = ("weights", "formula", "stdin", "by", "where")
-CASES = [pair for pair in combinations(FEATURES, 2) if not any(set(pair) <= each for each in SAME_FLAG)]
+CHECKED_ELSEWHERE = [{"absorb", "poisson"}]
+CASES = [
+    pair for pair in combinations(FEATURES, 2) if not any(set(pair) <= each for each in SAME_FLAG + CHECKED_ELSEWHERE)
+]
 CASES += [(*BASE, objective, "nesterov") for objective in (*PENALTIES, "bayes", "bounds", "absorb", *LIKELIHOODS)]
 CASES += [(*BASE, "absorb", "instruments", "clusters", "holdout", "test")]
 

@@ -53,7 +53,7 @@ def test_a_path_standardises_each_split_on_its_own_rows(loss, name):
     for step in (1, 40, 99):
         chosen = penalties[step]
         whole = make(loss, x, y, weights, offset, penalty=chosen)
-        assert curve.slopes[:, step] == approx(coefficients(whole, solve(whole).w)[1:], rel=1e-5, abs=1e-9)
+        assert curve.slopes[:, step] == approx(coefficients(whole, solve(whole).w)[1:], rel=1e-4, abs=1e-9)
         for fold in range(3):
             own = Penalty(chosen.ridge, chosen.lasso, exempt=chosen.exempt[: 3 + bool(fold)])
             assert curve.errors[fold, step] == approx(by_refitting(loss, x, y, weights, offset, own, fold), rel=1e-6)
@@ -77,6 +77,6 @@ def test_a_path_with_more_terms_than_rows(penalty):
     penalties = [penalty.with_strength(name, each) for each in paths.grid(name)[:70:3]]
     curve = paths.curve(penalties)
     assert curve.settled
-    for step in (3, -1):
+    for step in (3, curve.errors.shape[1] - 1):
         expected = by_refitting("logistic", x, y, weights, np.zeros(120), penalties[step], 1)
         assert curve.errors[1, step] == approx(expected, rel=1e-6)

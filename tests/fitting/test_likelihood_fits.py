@@ -150,8 +150,7 @@ def test_the_event_is_true_the_later_level_or_the_one_named(cli, events):
         ("1,0\n2,0\n3,1\n3,0\n4,1\n", "logistic", 1, 'told exactly from "x"'),
         ("1,a\n2,b\n3,a\n", "logistic --event c", 1, 'no level "c"'),
         ("1,0\n2,1\n", "poisson --event 1", 2, "--event needs --loss logistic"),
-        ("1,0\n2,1\n", "squared --offset x", 2, "--offset needs"),
-        ("1,0\n2,1\n", "logistic --diagnostics", 2, "--diagnostics does not go with --loss"),
+        ("1,0\n2,1\n", "gamma", 1, "numbers above 0"),
         ("1,0\n2,1\n", "logistic --bayes", 2, "--bayes does not go with --loss"),
         ("1,no\n2,yes\n3,no\n", "squared", 1, "--loss logistic"),
     ],
@@ -171,3 +170,39 @@ def test_warnings_of_overdispersion_and_of_zeros_and_ones_under_least_squares(cl
     assert "overdispersion" not in cli(f"fit {line('counts')}").err
     assert "overdispersion" in cli("fit t.csv -f 'I(5*n) ~ a' --loss poisson").err
     assert "--loss logistic" in cli("fit t.csv -t hit -x a").err
+
+
+@pytest.mark.parametrize("absorbed", ["", "--absorb h"])
+def test_counts_that_vary_little_have_an_infinite_theta(cli, events, absorbed):
+    events.assign(n=np.random.default_rng(0).binomial(8, 0.5, len(events))).to_csv("t.csv", index=False)
+    line = f"t.csv -t n -x a {absorbed} --loss"
+    found, poisson = cli.fit(f"{line} negbin --save m.json"), cli.fit(f"{line} poisson")
+    assert found["statistics"]["theta"] is None and any("infinite" in each for each in found["notes"])
+    assert column(found, "std_error") == approx(column(poisson, "std_error"))
+    assert found["statistics"]["log_likelihood"] == approx(poisson["statistics"]["log_likelihood"])
+    assert "Negative binomial" in str(linfit.load("m.json"))
+    assert "deviance" in cli("predict m.json t.csv").err
+
+
+@pytest.mark.parametrize("loss", ["negbin", "gamma"])
+def test_nested_fits_are_tested_by_wald_or_by_their_dispersion(cli, events, loss):
+    random = np.random.default_rng(0)
+    events.assign(n=1 + random.poisson(events.w * random.gamma(1, 4, len(events)))).to_csv("t.csv", index=False)
+    small, large = (cli.fit(f"t.csv -t n -x {x} --loss {loss} --save {x}.json") for x in ("a", "a,w"))
+    (test,) = cli("table a.json a,w.json --format json").json["tests"]
+    if loss == "negbin":
+        assert test["chi_squared"] == approx(by_term(large, "t")["w"] ** 2)
+    else:
+        small, large = small["statistics"], large["statistics"]
+        assert test["f"] == approx((small["deviance"] - large["deviance"]) / large["dispersion"])
+
+
+def test_a_table_of_a_billion_observations_is_fitted_from_its_rows(cli):
+    text = "e,y,n\n0,0,4e8\n0,1,1e8\n1,0,2e8\n1,1,3e8\n"
+    line = "- -t y --frequency n --loss logistic"
+    record = cli.fit(line, stdin=text)
+    assert record["rows"]["observations"] == 10**9
+    assert by_term(record)["e"] == approx(np.log(6))
+    assert by_term(record, "std_error")["e"] == approx(np.sqrt((1 / 4 + 1 + 1 / 2 + 1 / 3) / 1e8))
+    assert "too many to write out" in cli.error(f"fit {line} --diagnostics", stdin=text)
+    assert re.search(r"line 3.*whole number", cli.error(f"fit {line}", stdin=text.replace("1e8", "0.5")))

@@ -115,7 +115,7 @@ def test_csv_written_by_columns_is_what_the_csv_module_writes():
     rows = [[texts[row % 6], number, row if row % 2 else None] for row, number in enumerate(numbers)]
     expected = io.StringIO()
     csv.writer(expected, lineterminator="\n").writerows([a, b if math.isfinite(b) else "", c] for a, b, c in rows)
-    assert as_csv(rows) == expected.getvalue()
+    assert "".join(as_csv(rows)) == expected.getvalue()
 
 
 def test_the_json_of_many_groups_is_that_of_their_records(cli):

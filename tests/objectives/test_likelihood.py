@@ -174,7 +174,7 @@ def test_the_saturated_likelihood_is_that_of_exact_arithmetic(count):
     poisson = Decimal(count**count).ln() - count - Decimal(math.factorial(count)).ln()
     binomial = (math.comb(4 * count, count) * Decimal(3) ** (3 * count) / Decimal(4) ** (4 * count)).ln()
     for loss, y, weight, exact in (("poisson", count, 1, poisson), ("logistic", 0.25, 4 * count, binomial)):
-        found = loss_named(loss).family.saturated_log_likelihood(np.array([y], float), np.array([weight], float))
+        found = loss_named(loss).family.saturated_log_likelihoods(np.array([y], float), np.array([weight], float))[0]
         assert found == approx(float(exact), rel=2e-13)
 
 

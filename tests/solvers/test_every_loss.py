@@ -29,6 +29,10 @@ ROW_LOSSES = {
     "squared": lambda predictor, y: (y - predictor) ** 2 / 2,
     "logistic": lambda predictor, y: np.logaddexp(0, predictor) - y * predictor,
     "probit": lambda predictor, y: -log_ndtr((2 * y - 1) * predictor),
+    "gamma": lambda predictor, y: y * np.exp(-predictor) + predictor - np.log(y) - 1,
+    "negbin": lambda predictor, y: (
+        (y + 1) * (np.logaddexp(0, predictor) - np.log1p(y)) - y * (predictor - np.log(np.maximum(y, 1)))
+    ),
     "poisson": lambda predictor, y: np.exp(predictor) - y - y * (predictor - np.log(np.maximum(y, 1))),
 }
 

@@ -30,13 +30,25 @@ class Block:
     chunk: tuple[int, int]
     lines: Integers
     x_low: Floats | None = None  # the rounding errors of x, where they were asked for
-    offset: Floats | None = None  # what joins the linear predictor with no coefficient
+    offset: Floats | None = None  # what joins the linear predictor; without a link, it is already taken from y
     folds: Integers | None = None  # each row's cross-validation fold, counted from 0
     levels: Mapping[str, Levels] = field(default_factory=dict)  # of the cluster, unit and absorbed columns
     times: Floats | None = None
     weighted: bool = True  # if not, all weights are 1
     absorbed_y: Floats | None = None  # what absorbed effects took out of y
     projected: Floats | None = None  # under instruments: the fit of x to them
+    frequencies: Floats | None = None
+    repeated: bool = False  # whether each row is there as often as its frequency says
+
+    @property
+    def counts(self) -> Floats | None:
+        """Of the observations that each row stands for. They are already in its weight."""
+        return None if self.repeated else self.frequencies
+
+    @property
+    def own_weights(self) -> Floats:
+        """Of each row's single observations."""
+        return self.weights if self.counts is None else self.weights / self.counts
 
     def take(self, rows: Integers) -> "Block":
         """These rows alone."""
@@ -105,6 +117,7 @@ class BlockMaker:
         frame = ModelFrame(design, columns)
         target = frame.target()
         offset = frame.offset()
+        frequencies = frame.frequencies()
         times = None if design.time is None else columns.compute(design.time)
         weights = selection.sorted_weights(order)
         folds = self.folds.of(selection).take(order) if self.folds and wants_folds else None
@@ -133,6 +146,8 @@ class BlockMaker:
                         if name is not None
                     },
                     times=None if times is None else times[rows],
+                    frequencies=None if frequencies is None else frequencies[rows],
+                    repeated=design.repeats,
                 )
                 for transform in plan.transforms:
                     block = transform(block)

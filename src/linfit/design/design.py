@@ -46,6 +46,9 @@ class Design:
     instruments: tuple[Effect, ...] = ()
     most_terms: int = limits.TERMS
     contrasted: frozenset[tuple[Effect, int]] = frozenset()  # factors in products that lose their reference anyway
+    subtracts_offset: bool = False  # whether the offset is taken from the target, as there is no link
+    frequency: Variable | None = None  # how many observations each row stands for
+    repeats: bool = False  # whether rows are then repeated, because some step needs single observations
 
     @property
     def spans_constant(self) -> bool:
@@ -87,19 +90,19 @@ class Design:
 
     @cached_property
     def expressions(self) -> list[Expression]:
-        variables = (self.response, *self.variables, self.weights, self.offset, self.time)
+        variables = (self.response, *self.variables, self.weights, self.frequency, self.offset, self.time)
         return [each.expression for each in variables if each]
 
     @cached_property
     def numbers(self) -> list[str]:
         """The columns that a fit reads as numbers."""
-        others = (name for each in (self.weights, self.time) if each for name in each.numbers)
+        others = (name for each in (self.weights, self.frequency, self.time) if each for name in each.numbers)
         return _unique([*self.response.numbers, *self.predictor_numbers, *others])
 
     @cached_property
     def texts(self) -> list[str]:
         """The columns that a fit reads as levels."""
-        others = (name for each in (self.weights, self.time) if each for name in each.texts)
+        others = (name for each in (self.weights, self.frequency, self.time) if each for name in each.texts)
         return _unique([*self.predictor_texts, *self.response.texts, *others, *self.clusters, self.unit, self.fold])
 
     def terms(self, levels: Mapping[int, Collection[str]]) -> list[Term]:

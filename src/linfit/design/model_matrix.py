@@ -54,8 +54,10 @@ class ModelFrame:
         self._combinations: dict[Effect, tuple[Integers, list[tuple[str, ...]]]] = {}
 
     def target(self) -> Floats:
-        """The response. A categorical one is 1 for the event, 0 for the other class, and otherwise NaN."""
+        """The response, less any offset that is subtracted. A categorical one is 1, 0, or NaN for a third class."""
         design = self.design
+        if design.subtracts_offset and design.offset is not None:
+            return self.columns.compute(design.response) - self.columns.compute(design.offset)
         if not design.classes:
             return self.columns.compute(design.response)
         levels = self.columns.levels[design.response.column]
@@ -65,6 +67,9 @@ class ModelFrame:
 
     def offset(self) -> Floats | None:
         return None if self.design.offset is None else self.columns.compute(self.design.offset)
+
+    def frequencies(self) -> Floats | None:
+        return None if self.design.frequency is None else self.columns.compute(self.design.frequency)
 
     def combinations(self, factors: Effect) -> tuple[Integers, list[tuple[str, ...]]]:
         """Which combination of these factors' levels each row has, and the combinations."""

@@ -10,7 +10,7 @@ from linfit.design.binding import Binder
 from linfit.design.column_checks import ColumnChecks
 from linfit.design.conditions import Condition, no_row_meets
 from linfit.design.design import Design, Effect
-from linfit.design.encodings import Categorical, Polynomial
+from linfit.design.encodings import Categorical, NumericEncoding, Polynomial
 from linfit.design.formula import Expansion, Product
 from linfit.design.specification import Roles, Specification, Written
 from linfit.design.syntax import Phrase
@@ -123,7 +123,12 @@ class _Builder:
             endogenous=effects(expansion.endogenous),
             instruments=effects(expansion.instruments),
             most_terms=limits.PENALISED_TERMS if roles.penalised else limits.TERMS,
+            subtracts_offset=asked.offset is not None and not roles.linked,
+            frequency=self._number(asked.frequency) if asked.frequency else None,
         )
+        knots = any(isinstance(each.encoding, NumericEncoding) and each.encoding.needs_sample for each in places)
+        if design.frequency and (roles.by_observation or knots or design.absorbed):
+            design = replace(design, repeats=True)
         labels = set(design.texts) - set(design.numbers)
         columns = {
             name: self._samples[name].column(self._source, name in labels) for name in design.numbers + design.texts

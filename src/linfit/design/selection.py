@@ -1,12 +1,13 @@
 """Choose the rows of each chunk that a fit uses, and pass over them as often as needed."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from linfit import limits
 from linfit.design.columns import Columns
 from linfit.design.conditions import Condition, kept_rows
 from linfit.design.design import ONLY_GROUP, Design
@@ -48,6 +49,8 @@ class Selection:
     excluded: Excluded | None = None
     totals: int = 0  # rows that were left out as totals
     tested: Mapping[str, Floats] = field(default_factory=dict)  # the numbers that only --where reads, in the used rows
+    frequencies: Floats | None = None
+    unrepeated: "Selection | None" = None  # the same, before its rows were repeated by their frequencies
 
     @property
     def nbytes(self) -> int:
@@ -97,12 +100,15 @@ class Selector:
         absent = columns.absent(self.refuse_missing)
         incomplete = any_of(absent, len(columns))
         weights = self._weights(columns, ~incomplete)
+        frequencies = self._frequencies(columns, ~incomplete)
+        if frequencies is not None:
+            weights = frequencies * (1 if weights is None else weights)
         used = ~incomplete if weights is None else ~incomplete & (weights > 0)
         groups = one_group(len(columns)) if design.by is None else columns.levels[design.by]
         rows = np.flatnonzero(used).astype(np.int32)
         self._refuse_doubts(table, columns, rows)
         tested = {} if self.where is None else {name: self.where.kinds[name] for name in self.where.numbers}
-        return Selection(
+        selection = Selection(
             table.key,
             np.union1d(table.lines, table.totals) if len(table.totals) else table.lines,
             columns,
@@ -118,6 +124,45 @@ class Selector:
                 for name, each in tested.items()
                 if name not in columns.numbers
             },
+            frequencies,
+        )
+        return self._repeated(selection) if design.repeats else selection
+
+    def _frequencies(self, columns: Columns, complete: Mask) -> Floats | None:
+        variable = self.design.frequency
+        if variable is None:
+            return None
+        counts = columns.compute(variable, complete)
+        if (wrong := complete & ((counts < 0) | (counts % 1 != 0) | (counts > limits.FREQUENCY))).any():
+            row = int(wrong.argmax())
+            raise RowFault(
+                columns.lines[row],
+                f"the frequency {quoted(variable.name)} is {counts[row]:g}, but it must be a whole number from 0 to "
+                f"{limits.FREQUENCY:g}. For other weights, use --weights.",
+            )
+        return counts
+
+    def _repeated(self, selection: Selection) -> Selection:
+        assert self.design.frequency is not None and selection.weights is not None
+        copies = np.nan_to_num(selection.columns.values(self.design.frequency), nan=1).clip(0, limits.FREQUENCY)
+        if copies.sum() * len(self.design.columns) > limits.REPEATED_CELLS:
+            raise DataError(
+                f"some rows stand for {copies.sum():,.0f} observations, too many to write out one by one. That is done "
+                "for robust losses, absorbed effects, splines, --folds, cv, --means, --diagnostics, and --se hac "
+                "without --time. Leave those out, or fit a sample."
+            )
+        origins = np.repeat(np.arange(len(copies)), copies.astype(int))
+        used = np.isin(origins, selection.rows)
+        return replace(
+            selection,
+            columns=selection.columns.take(origins),
+            incomplete=selection.incomplete[origins],
+            groups=selection.groups.take(origins),
+            rows=np.flatnonzero(used).astype(np.int32),
+            weights=selection.weights[origins] / copies[origins] if self.design.weights else None,
+            tested={name: each[selection.rows.searchsorted(origins[used])] for name, each in selection.tested.items()},
+            frequencies=None,
+            unrepeated=selection,
         )
 
     def _refuse_doubts(self, table: Table, columns: Columns, rows: Integers) -> None:

@@ -33,6 +33,8 @@ class Roles:
     log_scale: bool = False  # whether the terms add up to log odds or a log mean
     event: str | None = None
     penalised: bool = False
+    linked: bool = False  # whether a link lies between the linear predictor and the target
+    by_observation: bool = False  # whether some step cannot take a frequency as a weight
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Specification:
     formula: Formula | None
     response: Written
     weights: Written | None
+    frequency: Written | None
     offset: Written | None
     time: Written | None
     spellings: Mapping[str, str]  # the column that each name in those stands for
@@ -95,14 +98,16 @@ class Specification:
         features = names(options.features, adopt=True)
         degrees = {name: _degree(text) for name, text in pairs("--poly", options.poly, adopt=True).items()}
         weights = Written.read("--weights", options.weights, source)
+        frequency = Written.read("--frequency", options.frequency, source)
         offset = Written.read("--offset", roles.offset, source)
         time = Written.read("--time", roles.time, source)
-        for written in filter(None, [weights, offset, time]):
+        for written in filter(None, [weights, frequency, offset, time]):
             spellings |= {name.name: find_column(source, written.phrase, name) for name in names_in(written.node)}
         return cls(
             formula,
             response,
             weights,
+            frequency,
             offset,
             time,
             spellings,
@@ -137,6 +142,7 @@ class Specification:
             *self.columns_of(self.response),
             *self.columns_of(self.offset),
             *weighting,
+            *self.columns_of(self.frequency),
             *filter(None, [self.by, self.fold, self.unit]),
             *self.columns_of(self.time),
             *self.clusters,
@@ -147,7 +153,7 @@ class Specification:
 
 def hints(options: ModelOptions, roles: Roles) -> list[str]:
     """Names that the header should hold."""
-    given = [options.target, options.weights, *as_list(options.features), *as_list(options.exclude)]
+    given = [options.target, options.weights, options.frequency, *as_list(options.features), *as_list(options.exclude)]
     names = [piece for name in given if name for piece in {str(name), *str(name).split(",")} if piece]
     if options.formula is not None:
         names += [name.name for name in Formula.read(options.formula).names]

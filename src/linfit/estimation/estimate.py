@@ -30,7 +30,7 @@ class Estimate:
     centred: Floats
     centre: Floats
     sse: float
-    count: int  # of rows
+    count: int  # of observations
     low: Floats | None = None  # the rounding errors of `centred`, once it is refined
     bread: Floats | None = None  # T, with TTᵀ = (XᵀWX)⁻¹ for X = [1, x − centre]
     absorbed: int = 0  # the degrees of freedom that absorbed effects use
@@ -56,6 +56,10 @@ class Estimate:
     def fitted(self, block: Block) -> Floats:
         return self.predictor(block.x)
 
+    def taken_out(self, block: Block) -> Floats | float:
+        """What the offset and absorbed effects took from the target, and so from the fitted values."""
+        return sum((each for each in (block.offset, block.absorbed_y) if each is not None), 0.0)
+
     def working_weights(self, block: Block) -> Floats:
         """The W of XᵀWX."""
         return block.weights
@@ -70,7 +74,8 @@ class Estimate:
     def leverage(self, block: Block, whitened: Floats) -> Floats:
         """The diagonal of the matrix that takes y to the fitted values, leaving absorbed effects aside."""
         own = whitened if block.projected is None else self.whitened(replace(block, projected=None))
-        result: Floats = np.minimum(self.working_weights(block) * np.einsum("ij,ij->i", own, whitened), 1)
+        shared = self.working_weights(block) * np.einsum("ij,ij->i", own, whitened)
+        result: Floats = np.minimum(shared if block.counts is None else shared / block.counts, 1)
         return result
 
     def row_scores(self, block: Block) -> Floats:
@@ -84,15 +89,18 @@ class Estimate:
 
     def pearson_residuals(self, block: Block, residual: Floats) -> Floats:
         """Residuals in units of their own standard deviation."""
-        result: Floats = residual * np.sqrt(block.weights) / (self.sigma or math.nan)
+        result: Floats = residual * np.sqrt(block.own_weights) / (self.sigma or math.nan)
         return result
+
+    def deviance_residuals(self, block: Block) -> Floats | None:
+        """Only a likelihood has them."""
+        return None
 
     def influence(self, block: Block) -> Influence:
         """Cook's distance is e²h / (p(1 − h)²), for the Pearson residual e and the leverage h."""
         fitted = self.fitted(block)
         residual = block.y - fitted
-        if block.absorbed_y is not None:
-            fitted = fitted + block.absorbed_y
+        fitted = fitted + self.taken_out(block)
         if self.bread is None or self.absorbed or block.projected is not None:
             undefined = np.full(len(residual), np.nan)
             return Influence(fitted, residual, undefined, undefined)

@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit.design.design import INTERCEPT
 from linfit.design.syntax import Phrase
-from linfit.errors import DataError, quoted
+from linfit.errors import DataError, UsageError, quoted
 from linfit.estimation.terms import KeptTerms
 from linfit.objectives.build import loss_named, problem_for
 from linfit.objectives.constraints import Constraint, renumbered
@@ -35,7 +35,13 @@ class GroupProblem:
         ridge, lasso = (0.0 if (value := options.strength(name)) == "cv" else value for name in ("ridge", "lasso"))
         exempt = None if terms.exempt is None else terms.exempt[terms.kept]
         penalty = Penalty(ridge, lasso, not options.no_standardize, exempt)
-        return cls(terms, loss_named(options.loss, options.quantile), penalty, _constraints(terms, options))
+        constraints = _constraints(terms, options)
+        if any(each.bounded_slope is None for each in constraints):
+            if options.strength("lasso"):
+                raise UsageError("no solver takes a lasso with constraints on several terms. Use --ridge, or bounds.")
+            if options.tuned or (options.likelihood and options.validated):
+                raise UsageError("this cross-validation takes only constraints on single slopes. Drop one of the two.")
+        return cls(terms, loss_named(options.loss, options.quantile), penalty, constraints)
 
     def for_solver(self, textbook: bool = False) -> Problem:
         """The same in a solver's coordinates: on scaled columns, or with `textbook` on raw ones."""

@@ -8,10 +8,15 @@ from typing import TYPE_CHECKING
 
 from linfit import limits
 from linfit.design.design import Design, effect_of
+from linfit.design.formula import Formula
 from linfit.errors import DataError, UsageError
+from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.terms import KeptTerms, check_rows
+from linfit.objectives.build import loss_named
+from linfit.objectives.losses import is_likelihood
+from linfit.options.fit_options import Settings
 from linfit.options.flag import spelled
-from linfit.options.objective import CONSTRAINTS, PENALTIES, ObjectiveOptions
+from linfit.options.objective import CONSTRAINTS, PENALTIES
 from linfit.summary.dataset import Dataset, GroupData
 
 if TYPE_CHECKING:
@@ -19,7 +24,7 @@ if TYPE_CHECKING:
     from linfit.estimation.instruments import Instrumentation
 
 
-_NEED_PLAIN_ROWS = ("loss", "bayes", "folds", "fold_column", "diagnostics")
+_NEED_PLAIN_ROWS = ("bayes", "folds", "fold_column", "diagnostics")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class Group:
 
 
 def groups_of(
-    dataset: Dataset, labels: Sequence[str], options: ObjectiveOptions
+    dataset: Dataset, labels: Sequence[str], options: Settings
 ) -> tuple[dict[str, Group], dict[str, DataError]]:
     """Those of these groups that can be fitted, and the reason for each that cannot."""
     design = dataset.design
@@ -46,9 +51,7 @@ def groups_of(
         except DataError as error:
             failures[label] = error
     if design.absorbed:
-        from linfit.estimation.absorption.within import absorb
-
-        absorbed, more = absorb(dataset, {label: data for label, (data, _) in found.items()})
+        absorbed, more = _absorbed(dataset, {label: data for label, (data, _) in found.items()}, options)
         found = dict(absorbed)
         failures |= more
     groups = {}
@@ -63,6 +66,22 @@ def groups_of(
         except DataError as error:
             failures[label] = error
     return groups, failures
+
+
+def _absorbed(
+    dataset: Dataset, groups: Mapping[str, GroupData], options: Settings
+) -> tuple[dict[str, tuple[GroupData, Absorption]], dict[str, DataError]]:
+    from linfit.estimation.absorption.within import absorb
+
+    loss = loss_named(options.loss)
+    if not is_likelihood(loss):
+        return absorb(dataset, groups)
+    from linfit.estimation.absorption.reweighting import reweight
+
+    def pose(data: GroupData) -> GroupProblem:
+        return GroupProblem.of(KeptTerms.of(data, options.shrunk, options.unpenalized), options)
+
+    return reweight(dataset, groups, loss, pose, options.memory_bytes)
 
 
 def with_references(design: Design, groups: Mapping[str, Group]) -> Iterator[Design]:
@@ -81,16 +100,18 @@ def with_references(design: Design, groups: Mapping[str, Group]) -> Iterator[Des
     yield from (replace(design, contrasted=each) for each in dict.fromkeys(map(frozenset, tried)) if each)
 
 
-def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
+def refuse_pairings(options: Settings) -> None:
     """The options that do not go with absorbed effects or with instruments, either of which a formula may bring."""
+
+    formula = None if options.formula is None else Formula.read(options.formula)
 
     def given(*names: str) -> list[str]:
         flags = options.given(*(name for name in names if hasattr(options, name)))
         return [f"{flag} {options.loss}" if flag == "--loss" else flag for flag in flags]
 
-    if design.instruments and (flags := given(*_NEED_PLAIN_ROWS, *PENALTIES, *CONSTRAINTS)):
+    if formula and formula.instruments and (flags := given("loss", *_NEED_PLAIN_ROWS, *PENALTIES, *CONSTRAINTS)):
         raise UsageError(f"{flags[0]} does not go with instruments: two-stage least squares takes plain squared loss.")
-    if not design.absorbed:
+    if not (options.absorb or (formula and formula.absorbed)):
         return
     if options.binomial:
         raise UsageError(
@@ -99,13 +120,21 @@ def refuse_pairings(design: Design, options: ObjectiveOptions) -> None:
             "Use --loss squared, or if each level has "
             f"{limits.ROWS_PER_LOGISTIC_LEVEL} rows or more, make the column a feature with --categorical."
         )
+    if options.robust:
+        raise UsageError(
+            f"--loss {options.loss} does not go with --absorb (or | in a formula): where levels have few rows, their "
+            "effects fit some rows exactly, which biases the scale and the quantiles. If levels have many rows, make "
+            "the column a feature with --categorical."
+        )
     flags = given(*_NEED_PLAIN_ROWS, "means")
     if options.tuned:
         flags.append(f"{spelled(options.tuned)} cv")
     if (kind := getattr(options, "se", None)) in ("hc2", "hc3"):
         flags.append(f"--se {kind}")
     if flags:
-        terms = " + ".join(":".join(f"C({name})" for name in factor) for factor in design.absorbed)
-        raise UsageError(f"{flags[0]} does not go with --absorb (or | in a formula). Write {terms} among the terms.")
+        raise UsageError(
+            f"{flags[0]} does not go with --absorb (or | in a formula), which keeps no errors or leverages of the "
+            "effects. Write each factor among the terms, as C(NAME)."
+        )
     if options.shrunk and not options.no_standardize:
         raise UsageError(f"{given(*PENALTIES)[0]} does not go with --absorb, unless you pass --no-standardize too.")

@@ -1,5 +1,6 @@
 """What a likelihood fit needs: its rows before its penalty, and an estimate that exists."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from linfit.objectives.losses import is_likelihood
 from linfit.objectives.problem import NoMinimum
 from linfit.objectives.separation import separation
 from linfit.options.objective import ObjectiveOptions
+from linfit.reading.source import Progress
 from linfit.solvers._solution import Solution
 
 _ROUNDING = 1e-11
@@ -26,13 +28,23 @@ _PROVISIONAL = 1e-8  # a penalty that is yet to be chosen
 
 @dataclass(frozen=True, kw_only=True)
 class LikelihoodEstimate(Estimate):
-    """The working weights are the rows' information. The noise has no scale to estimate."""
+    """The working weights are the rows' information."""
 
     loss: LikelihoodLoss
+    pearson: float  # χ²
 
     @property
     def sigma(self) -> float:
-        return float("nan")
+        """The root of the dispersion, if the family has one."""
+        return math.sqrt(self.pearson / self.df) if self.loss.family.dispersed and self.df > 0 else math.nan
+
+    def taken_out(self, block: Block) -> float:
+        return 0.0
+
+    def deviance_residuals(self, block: Block) -> Floats:
+        losses = self._losses(block)
+        result: Floats = -np.sign(losses.derivative) * np.sqrt(block.own_weights * losses.deviance)
+        return result
 
     def fitted(self, block: Block) -> Floats:
         return self.loss.inverse_link(self._linear(block))
@@ -44,8 +56,8 @@ class LikelihoodEstimate(Estimate):
         return -block.weights * self._losses(block).derivative
 
     def pearson_residuals(self, block: Block, residual: Floats) -> Floats:
-        result: Floats = np.sqrt(block.weights) * self._losses(block).pearson
-        return result
+        result: Floats = np.sqrt(block.own_weights) * self._losses(block).pearson
+        return result / (self.sigma or math.nan) if self.loss.family.dispersed else result
 
     def _losses(self, block: Block) -> RowLosses:
         return self.loss.at(self._linear(block), block.y)
@@ -75,27 +87,45 @@ def provisional(problem: GroupProblem, options: ObjectiveOptions) -> GroupProble
 
 
 def tune(
-    group: GroupProblem, problem: LikelihoodProblem, options: ObjectiveOptions
+    group: GroupProblem, problem: LikelihoodProblem, options: ObjectiveOptions, shaped: bool, progress: Progress
 ) -> tuple[Tuning, LikelihoodProblem]:
-    """Cross-validate by deviance, if that is asked for. `problem` has its rows, and so has the one returned."""
-    if not options.validated:
-        return Tuning(group), problem
-    from linfit.estimation.row_paths import RowPaths
+    """Estimate the family's shape unless it is `shaped` already, and cross-validate if that is asked for.
 
+    The folds hold the shape. So a penalty is chosen twice: at the shape with no slopes, and then at that of its fit.
+    """
+    tuning = Tuning(group)
     try:
-        tuning = validate(Tuning(group), RowPaths(problem, group.terms.folds), options)
+        if shaped or problem.loss.family.shape is None:
+            return _validated(tuning, problem, options, progress)
+        if options.tuned:
+            _, problem = _validated(tuning, problem.with_best_shape(np.zeros(problem.size)), options, progress)
+        tuning, problem = _validated(tuning, problem.with_best_shape(), options, progress)
+        problem = problem.with_best_shape() if options.tuned else problem
     except NoMinimum:
         check_exists(group.terms, problem)
-        raise DataError("the fit to all rows found no minimum, so it cannot be cross-validated. Add --ridge.") from None
+        raise DataError("the fit to all rows found no minimum. Add --ridge.") from None
+    return replace(tuning, problem=replace(tuning.problem, loss=problem.loss)), problem
+
+
+def _validated(
+    tuning: Tuning, problem: LikelihoodProblem, options: ObjectiveOptions, progress: Progress
+) -> tuple[Tuning, LikelihoodProblem]:
+    if not options.validated:
+        return tuning, problem
+    from linfit.estimation.row_paths import RowPaths
+
+    tuning = validate(tuning, RowPaths(problem, tuning.problem.terms.folds, progress), options)
     return tuning, problem.with_penalty(tuning.problem.penalty, problem.summary) if options.tuned else problem
 
 
 def likelihood_estimate(terms: KeptTerms, problem: LikelihoodProblem, solution: Solution, plain: Estimate) -> Estimate:
-    """It has a bread if it converged under no penalty or bound."""
+    """It has a bread if it converged under no penalty or inequality."""
     check_exists(terms, problem)
-    valid = solution.converged and problem.needs == {problem.loss.name}
+    valid = solution.converged and problem.has_errors
     bread = problem.bread_at(solution.w) if valid else None
-    return LikelihoodEstimate(**vars(replace(plain, bread=bread)), loss=problem.loss)
+    return LikelihoodEstimate(
+        **vars(replace(plain, bread=bread)), loss=problem.loss, pearson=problem.pearson_chi_squared(solution.w)
+    )
 
 
 def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:

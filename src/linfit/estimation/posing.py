@@ -19,6 +19,7 @@ from linfit.objectives.build import problem_for
 from linfit.objectives.problem import Problem, has_likelihood
 from linfit.objectives.row_store import SpillStore
 from linfit.options.objective import ObjectiveOptions
+from linfit.reading.source import Progress, Source
 from linfit.summary.dataset import Dataset
 
 if TYPE_CHECKING:
@@ -48,15 +49,17 @@ class Posed:
         return self.tuning.problem.terms
 
 
-def pose(group: Group, options: ObjectiveOptions, textbook: bool, on_rows: bool, threads: int) -> Posed:
+def pose(group: Group, options: ObjectiveOptions, textbook: bool, on_rows: bool, source: Source) -> Posed:
     """A likelihood's penalty is provisional until `tuned_on_rows`. With `on_rows`, every gradient reads the rows."""
     problem = GroupProblem.of(group.terms, options)
+    if group.absorption is not None:
+        problem = replace(problem, loss=problem.loss.with_shape(group.absorption.shape))
     if options.likelihood:
         from linfit.estimation import likelihood_fit
 
         tuning = Tuning(likelihood_fit.provisional(problem, options))
     else:
-        tuning = tune(problem, options, threads)
+        tuning = tune(problem, options, source)
     problem = tuning.problem
     scaled = own = problem.for_solver()
     if textbook or on_rows:
@@ -84,12 +87,12 @@ def give_rows(dataset: Dataset, posed: Mapping[str, Posed], spill: SpillStore, r
     return 0.0
 
 
-def tuned_on_rows(posed: Posed, options: ObjectiveOptions) -> Posed:
+def tuned_on_rows(posed: Posed, options: ObjectiveOptions, progress: Progress) -> Posed:
     if not has_likelihood(posed.problem):
         return posed
     from linfit.estimation import likelihood_fit
 
-    tuning, problem = likelihood_fit.tune(posed.group, posed.problem, options)
+    tuning, problem = likelihood_fit.tune(posed.group, posed.problem, options, posed.absorption is not None, progress)
     return replace(posed, tuning=tuning, scaled=problem, problem=problem)
 
 
@@ -113,7 +116,7 @@ def load_rows(dataset: Dataset, problems: Mapping[str, tuple[BlockPlan, Problem]
 
     seconds = 0.0
     plans = {label: plan for label, (plan, _) in problems.items()}
-    for encoded, encoding_seconds in dataset.stream(plans, encode, "loading rows", release=True):
+    for encoded, encoding_seconds in dataset.stream(plans, encode, "loading rows", release=not dataset.design.absorbed):
         began = perf_counter()
         for label, rows in encoded:
             stores[label].append(rows)

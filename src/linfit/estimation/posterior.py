@@ -112,7 +112,7 @@ class _Model:
         rows = summary.factor if intercept else summary.about(0 * summary.mean)
         upper = triangle(rows[:, [*flat, *shrunk, -1]])
         size = len(flat)
-        freedom = summary.count - intercept - size
+        freedom = summary.observations - intercept - size
         target = upper[size:, -1]
         if not len(shrunk) or freedom < 1 or not target.any():
             raise DataError("--bayes needs a slope to put its prior on, and a target that still varies.")
@@ -141,7 +141,7 @@ class _Model:
             rest if real.sum() < freedom else 0.0,
             volume - summary.log_weight,
             directions,
-            1 / math.sqrt(float(np.mean(spreads**2)) * summary.weight / summary.count),
+            1 / math.sqrt(float(np.mean(spreads**2)) * summary.weight / summary.observations),
             prior_sd,
             noise_sd,
         )

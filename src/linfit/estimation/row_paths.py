@@ -5,33 +5,42 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from linfit.estimation.summary_paths import LASSO_RANGE, STEPS, Curve, PathProblem, splits
 from linfit.numerics.lasso import minimise_quadratic
-from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.numerics.linalg import Floats, Integers, Mask, weighted_gram
 from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.likelihood_loss import LikelihoodLoss
 from linfit.objectives.penalty import Penalty
 from linfit.objectives.problem import NoMinimum
 from linfit.objectives.rows import Rows
+from linfit.reading.source import Progress
 from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
 
-_GAP = 1e-15  # a held-out deviance then has about eight good digits
+_LAST_GAIN = 1e-11  # of the objective. So short a step is not evaluated: the gradient gives its held-out deviance
+_LAST_FRESH_GAIN = 3e-8  # the same under a Hessian from that very point, if many rows stand behind each column
+_MANY_ROWS = 100
+_GAP = 1e-15  # of the certified search
+_SPENT = 0.01  # of the null deviance, below which the path ends
+_LEAST_STEPS = 10
 _MOST_STEPS = 15  # at one penalty. A fit that needs more, as a separated one does, is left to the certified search
-_FAR = 1e-7  # a step that gains more than this share of the objective calls for new curvature
+_FAR = 1e-5  # a step that gains more than this share of the objective calls for new curvature
 _SLOW = 1e-2  # and so does one that gains more than this share of the step before
 _NEARLY_ACTIVE = 0.97  # of the lasso: a gradient that brings a column into the working set
 _MOST_CURVATURES = 1 << 24  # numbers, over all fits
 _FLOOR = 1e-6  # of the null loss: below it, the objective is not what a gain is measured against
+_FEW_COLUMNS = 32  # whose products are then formed once for all the fits
 _DAMPING = 1e-10  # of a lasso's columns, which may be dependent
 
 
 class RowPaths:
     """The fits without each fold, and last the fit to all rows. Each is standardised on its own rows."""
 
-    def __init__(self, problem: LikelihoodProblem, folds: Sequence[Summary]) -> None:
+    def __init__(self, problem: LikelihoodProblem, folds: Sequence[Summary], progress: Progress | None = None) -> None:
         self._problem = problem
+        self._progress = progress
         self._folds = folds
 
     def grid(self, name: str) -> Floats:
@@ -52,6 +61,10 @@ class RowPaths:
 
     def curve(self, penalties: Sequence[Penalty]) -> Curve:
         """Each fit starts from its point at the penalty before. Raises `NoMinimum` if all the rows are separated."""
+        with threadpool_limits(1, "blas"):  # its matrices are too small to share out
+            return self._curve(penalties)
+
+    def _curve(self, penalties: Sequence[Penalty]) -> Curve:
         problem = self._problem
         start = problem.with_penalty(penalties[0], problem.summary).minimum().w
         fits = [
@@ -64,6 +77,8 @@ class RowPaths:
         points = np.empty((problem.size, len(penalties)))
         settled = True
         for step, penalty in enumerate(penalties):
+            if self._progress:
+                self._progress("cross-validating", step / len(penalties))
             for fit in self._descend(alive, penalty):
                 try:
                     settled &= fit.search(penalty)
@@ -71,7 +86,10 @@ class RowPaths:
                 except NoMinimum:
                     alive.remove(fit)
             errors[:, step] = [fit.held_out if fit in alive else np.nan for fit in fits]
-            points[:, step] = whole.w
+            points[:, step] = whole.minimum
+            if whole.loss < _SPENT * problem.null_loss and step >= _LEAST_STEPS:
+                errors, points = errors[:, : step + 1], points[:, : step + 1]
+                break
         return Curve(errors, problem.coordinates.centred_change(points)[1:], settled)
 
     def _descend(self, fits: Sequence["_Fit"], penalty: Penalty) -> list["_Fit"]:
@@ -91,7 +109,7 @@ class RowPaths:
         wanted = [fit.columns if fit.hessian is None else None for fit in fits]
         sums = self._problem.reduce(_Pass(self._problem.loss, np.array([fit.w for fit in fits]), folds, wanted))
         for place, fit in enumerate(fits):
-            fit.take(sums.training[place], sums.held_out[place], sums.gradients[place], sums.hessians[place])
+            fit.take(sums.training[place], sums.held_out[place], sums.hessians[place])
 
 
 class _Fit:
@@ -105,20 +123,23 @@ class _Fit:
         self._problem = problem.without_fold(fold).holding(idle, singular)
         self._units = problem.penalty_units(training)
         self._weight = training.weight
-        self._most_columns = training.count
+        self._rows = training.count
         self.fold = fold
         self.w = start.clip(self._problem.lower, self._problem.upper)
         self.columns: Integers = np.zeros(0, int)
         self.hessian: Floats | None = None
 
-    def take(self, training: Floats, held_out: Floats, gradient: Floats, hessian: Floats | None) -> None:
+    def take(self, training: Floats, held_out: Floats, hessian: Floats | None) -> None:
         """The sums of a pass at its point."""
-        deviance, weight = training.tolist()
-        self._loss = deviance / (2 * weight)
-        self._gradient = gradient / weight
-        self.held_out = float(held_out[0] / (held_out[1] or np.nan))
+        self.loss = float(training[1] / (2 * training[0]))
+        self._gradient = training[2:] / training[0]
+        held_out = held_out / (held_out[0] or np.nan)
+        self.held_out = self._held_out = float(held_out[1])
+        self._held_out_gradient = 2 * held_out[2:]
+        self.minimum = self.w
+        self._is_fresh = hessian is not None
         if hessian is not None:
-            self.hessian = hessian / weight
+            self.hessian = hessian / training[0]
 
     def begin(self, penalty: Penalty) -> None:
         self._ridge = penalty.ridge / self._weight * self._units**2
@@ -129,31 +150,36 @@ class _Fit:
     def step(self, most_cells: int) -> bool:
         """Whether it has moved, or needs new curvature, and so needs another pass."""
         problem, w, columns = self._problem, self.w, self.columns
-        value = self._loss + float((0.5 * self._ridge * w) @ w + self._lasso @ np.abs(w))
+        value = self.loss + float((0.5 * self._ridge * w) @ w + self._lasso @ np.abs(w))
         last_w, last_value, last_gain = self._before
         if not value <= last_value * (1 + 1e-12):
             self.w, self.hessian = (w + last_w) / 2, None
             return True
         gradient = self._gradient + self._ridge * w
-        room = np.where(gradient < 0, problem.upper > w, problem.lower < w)
-        pulled = (w != 0) | (room & (np.abs(gradient) > self._lasso))
+        pull = np.abs(gradient) * np.where(gradient < 0, problem.upper > w, problem.lower < w)
+        pulled = (w != 0) | (pull > self._lasso)
         pulled[columns] = False
         assert self.hessian is not None
-        hessian = self.hessian + np.diag(self._ridge[columns] + _DAMPING * (self._lasso[columns] > 0))
+        hessian = self.hessian.copy()
+        hessian.flat[:: len(columns) + 1] += self._ridge[columns] + _DAMPING * (self._lasso[columns] > 0)
         limits = (self._lasso[columns], problem.lower[columns], problem.upper[columns])
         found = minimise_quadratic(hessian, gradient[columns], w[columns], *limits)
         if found is None:
             return False
         goal, gain = found
         scale = max(value, _FLOOR * problem.null_loss)
-        if gain <= _GAP * scale and not pulled.any():
+        sure = self._is_fresh and self._rows > _MANY_ROWS * len(columns)
+        if gain <= (_LAST_FRESH_GAIN if sure else _LAST_GAIN) * scale and not pulled.any():
+            self.held_out = self._held_out + float(self._held_out_gradient[columns] @ (goal - w[columns]))
+            self.minimum = w.copy()
+            self.minimum[columns] = goal
             self.done = True
             return False
         self._before = (w, value, gain)
         self.w = w.copy()
         self.w[columns] = goal
-        if pulled.any() or gain > min(_FAR * scale, _SLOW * last_gain):
-            wanted = (self.w != 0) | (room & (np.abs(gradient) >= _NEARLY_ACTIVE * self._lasso))
+        if pulled.any() or last_gain == np.inf or gain > min(_FAR * scale, _SLOW * last_gain):
+            wanted = (self.w != 0) | (pull > _NEARLY_ACTIVE * self._lasso)
             return self._work_on(np.flatnonzero(wanted), most_cells)
         return True
 
@@ -166,7 +192,7 @@ class _Fit:
         return settled
 
     def _work_on(self, columns: Integers, most_cells: int) -> bool:
-        if len(columns) ** 2 > most_cells or len(columns) > 2 * self._most_columns:
+        if len(columns) ** 2 > most_cells or len(columns) > 2 * self._rows:
             return False
         self.columns, self.hessian = columns, None
         return True
@@ -175,10 +201,9 @@ class _Fit:
 class _Sums(NamedTuple):
     """Each has a row for each fit."""
 
-    training: Floats  # the deviance and the weight
+    training: Floats  # the weight, the deviance, and the gradient of half of it
     held_out: Floats
-    gradients: Floats
-    hessians: list[Floats | None]
+    hessians: Sequence[Floats | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,30 +216,35 @@ class _Pass:
     def map(self, rows: Rows) -> _Sums:
         losses = self.loss.at(self.points @ rows.x.T + rows.offset, rows.y)
         assert rows.folds is not None
-        held = rows.folds == self.folds[:, None]
-        weights = rows.weights * ~held
-        deviances = losses.deviance * rows.weights
-        hessians: list[Floats | None] = [None] * len(self.folds)
-        if any(each is not None for each in self.columns):
-            roots = np.sqrt(weights * losses.curvature)
-            by_column = np.ascontiguousarray(rows.x.T)
-            for fit, columns in enumerate(self.columns):
-                if columns is not None:
-                    scaled = (by_column if len(columns) == rows.size else by_column[columns]) * roots[fit]
-                    hessians[fit] = scaled @ scaled.T
-        return _Sums(
-            np.column_stack([deviances.sum(axis=1, where=~held), weights.sum(axis=1)]),
-            np.column_stack([deviances.sum(axis=1, where=held), held @ rows.weights]),
-            np.where(held, 0.0, weights * losses.derivative) @ rows.x,
-            hessians,
+        weights = rows.weights * (rows.folds != self.folds[:, None])
+        wanted = any(each is not None for each in self.columns)
+        hessians = self._hessians(rows.x, weights * losses.curvature) if wanted else [None] * len(self.folds)
+        deviances, derivatives = losses.deviance, losses.derivative
+        training, held_out = (
+            np.column_stack([each.sum(axis=1), np.vecdot(each, deviances), (each * derivatives) @ rows.x])
+            for each in (weights, rows.weights - weights)
         )
+        return _Sums(training, held_out, hessians)
+
+    def _hessians(self, x: Floats, weights: Floats) -> Sequence[Floats | None]:
+        used = np.unique(np.concatenate([each for each in self.columns if each is not None]))
+        by_column = np.ascontiguousarray(x.T[used])
+        places = [None if each is None else used.searchsorted(each) for each in self.columns]
+        if len(used) > _FEW_COLUMNS:
+            return [
+                None if own is None else weighted_gram(by_column[own].T, each)
+                for own, each in zip(places, weights, strict=True)
+            ]
+        every = np.empty((len(weights), len(used), len(used)))
+        for first, column in enumerate(by_column):
+            every[:, first, first:] = every[:, first:, first] = weights @ (by_column[first:] * column).T
+        return [None if own is None else each[np.ix_(own, own)] for own, each in zip(places, every, strict=True)]
 
     def merge(self, first: _Sums, second: _Sums) -> _Sums:
         hessians = [
             a if a is None or b is None else a + b for a, b in zip(first.hessians, second.hessians, strict=True)
         ]
-        training, held_out, gradients = map(np.add, first[:3], second[:3])
-        return _Sums(training, held_out, gradients, hessians)
+        return _Sums(first.training + second.training, first.held_out + second.held_out, hessians)
 
 
 def _idle_columns(training: Summary, intercept: bool, penalty: Penalty) -> tuple[Mask, bool]:

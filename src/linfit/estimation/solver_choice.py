@@ -70,15 +70,12 @@ def shared_options(options: SolverOptions) -> dict[str, object]:
 
 def able(needs: frozenset[str]) -> list[str]:
     """The solvers that take an objective, the default first."""
-    default_for(needs)
     return registry.accepting(needs)
 
 
 def default_for(needs: frozenset[str]) -> str:
     name = registry.default_for(needs)
-    if name is None:
-        other, remedy = ("a lasso", "--ridge") if "squared" in needs else ("this loss", "--loss squared")
-        raise UsageError(f"no solver takes {other} with constraints on several terms. Use {remedy}, or simple bounds.")
+    assert name is not None
     return name
 
 

@@ -14,7 +14,7 @@ from linfit.estimation.estimate import Estimate
 from linfit.estimation.posing import Posed as Posed
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.terms import KeptTerms
-from linfit.numerics.linalg import Floats, inverse, lengths, triangle
+from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem, has_likelihood
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.options.solver_options import SolverOptions
@@ -23,7 +23,6 @@ from linfit.solvers import _registry as registry
 from linfit.solvers._driver import Solution, Stopping, drive
 
 _SLOPPY = 1e-3  # of the least SSE
-_PINNED = 1e-13
 
 
 @dataclass(frozen=True)
@@ -64,13 +63,13 @@ def solve(
     w = solution.w
     if (posterior := posed.tuning.posterior) is not None and len(posterior.weights) > 1:
         w = coordinates.point(coordinates.centred(w) + posterior.shift)
-    estimate = Estimate(coordinates.centred(w), coordinates.centre, problem.sse(w), problem.summary.count)
+    estimate = Estimate(coordinates.centred(w), coordinates.centre, problem.sse(w), problem.summary.observations)
+    if posed.absorption is not None:
+        estimate = replace(estimate, absorbed=posed.absorption.effects.rank.parameters)
     if has_likelihood(problem):
         from linfit.estimation.likelihood_fit import likelihood_estimate
 
         estimate = likelihood_estimate(posed.terms, problem, solution, estimate)
-    if posed.absorption is not None:
-        estimate = replace(estimate, absorbed=posed.absorption.effects.rank.parameters)
     if posed.instrumentation is not None:
         structural = posed.instrumentation.structural.columns(posed.terms.kept)
         estimate = replace(
@@ -85,15 +84,7 @@ def _bread(fit: GroupFit) -> Floats | None:
     scaled = fit.scaled
     if not isinstance(scaled, QuadraticProblem) or not fit.converged or fit.sloppy or fit.terms.shrunk:
         return None
-    if not scaled.constraints:
-        return scaled.bread
-    if any(each.sense != "=" for each in scaled.constraints):
-        return None
-    moves = scaled.region.directions(range(len(scaled.region.rows)))  # that the equalities leave open
-    moves[lengths(moves, axis=1) < _PINNED] = 0
-    spread = inverse(triangle(scaled.triangular[0] @ moves)) if moves.size else np.zeros((0, 0))
-    result: Floats = scaled.coordinates.centred_change(moves @ spread) / np.sqrt(scaled.sse_unit)
-    return result
+    return scaled.bread if scaled.has_errors else None
 
 
 def starting_point(terms: KeptTerms, problem: Problem, init: object, seed: int) -> Floats:

@@ -11,11 +11,14 @@ import numpy as np
 from linfit.errors import Note, counted, listed, quoted, warning
 from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.posterior import Posterior
+from linfit.estimation.solver_choice import default_for
 from linfit.numerics.linalg import Floats, Mask, back_substitute, lengths
 from linfit.objectives.constraints import Bounds, Constraint, renumbered
 from linfit.objectives.penalty import Penalty
+from linfit.objectives.problem import Problem
 from linfit.objectives.quadratic import QuadraticProblem
 from linfit.options.objective import ObjectiveOptions
+from linfit.reading.source import Source
 from linfit.reading.threads import in_order
 from linfit.solvers import _registry as registry
 from linfit.solvers._driver import Stopping, drive
@@ -39,7 +42,7 @@ class Split(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """What cross-validation finds at each of some penalties, which are the last axis."""
+    """What cross-validation finds at each of some penalties, which are the last axis. It may end before they do."""
 
     errors: Floats  # of each fold's rows; NaN if the other rows have no fit
     slopes: Floats  # of the fit to all rows
@@ -182,10 +185,10 @@ class PathProblem:
 class SummaryPaths:
     """Each training split is standardised on its own rows."""
 
-    def __init__(self, whole: GroupProblem, options: ObjectiveOptions, threads: int) -> None:
+    def __init__(self, whole: GroupProblem, options: ObjectiveOptions, source: Source) -> None:
         self._whole = whole
         self._options = options
-        self._threads = threads
+        self._source = source
         self._name = options.tuned
 
     def grid(self, name: str) -> Floats:
@@ -209,9 +212,13 @@ class SummaryPaths:
         path = self._of_all_rows.path(name, grid) if name else Path(np.zeros((0, 1)), settled=True)
         threaded = name and len(terms.kept) >= _THREADED_TERMS
         each_split = splits(terms.folds)
-        found = in_order(held_out, each_split, self._threads) if threaded else map(held_out, each_split)
-        errors, settled = zip(*found, strict=True)
-        return Curve(np.array(errors), path.slopes, path.settled and all(settled))
+        found = in_order(held_out, each_split, self._source.threads) if threaded else map(held_out, each_split)
+        errors, settled = [], path.settled
+        for own, converged in found:
+            errors.append(own)
+            settled &= converged
+            self._source.progress("cross-validating", len(errors) / len(terms.folds))
+        return Curve(np.array(errors), path.slopes, settled)
 
     @cached_property
     def _of_all_rows(self) -> PathProblem:
@@ -245,13 +252,18 @@ def _refit(whole: GroupProblem, training: Summary, options: ObjectiveOptions) ->
     problem = QuadraticProblem(part, intercept, penalty, constraints, singular=singular)
 
     centred = np.append(0.0, np.clip(0.0, lower, upper))
-    name = registry.default_for(problem.needs)
-    if not problem.size or name is None:  # an objective that no solver takes is refused when it is fitted
-        return centred, True
-    start = problem.proximal(np.zeros(problem.size), 0)
-    solution = drive(problem, registry.find(name)[1](), Stopping(), start)
-    centred[[0, *(column + 1 for column in kept)]] = problem.coordinates.centred(solution.w) + shift
-    return centred, solution.converged
+    found, converged = minimum(problem)
+    centred[[0, *(column + 1 for column in kept)]] = found + shift
+    return centred, converged
+
+
+def minimum(problem: Problem) -> tuple[Floats, bool]:
+    """The centred coefficients by the default solver, and whether it converged."""
+    w = problem.proximal(np.zeros(problem.size), 0)
+    if not problem.size:
+        return problem.coordinates.centred(w), True
+    solution = drive(problem, registry.find(default_for(problem.needs))[1](), Stopping(), w)
+    return problem.coordinates.centred(solution.w), solution.converged
 
 
 def unseen_levels(data: GroupData) -> Iterator[Note]:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from linfit.errors import DataError, Note, UsageError, counted, listed, note, quoted, warning
+from linfit.errors import DataError, Note, counted, listed, note, quoted, warning
 from linfit.estimation.group_problem import GroupProblem
 from linfit.numerics.linalg import Floats
 from linfit.objectives.penalty import Penalty
 from linfit.options.objective import ObjectiveOptions
+from linfit.reading.source import Source
 
 if TYPE_CHECKING:
     from linfit.estimation.posterior import Posterior
@@ -63,20 +64,18 @@ class Tuning:
     notes: list[Note] = field(default_factory=list)
 
 
-def tune(problem: GroupProblem, options: ObjectiveOptions, threads: int) -> Tuning:
+def tune(problem: GroupProblem, options: ObjectiveOptions, source: Source) -> Tuning:
     """Of least squares, from its summaries."""
     if options.validated:
         check_folds(problem, options)
-    if options.tuned and "constraints" in problem.for_solver().needs:
-        raise UsageError(
-            f"--{options.tuned} cv takes only constraints on single slopes. Give --{options.tuned} a number."
-        )
+    if options.tuned:
+        problem.for_solver()  # which refuses bounds that contradict each other
     tuning = _by_posterior(problem, options) if options.bayes else Tuning(problem)
     if not options.validated:
         return tuning
     from linfit.estimation import summary_paths
 
-    return validate(tuning, summary_paths.SummaryPaths(tuning.problem, options, threads), options)
+    return validate(tuning, summary_paths.SummaryPaths(tuning.problem, options, source), options)
 
 
 def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
@@ -104,6 +103,7 @@ def validate(tuning: Tuning, paths: Paths, options: ObjectiveOptions) -> Tuning:
     grid = paths.grid(name).tolist() if name else [math.nan]
     curve = paths.curve([problem.penalty.with_strength(name, each) if name else problem.penalty for each in grid])
     errors = curve.errors.mean(axis=0)
+    del grid[len(errors) :]
     spreads = curve.errors.std(axis=0, ddof=1) / math.sqrt(len(curve.errors))
     columns = zip(grid, errors.tolist(), spreads.tolist(), np.count_nonzero(curve.slopes, axis=0).tolist(), strict=True)
     path = [_point(*each, by_deviance=problem.loss.rowwise) for each in columns]

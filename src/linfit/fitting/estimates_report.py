@@ -126,7 +126,7 @@ def _table(result: FitResult, rows: dict[str, Coefficient], digits: Digits) -> T
     columns: dict[str, tuple[str, Callable[[Coefficient], str]]] = {
         "estimate": ("Mean" if result.bayes else "Estimate", digits.estimate),
         "std_error": ("Sd" if result.bayes else "Std. error", std_error),
-        "t": ("z" if is_likelihood(result.loss) else "t", lambda row: digits(row.t, t_bound(row), rough)),
+        "t": ("t" if result.statistics.chi_squared is None else "z", lambda row: digits(row.t, t_bound(row), rough)),
         "p_value": ("p", lambda row: digits.p(row.p_value, t_bound(row))),
         "lower": (lower, lambda row: digits(row.lower, row.error_bound)),
         "upper": (upper, lambda row: digits(row.upper, row.error_bound)),

@@ -198,7 +198,8 @@ def calibration(result: FitResult, scene: Scene) -> list[Panel]:
         for values in (1, sample.fitted, sample.observed, loss.family.variance(sample.fitted))
     )
     expected = fitted / weight
-    reach = 2 * np.sqrt(variance) / weight
+    dispersion = (result.statistics.dispersion or 1.0) if loss.family.dispersed else 1.0
+    reach = 2 * np.sqrt(dispersion * variance) / weight
     lower, upper = np.clip([expected - reach, expected + reach], *loss.family.mean_range)
     marks: list[Mark] = [
         Band(expected, lower, upper, "± 2 sd, if the model is right", Style(GREY)),

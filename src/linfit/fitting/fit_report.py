@@ -23,6 +23,7 @@ _CHECKS = {
     "durbin_watson": "Durbin-Watson",
     "breusch_pagan": "Breusch-Pagan",
     "jarque_bera": "Jarque-Bera",
+    "dispersion": "Dispersion",
     "loo_rmse": "Leave-one-out RMSE",
     "influential": "Cook's distance",
 }
@@ -31,7 +32,8 @@ _CHECKS = {
 def report(result: FitResult, figure: Figures, certified: bool = True, paper: bool = False) -> Document:
     """Unless `certified`, estimates keep digits that a solver has not earned. A `paper` omits routine remarks."""
     run = result.solver.run
-    document: Document = [Paragraph(f"{headline(result)}, {counted(result.rows.used, 'row')}", "bold cyan")]
+    counts = "" if result.rows.observations is None else f" of {counted(result.rows.observations, 'observation')}"
+    document: Document = [Paragraph(f"{headline(result)}, {counted(result.rows.used, 'row')}{counts}", "bold cyan")]
     if result.model.where:
         conditions = listed(result.model.where)
         document.append(Paragraph(f"Where {conditions}, which leaves out {counted(result.rows.filtered or 0, 'row')}."))
@@ -104,7 +106,7 @@ def _statistics(result: FitResult, figure: Figures) -> Facts:
     errors = errors_label(result)
     likelihood = statistics.deviance is not None
     noise = f" ({result.loss.likelihood_name})" if result.loss.likelihood_name else ""
-    wald = " (Wald)" if errors or result.first_stage is not None else ""
+    wald = " (Wald)" if errors or result.first_stage is not None or (likelihood and result.absorbed) else ""
 
     def test(statistic: float | None, p_value: float | None) -> str:
         return ABSENT if figure(statistic) == ABSENT else f"{figure(statistic)} (p {figure.p(p_value)})"
@@ -122,6 +124,7 @@ def _statistics(result: FitResult, figure: Figures) -> Facts:
         ("Residual df", statistics.df_residual),
         ("Std. errors", errors),
         ("Dispersion", statistics.dispersion),
+        ("Theta", statistics.theta),
         (r_squared_label(result), statistics.r_squared),
         ("Adjusted R²", statistics.adj_r_squared),
         ("Within R²", statistics.within_r_squared),
@@ -178,13 +181,16 @@ def checks(result: FitResult, figure: Figures) -> Blocks:
 
 
 def _diagnostics(found: Diagnostics, figure: Figures) -> Blocks:
+    tests = {"breusch_pagan": found.breusch_pagan, "jarque_bera": found.jarque_bera, "dispersion": found.dispersion}
     values = {
-        "durbin_watson": (found.durbin_watson, None),
-        "breusch_pagan": (found.breusch_pagan.statistic, found.breusch_pagan.p_value),
-        "jarque_bera": (found.jarque_bera.statistic, found.jarque_bera.p_value),
-        "loo_rmse": (found.loo_rmse, None),
+        _CHECKS["durbin_watson"]: (found.durbin_watson, None),
+        **{_CHECKS[check]: (test.statistic, test.p_value) for check, test in tests.items() if test},
+        _CHECKS["loo_rmse"]: (found.loo_rmse, None),
+        "Least deviance residual": (found.deviance_residuals and found.deviance_residuals.least, None),
+        "Greatest deviance residual": (found.deviance_residuals and found.deviance_residuals.greatest, None),
+        "Largest leverage": (found.largest_leverage, None),
     }
-    rows = [[_CHECKS[check], figure(value), figure.p(p_value)] for check, (value, p_value) in values.items()]
+    rows = [[name, figure(value), figure.p(p_value)] for name, (value, p_value) in values.items() if value is not None]
     yield Table("Diagnostics", ["Check", "Value", "p"], rows)
     if found.vif:
         yield Table(None, ["Term", "VIF"], [[name, figure(value)] for name, value in found.vif.items()])
@@ -192,11 +198,14 @@ def _diagnostics(found: Diagnostics, figure: Figures) -> Blocks:
     rows = [
         [
             f"{row.file} line {row.line}" if several else f"line {row.line}",
-            *map(figure, (row.residual, row.leverage, row.cooks_distance)),
+            *map(
+                figure, (row.deviance_residual if found.dispersion else row.residual, row.leverage, row.cooks_distance)
+            ),
         ]
         for row in found.influential
     ]
-    yield Table(None, ["Most influential", "Residual", "Leverage", "Cook's distance"], rows)
+    residual = "Deviance residual" if found.dispersion else "Residual"
+    yield Table(None, ["Most influential", residual, "Leverage", "Cook's distance"], rows)
     yield from (Paragraph(f"{_CHECKS[check]}: {words}.", "yellow") for check, words in found.findings.items())
 
 

@@ -46,7 +46,7 @@ def score_holdout(dataset: Dataset, model: FittedModel) -> tuple[dict[str, Accur
     seen = dataset.source.reduce(_Scoring(request, condition, scorer), "scoring") or Observations()
     accuracies = {label: sums.accuracy() for label, sums in seen.errors.items()}
     notes = list(seen.notes())
-    if untargeted := seen.rows - seen.unscored - sum(each.rows for each in accuracies.values()):
+    if untargeted := seen.rows - seen.unscored - sum(each.summary.count for each in seen.errors.values()):
         lacking = "target or weight" if len(scorer.observed) > 1 else "target"
         notes.append(note(f"left out {counted(untargeted, 'row')} whose {lacking} is missing."))
     return accuracies, [each.about("--holdout") for each in notes]

@@ -60,6 +60,8 @@ def roles_of(settings: Settings) -> Roles:
         absorb=as_list(settings.absorb),
         two_classes=is_likelihood(loss) and loss.family.two_classes,
         log_scale=is_likelihood(loss) and loss.usual,
+        linked=is_likelihood(loss),
+        by_observation=settings.robust or bool(settings.fold_count),
         event=settings.event,
         penalised=settings.shrunk and not loss.rowwise,
     )
@@ -91,6 +93,7 @@ def loaded(
     stack: Callable[[Dataset], Mapping[str, Any]] | None = None,
 ) -> Iterator[Loaded]:
     """`refitted` says that tests will fit the model again without some of its terms. `stack` may fit groups."""
+    refuse_pairings(settings)
     try:
         with (
             Source(inputs, settings, hints(settings, roles), progress) as source,
@@ -120,7 +123,6 @@ def loaded(
 
 def _read(source: Source, settings: Settings, roles: Roles, needs: Needs) -> Dataset:
     planned = plan(source, settings, roles)
-    refuse_pairings(planned.design, settings)
     if planned.design.absorbed:
         needs = replace(needs, revisited=True, kept_bytes=max(needs.kept_bytes, _PANEL_ROWS))
     return Dataset.read(source, planned, needs)
@@ -133,12 +135,11 @@ def _ranks(groups: Mapping[str, Group]) -> dict[str, int]:
 def pose(data: Loaded, settings: Settings, choices: Sequence[SolverChoice], on_rows: bool = False) -> Problems:
     """Tune each group's problem, and give it its rows if one of these solvers can take it and needs them."""
     dataset = data.dataset
-    threads = dataset.source.threads
     posed, failures = for_each(
         data,
         data.prepared,
         data.failures,
-        lambda group: posing.pose(group, settings, settings.textbook, on_rows, threads),
+        lambda group: posing.pose(group, settings, settings.textbook, on_rows, dataset.source),
     )
     needs = {each.problem.needs for each in posed.values()}
     stochastic = any(choice.solver.stochastic and not choice.objection(each) for choice in choices for each in needs)
@@ -148,12 +149,14 @@ def pose(data: Loaded, settings: Settings, choices: Sequence[SolverChoice], on_r
         remote = (
             bool(settings.scheduler)
             and settings.likelihood
-            and not (stochastic or settings.validated or dataset.design.by)
+            and not (stochastic or settings.validated or dataset.design.by or dataset.design.absorbed)
         )
         rows_seconds = posing.give_rows(dataset, posed, data.spill, remote)
         if settings.scheduler and not remote:
             notes.append(note("this solver needs the rows themselves, so it runs locally; Dask made only the summary."))
-    posed, failures = for_each(data, posed, failures, lambda each: posing.tuned_on_rows(each, settings))
+    posed, failures = for_each(
+        data, posed, failures, lambda each: posing.tuned_on_rows(each, settings, dataset.source.progress)
+    )
     return Problems(posed, failures, notes, rows_seconds)
 
 

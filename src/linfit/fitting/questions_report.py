@@ -33,9 +33,9 @@ def _anova(result: FitResult, effects: dict[str, EffectTest], figure: Figures) -
     statistics = result.statistics
     classical = result.model.std_errors == "classical" and result.first_stage is None
     if statistics.deviance is not None:
-        rows = [[name, figure(row.df), figure(row.chi_squared), figure.p(row.p_value)] for name, row in effects.items()]
-        title = "Analysis of deviance, type II" if classical else "Wald tests, type II"
-        return Table(title, ["Effect", "Df", "Chi-squared", "p"], rows)
+        rows = [[name, figure(row.df), figure(_statistic(row)), figure.p(row.p_value)] for name, row in effects.items()]
+        title = "Analysis of deviance, type II" if classical and not result.absorbed else "Wald tests, type II"
+        return Table(title, ["Effect", "Df", _test_name(result), "p"], rows)
     if not classical:
         rows = [[name, figure(row.df), figure(row.f), figure.p(row.p_value)] for name, row in effects.items()]
         return Table("Analysis of variance, type II (Wald tests)", ["Effect", "Df", "F", "p"], rows)
@@ -47,13 +47,20 @@ def _anova(result: FitResult, effects: dict[str, EffectTest], figure: Figures) -
     return Table("Analysis of variance, type II", ["Effect", "Df", "Sum of squares", "Mean square", "F", "p"], rows)
 
 
+def _statistic(row: EffectTest) -> float:
+    return row.f if row.chi_squared is None else row.chi_squared
+
+
+def _test_name(result: FitResult) -> str:
+    return "F" if result.statistics.chi_squared is None else "Chi-squared"
+
+
 def _tests(result: FitResult, tests: list[Hypothesis], digits: Digits, bound: float) -> Blocks:
     """`bound` is how far any estimate can be from the optimum's, in standard errors."""
 
     def statistic(value: float, divisor: int) -> str:
         return digits(value, bound * (2 * math.sqrt(abs(value) * divisor) + bound) / divisor)
 
-    likelihood = result.statistics.deviance is not None
     rows = [
         [
             each.text,
@@ -63,7 +70,7 @@ def _tests(result: FitResult, tests: list[Hypothesis], digits: Digits, bound: fl
         ]
         for each in tests
     ]
-    yield Table("Wald tests", ["Hypothesis", "Df", "Chi-squared" if likelihood else "F", "p"], rows)
+    yield Table("Wald tests", ["Hypothesis", "Df", _test_name(result), "p"], rows)
     rows = [[each.text, *_interval(each, digits, bound)] for each in tests if not math.isnan(each.estimate)]
     if rows:
         yield Table(None, ["Left less right", "Estimate", "Std. error", *interval_titles(result.model.level)], rows)
@@ -82,10 +89,8 @@ def _means(result: FitResult, factor: str, means: MarginalMeans, digits: Digits,
             row.append(digits(value, value * bound * mean.std_error))
     yield Table(title, header, rows)
     if means.offset is not None:
-        exposure = digits.figure(math.exp(min(means.offset, 700)))
-        yield Paragraph(
-            f"These are at {result.model.offset} = {digits.figure(means.offset)}: an exposure of {exposure}."
-        )
+        exposure = f": an exposure of {digits.figure(math.exp(min(means.offset, 700)))}" if loss.ratio_name else ""
+        yield Paragraph(f"These are at {result.model.offset} = {digits.figure(means.offset)}{exposure}.")
     rows = [
         [name, digits(row.estimate, bound * row.std_error), digits.figure(row.std_error), digits.p(row.p_value, bound)]
         for name, row in means.pairs.items()

@@ -58,6 +58,7 @@ class ModelDescription:
     times_repeat: bool | None = None  # so that the errors are Driscoll and Kraay's
     where: list[str] | None = None
     holdout: list[str] | None = None
+    frequency: str | None = None
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class FitResult:
 
     @property
     def loss(self) -> Loss:
-        return loss_named(self.model.loss, self.model.quantile)
+        return loss_named(self.model.loss, self.model.quantile).with_shape(self.statistics.theta)
 
     @property
     def converged(self) -> bool:
@@ -220,7 +221,9 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
     estimates = coefficients.reported(fit, covariance)
     table = coefficients.table(fit, estimates, options.level)
     slopes = estimates.rows(slice(1, None))
-    wald = kind_of_errors(fit, options.se) is not None or bool(design.instruments)
+    wald = kind_of_errors(fit, options.se) is not None or bool(
+        design.instruments or (fit.absorption and options.likelihood)
+    )
     statistics = goodness.statistics(fit, slopes.values, covariance, wald)
     effects = None
     anova_notes: list[Note] = []
@@ -289,7 +292,7 @@ def _with_restrictions(result: FitResult, fit: GroupFit, options: FitOptions) ->
     from linfit.inference import shrinkage
 
     penalty = shrinkage.describe(fit.problem, w) if fit.terms.shrunk else None
-    if penalty and fit.absorption:
+    if penalty and (fit.absorption or fit.terms.data.design.subtracts_offset):
         effective_df = penalty.effective_df + fit.estimate.absorbed
         penalty = replace(penalty, effective_df=effective_df, scikit_learn=None, glmnet=None)
     constraints = shrinkage.describe_constraints(fit.problem, w, fit.converged) if fit.group.constraints else None
@@ -319,6 +322,7 @@ def description(design: Design, uncertainty: Uncertainty, options: FitOptions) -
         times_repeat=uncertainty.times_repeat or None,
         where=as_list(options.where) or None,
         holdout=as_list(options.holdout) or None,
+        frequency=design.frequency.name if design.frequency else None,
     )
 
 
@@ -344,6 +348,11 @@ def _absorption_notes(fit: GroupFit) -> Iterator[Note]:
     if fit.absorption is None:
         return
     effects = fit.absorption.effects
+    if separated := fit.terms.data.rows.separated:
+        yield note(
+            f"left out {counted(separated, 'separated row')}: counts of 0 that the effects and terms can fit only by "
+            "growing without bound, so they say nothing of the slopes."
+        )
     if effects.singletons:
         yield note(
             f"dropped {counted(effects.singletons, 'singleton')}: rows that their own absorbed effect fits exactly."

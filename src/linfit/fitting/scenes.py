@@ -46,7 +46,7 @@ class Sampling:
         priority = np.random.default_rng([*block.chunk, int(block.lines[0])]).random(len(residual))
         standardized = self.estimate.pearson_residuals(block, residual) / np.sqrt(slack(leverage))
         feature = block.y if self.feature is None else block.x[:, self.feature]
-        observed = block.y if block.absorbed_y is None else block.y + block.absorbed_y
+        observed = block.y + self.estimate.taken_out(block)
         return _lowest(Sample(priority, feature, block.y, observed, fitted, block.weights, standardized, leverage))
 
     def merge(self, first: Sample, second: Sample) -> Sample:

@@ -243,7 +243,7 @@ class _Meats:
             columns = np.ascontiguousarray(scores.T) + 0 * left
             return LevelSums.of([selection.groups.take(rows[span])], (columns[first] * columns[second]).T)
 
-        height = 16 * STACK_CELLS // len(first)
+        height = 2 * STACK_CELLS // len(first)
         return reduce(self.merge, (sums(slice(start, start + height)) for start in range(0, len(rows), height)), None)
 
     def merge(self, first: LevelSums | None, second: LevelSums | None) -> LevelSums | None:

@@ -57,8 +57,11 @@ def fit(
     """With `panels`, it gathers what pictures are drawn from. `sink` takes the residuals."""
     choice = _choose(options)
     notes = solver_choice.check_flags(options, [choice])
+    roles = roles_of(options)
+    in_file_order = options.se == "hac" and options.time is None
     roles = replace(
-        roles_of(options),
+        roles,
+        by_observation=roles.by_observation or in_file_order or bool(options.given("diagnostics", "means")),
         by=options.by,
         clusters=as_list(options.cluster),
         time=options.time,

@@ -50,10 +50,10 @@ class ErrorSums:
     ranking: tuple[Floats, ...] = ()  # tables of [linear predictor, events, other rows]
 
     @classmethod
-    def of(cls, loss: Loss, target: Floats, predictor: Floats, trials: Floats) -> "ErrorSums | None":
+    def of(cls, loss: Loss, target: Floats, predictor: Floats, trials: Floats, counts: Floats) -> "ErrorSums | None":
         """None if no row has both a prediction and a target that the loss takes."""
         errors = np.abs(target - loss.inverse_link(predictor))
-        scored = np.isfinite(errors)
+        scored = np.isfinite(errors) & (counts > 0)
         if is_likelihood(loss):
             scored &= ~loss.family.invalid(target) & (trials > 0)
         if not scored.any():
@@ -61,10 +61,11 @@ class ErrorSums:
         target = target[scored]
         predictor = predictor[scored]
         rows = np.column_stack([errors[scored], target])
+        trials = trials[scored] * counts[scored]
+        summary = replace(Summary.of(rows, trials), repeats=int(counts[scored].sum()) - len(rows))
         if not is_likelihood(loss):
-            return cls(Summary.of(rows))
-        trials = trials[scored]
-        sums = cls(Summary.of(rows, trials), float(trials @ loss.at(predictor, target).deviance))
+            return cls(summary)
+        sums = cls(summary, float(trials @ loss.at(predictor, target).deviance))
         if not loss.family.two_classes:
             return sums
         events, others = trials * target, trials * (1 - target)
@@ -87,7 +88,7 @@ class ErrorSums:
         )
 
     def accuracy(self) -> Accuracy:
-        count = self.summary.count
+        count = self.summary.observations
         mae = float(self.summary.mean[0])
         spread, variation = self.summary.deviation.tolist()
         rmse = math.hypot(mae, spread)

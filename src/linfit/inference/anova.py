@@ -40,11 +40,13 @@ def type_two(fit: GroupFit, slopes: Estimates) -> tuple[dict[str, EffectTest], l
     assert covariance is not None
     data = fit.terms.data
     design = data.design
-    classical = not covariance.sandwich and fit.instrumentation is None
-    variance = covariance.sigma**2 if classical else math.nan
-    if has_likelihood(fit.problem) and classical:
-        test = _on_kept(fit.terms, _by_likelihood(fit.problem, fit.solution.w))
-    elif fit.terms.removed and classical and fit.absorption is None:
+    classical = covariance.kind == "classical" and fit.instrumentation is None
+    squares = classical and not fit.problem.loss.rowwise
+    variance = covariance.sigma**2 if squares else math.nan
+    if has_likelihood(fit.problem) and classical and fit.absorption is None:
+        dispersion = covariance.sigma**2 if fit.problem.loss.family.dispersed else 1.0
+        test = _on_kept(fit.terms, _by_likelihood(fit.problem, fit.solution.w, dispersion))
+    elif fit.terms.removed and squares and fit.absorption is None:
         test = _by_refitting(data.summary, design.intercept, variance)
     else:
         test = _on_kept(fit.terms, _by_covariance(slopes))
@@ -78,14 +80,14 @@ def _on_kept(terms: KeptTerms, test: Test) -> Test:
     return on_all
 
 
-def _by_likelihood(problem: LikelihoodProblem, w: Floats) -> Test:
-    """The rise in deviance."""
+def _by_likelihood(problem: LikelihoodProblem, w: Floats, dispersion: float) -> Test:
+    """The rise in deviance, over the dispersion."""
 
     @cache
     def without(columns: frozenset[int]) -> float:
         held = np.isin(np.arange(problem.size - problem.intercept), list(columns))
         point, settled = problem.holding(held, singular=False).minimum(np.zeros(problem.size) if columns else w)
-        return problem.deviance(point) if settled else math.nan
+        return problem.deviance(point) / (dispersion or math.nan) if settled else math.nan
 
     def test(tested: Sequence[int], given: Sequence[int]) -> tuple[int, float]:
         return len(tested), abs(without(frozenset([*tested, *given])) - without(frozenset(given)))

@@ -13,7 +13,6 @@ from linfit.design.columns import factors_of
 from linfit.errors import DataError, Note, listed, quoted, warning
 from linfit.estimation.absorption.within import absorb
 from linfit.estimation.estimate import Estimate
-from linfit.inference.distributions import StudentT
 from linfit.inference.sandwich import Sandwich
 from linfit.inference.wald import Covariance, Estimates, Uncertainty
 from linfit.numerics.linalg import Floats, Mask, lengths, square_root, triangle
@@ -70,14 +69,15 @@ class Sums(NamedTuple):
 class Clustered(Sandwich[Sums]):
     """The meat is Σ ssᵀ over the sums s of each cluster's scores. Two columns add theirs, less that of their pairs.
 
-    It is multiplied by G/(G − 1), and under least squares by (n − 1)/(n − K). As in fixest, K counts the
-    coefficients and the absorbed effects, except those of a factor that is nested in the clusters.
+    It is multiplied by G/(G − 1), and unless `by_clusters_alone` by (n − 1)/(n − K). As in fixest, K counts
+    the coefficients and the absorbed effects, except those of a factor that is nested in the clusters.
     """
 
     kinds: tuple[Column, ...]  # of the cluster columns
     names: Sequence[str]  # of the slopes; none if their leverage is of no interest
     levels: dict[tuple[str, ...], int]  # how many each absorbed factor has
     blind: tuple[Floats, ...] = ()  # whitened directions that were found to rest on single clusters
+    by_clusters_alone: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -117,7 +117,7 @@ class Clustered(Sandwich[Sums]):
         blind = np.hstack([*self.blind, *map(self.unseen, roots, counts.values())])
         root, repaired = (roots[0], False) if len(roots) == 1 else self._two_way_root(roots)
         inflation = self.inflation(clusters, self._nested_parameters(sums))
-        if self.corrected and not isinstance(self.classical.distribution, StudentT):
+        if self.corrected and self.by_clusters_alone:
             inflation = clusters / (clusters - 1)
         covariance = self.covariance("cluster", root * math.sqrt(inflation), blind, df=clusters - 1)
         notes = [*self._notes(counts), *self._leverage_notes(sums, covariance)]

@@ -14,6 +14,7 @@ from linfit.inference.wald import Covariance, Estimates, Inferred
 from linfit.numerics.linalg import Floats, Mask, inverse, lengths, triangle
 from linfit.objectives.problem import FLOOR
 from linfit.objectives.quadratic import QuadraticProblem
+from linfit.summary.summary import Summary
 
 _CANCELLED = 1e-7  # a sum this small, beside the sizes of its parts, is zero
 _CANCELLED_CONSTANT = 1e-11  # the same for the means of dependent columns, which may be timestamps
@@ -156,7 +157,7 @@ def collinearity_notes(fit: GroupFit) -> Iterator[Note]:
     # Powers of a number far from zero are always alike, so it is the shifted ones that decide whether to warn.
     if (scaled.inverse_factor[int(scaled.intercept) :] ** 2).sum(axis=1).max(initial=0) > NEARLY_DEPENDENT:
         assert isinstance(scaled, QuadraticProblem)
-        inflation = variance_inflation(fit, scaled.bread)
+        inflation = variance_inflation(fit, scaled.bread, fit.terms.summary)
         named = np.flatnonzero(inflation >= min(NEARLY_DEPENDENT, inflation.max()))
         largest = format(inflation.max(), ".0f" if 1e6 <= inflation.max() < 1e10 else ".6g")  # as tables write it
         yield warning(
@@ -165,9 +166,9 @@ def collinearity_notes(fit: GroupFit) -> Iterator[Note]:
         )
 
 
-def variance_inflation(fit: GroupFit, bread: Floats) -> Floats:
+def variance_inflation(fit: GroupFit, bread: Floats, weighted: Summary) -> Floats:
     """1/(1 − R²ⱼ) = (XᵀWX)⁻¹ⱼⱼ times column j's sum of squares, which is uncentred without an intercept."""
     basis = fit.terms.basis
-    summary = basis.unshifted(fit.terms.summary)
+    summary = basis.unshifted(weighted)
     factor = summary.factor if fit.terms.intercept else summary.about(0 * summary.mean)
     return (lengths(basis.coefficients(bread)[1:], axis=1) * lengths(factor)[:-1]) ** 2

@@ -59,6 +59,7 @@ class Statistics:
     chi_squared: float | None = None  # the test that all slopes are 0, for a likelihood that has no F
     chi_squared_p_value: float | None = None
     within_r_squared: float | None = None
+    theta: float | None = None  # of the negative binomial
 
 
 def total_squares(summary: Summary, intercept: bool) -> Any:
@@ -103,11 +104,13 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
     overall = found.f_statistic if found.chi_squared is None else found.chi_squared
     if covariance and covariance.floor is not None and found.df_model and math.isnan(overall):
         yield warning("there is no joint test of all slopes, because their covariance is singular.")
-    if covariance and not covariance.sandwich and _overdispersed(found):
+    if found.theta == math.inf:
+        yield note("the counts vary no more than Poisson's, so theta is infinite, and this is the Poisson fit.")
+    if covariance and not covariance.sandwich and math.isnan(covariance.sigma) and _overdispersed(found):
         assert found.dispersion is not None
         yield warning(
             f"the target varies {found.dispersion:.3g} times as much as the model allows (overdispersion), so the "
-            "errors run too small. Use --se hc1."
+            f"errors run too small. Use {'--loss negbin, or ' * (fit.group.loss.name == 'poisson')}--se hc1."
         )
     if has_likelihood(fit.problem) and not fit.problem.profile.whole:
         counts = "events or trials" if fit.problem.loss.family.two_classes else "weighted counts"
@@ -119,7 +122,7 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
             "count no trials, pass --se hc1."
         )
     yield from _small_level_notes(fit)
-    if isinstance(fit.problem, QuadraticProblem) and _zeros_and_ones(fit):
+    if isinstance(fit.problem, QuadraticProblem) and is_binary(fit):
         yield note(
             "the target is 0 or 1, so fitted values may leave that range. For probabilities, use --loss logistic."
         )
@@ -131,7 +134,7 @@ def _small_level_notes(fit: GroupFit) -> Iterator[Note]:
     if not (has_likelihood(fit.problem) and fit.problem.loss.family.two_classes) or fit.terms.shrunk:
         return
     for place, levels in data.levels.items():
-        trials = max(data.summary.weight, data.summary.count) / len(levels)
+        trials = max(data.summary.weight, data.summary.observations) / len(levels)
         if len(levels) >= _MANY_LEVELS and trials < limits.ROWS_PER_LOGISTIC_LEVEL and (place,) in data.design.effects:
             yield warning(
                 f"{quoted(data.design.variables[place].name)} has only {trials:.3g} rows for each level, so the "
@@ -141,7 +144,7 @@ def _small_level_notes(fit: GroupFit) -> Iterator[Note]:
 
 def _weighs_classes(fit: GroupFit) -> bool:
     binomial = has_likelihood(fit.problem) and fit.problem.loss.family.two_classes
-    return binomial and fit.terms.data.design.weights is not None and _zeros_and_ones(fit)
+    return binomial and fit.terms.data.design.weights is not None and is_binary(fit)
 
 
 def _overdispersed(found: Statistics) -> bool:
@@ -150,7 +153,7 @@ def _overdispersed(found: Statistics) -> bool:
     return chi_squared_tail(found.dispersion * found.df_residual, found.df_residual) < _SIGNIFICANT
 
 
-def _zeros_and_ones(fit: GroupFit) -> bool:
+def is_binary(fit: GroupFit) -> bool:
     """Of all targets from 0 to 1 with a mean m, only those vary by as much as m(1 − m)."""
     summary = fit.terms.data.summary
     mean = float(summary.mean[-1])
@@ -218,15 +221,21 @@ def _least_squares(problem: Problem, fit: GroupFit, slopes: Floats) -> Statistic
 
 def _likelihood(problem: LikelihoodProblem, fit: GroupFit, slopes: Floats) -> Statistics:
     """The overall test is the likelihood ratio's. Rows of two classes cannot be overdispersed."""
-    w = fit.solution.w
-    found = _common(fit.estimate, problem.intercept, slopes, problem.log_likelihood(w), fit.estimate.parameters, more=0)
+    w, estimate, family = fit.solution.w, fit.estimate, problem.loss.family
+    more = family.dispersed or family.shape is not None
+    found = _common(estimate, problem.intercept, slopes, problem.log_likelihood(w), estimate.parameters, more)
     deviance = problem.deviance(w)
+    null_deviance = math.nan if fit.absorption else problem.null_deviance
     dispersion = None
-    if not (problem.loss.family.two_classes and _zeros_and_ones(fit)):
+    if not (family.two_classes and is_binary(fit)):
         dispersion = problem.pearson_chi_squared(w) / found.df_residual if found.df_residual > 0 else math.nan
-    chi_squared = max(problem.null_deviance - deviance, 0) if found.df_model > 0 else math.nan
-    found = replace(found, loss=deviance, deviance=deviance, null_deviance=problem.null_deviance, dispersion=dispersion)
-    return _tested(found, Normal().test(chi_squared, found.df_model))
+    fall = max(null_deviance - deviance, 0) if found.df_model > 0 and not problem.constraints else math.nan
+    found = replace(
+        found, loss=deviance, deviance=deviance, null_deviance=null_deviance, dispersion=dispersion, theta=family.shape
+    )
+    if family.dispersed:
+        return _tested(found, StudentT(estimate.df).test(fall / (dispersion or math.nan), found.df_model))
+    return _tested(found, Normal().test(fall, found.df_model))
 
 
 def _robust(problem: Problem, fit: GroupFit, slopes: Floats) -> Statistics:

@@ -13,7 +13,7 @@ from linfit.design.design import Design, Term
 from linfit.estimation.solving import GroupFit
 from linfit.inference.wald import Covariance
 from linfit.numerics.linalg import Floats
-from linfit.objectives.losses import Loss
+from linfit.objectives.losses import Loss, is_likelihood
 from linfit.summary.rank import DEPENDENT, Dependence
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ class Predictor:
     greatest: Floats
     relations: list[Relation]
     effects: FixedEffects | None = None  # the absorbed ones, which join the linear predictor
+    shape: float | None = None  # of its family, for deviances
 
     @classmethod
     def of(cls, fit: GroupFit, covariance: Covariance | None, design: Design) -> Predictor:
@@ -72,6 +73,7 @@ class Predictor:
             greatest,
             relations,
             _effects(fit),
+            loss.family.shape if is_likelihood(loss := fit.group.loss) else None,
         )
 
 

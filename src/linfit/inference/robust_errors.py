@@ -1,19 +1,22 @@
-"""The usual covariances of Huber and quantile regression."""
+"""The usual covariances of Huber and quantile regression, and their rows' scores for other sandwiches."""
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
+from linfit.design.blocks import Block
 from linfit.errors import warning
+from linfit.estimation.estimate import Estimate
 from linfit.estimation.solving import GroupFit
 from linfit.inference.distributions import StudentT
 from linfit.inference.wald import Covariance, Uncertainty
-from linfit.numerics.linalg import Floats, square_root
+from linfit.numerics.linalg import Floats, square_root, weighted_gram
 from linfit.objectives.quantile_gap import QuantileGap
 from linfit.objectives.robust import RobustProblem
-from linfit.objectives.robust_losses import Quantile
-from linfit.objectives.robust_rows import Residuals, weighted_gram
+from linfit.objectives.robust_losses import HUBER_K, Huber, Quantile
+from linfit.objectives.robust_rows import Residuals
 
 _LEAST_SPACING = 1e-8  # of the target's typical spread
 _ABOVE_NOISE = 1000  # times the rounding error in a residual
@@ -39,7 +42,13 @@ def _huber(fit: GroupFit) -> Uncertainty:
     mean_square = residuals.mean(lambda each: float(np.square(at_scale.score(each)).sum()))
     kappa = 1 + problem.size * (1 - share) / ((count - 1) * share)
     variance = mean_square * count / (count - problem.size) * (kappa / share) ** 2
-    return _uncertainty("huber", problem, square_root(variance * np.linalg.inv(residuals.rows.gram)))
+    found = _uncertainty("huber", problem, square_root(variance * np.linalg.inv(residuals.rows.gram)))
+    hessian = residuals.normal_equations(at_scale.curvature, at_scale.score)[0]
+    if np.linalg.matrix_rank(hessian) < problem.size:
+        return replace(found, scoring=fit.estimate)
+    bread = _centred(problem, square_root(np.linalg.inv(hessian))) / problem.residual_unit
+    scale = problem.residual_scale(fit.solution.w)
+    return replace(found, scoring=_HuberEstimate(**vars(replace(fit.estimate, bread=bread)), scale=scale))
 
 
 def _quantile(loss: Quantile, fit: GroupFit) -> Uncertainty:
@@ -69,7 +78,12 @@ def _quantile(loss: Quantile, fit: GroupFit) -> Uncertainty:
         hessian += weighted_gram(x, np.where(spacing > least, 2 * width / np.maximum(spacing, least), 0))
     if np.linalg.matrix_rank(hessian) < problem.size:
         return _TOO_EXACT
-    return _uncertainty("nid", problem, np.linalg.solve(hessian, square_root(tau * (1 - tau) * rows.gram)))
+    usual = _uncertainty("nid", problem, np.linalg.solve(hessian, square_root(tau * (1 - tau) * rows.gram)))
+    unit = problem.residual_unit
+    plain = replace(fit.estimate, bread=_centred(problem, square_root(np.linalg.inv(hessian))) / unit)
+    apart = replace(plain, centred=_centred(problem, upper - lower) / unit)
+    scoring = _QuantileEstimate(**vars(plain), tau=tau, width=width, unit=unit, least=least, spacing=apart)
+    return replace(usual, scoring=scoring)
 
 
 def _bandwidth(tau: float, count: int) -> float:
@@ -95,5 +109,53 @@ def _least_spacing(problem: RobustProblem, w: Floats) -> float:
 
 
 def _uncertainty(kind: str, problem: RobustProblem, whitened_root: Floats) -> Uncertainty:
-    root = problem.coordinates.centred_change(problem.unwhiten(whitened_root))
-    return Uncertainty(Covariance(kind, root, StudentT(problem.rows.count - problem.size)))
+    return Uncertainty(Covariance(kind, _centred(problem, whitened_root), StudentT(problem.rows.count - problem.size)))
+
+
+def _centred(problem: RobustProblem, whitened: Floats) -> Floats:
+    return problem.coordinates.centred_change(problem.unwhiten(whitened))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _HuberEstimate(Estimate):
+    """With e = √w·r, a row's score is √w·ψ(e), and its information w·ψ′(e)."""
+
+    scale: float
+
+    @property
+    def sigma(self) -> float:
+        return self.scale
+
+    def working_weights(self, block: Block) -> Floats:
+        return block.weights * Huber(HUBER_K * self.scale).curvature(self._residuals(block))
+
+    def row_scores(self, block: Block) -> Floats:
+        scores: Floats = np.sqrt(block.weights) * Huber(HUBER_K * self.scale).score(self._residuals(block))
+        return scores
+
+    def _residuals(self, block: Block) -> Floats:
+        residuals: Floats = np.sqrt(block.weights) * (block.y - self.fitted(block))
+        return residuals
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _QuantileEstimate(Estimate):
+    """A row's score is w·(q − [r < 0]), and its information w times its density, both times the residuals' `unit`."""
+
+    tau: float
+    width: float
+    unit: float
+    least: float  # in that unit, of a weighted residual or spacing that is not zero
+    spacing: Estimate  # the fit at q + width less that at q − width, in that unit
+
+    @property
+    def sigma(self) -> float:
+        return self.unit
+
+    def working_weights(self, block: Block) -> Floats:
+        spacing = block.weights * self.spacing.fitted(block)
+        return np.where(spacing > self.least, 2 * self.width * block.weights**2 / np.maximum(spacing, self.least), 0)
+
+    def row_scores(self, block: Block) -> Floats:
+        residuals = block.weights * (block.y - self.fitted(block)) / self.unit
+        return np.where(np.abs(residuals) > self.least, self.unit * block.weights * (self.tau - (residuals < 0)), 0)

@@ -79,7 +79,7 @@ class Sandwich(ABC, Generic[Sums]):
 
     @property
     def _scale(self) -> float:
-        sigma = self.classical.sigma
+        sigma = self.estimate.sigma
         return 1.0 if math.isnan(sigma) else sigma
 
 
@@ -117,6 +117,8 @@ def adjusted_scores(estimate: Estimate, kind: str, block: Block, whitened: Float
     """Also each row's 1 − h."""
     scores = estimate.scores(block, whitened)
     left = slack(estimate.leverage(block, whitened))
+    if block.counts is not None:  # f equal scores have squares that sum to that of their sum over f
+        scores /= np.sqrt(block.counts)[:, None]
     if power := _POWERS[kind]:
         scores /= left[:, None] ** power
     return scores, left

@@ -145,14 +145,23 @@ class Scorer:
         if self.targeted:
             target = self._target(table, seen)
             trials = self._trials(table)
-            runs = selection.runs(order) if self.by_group else [(ONLY_GROUP, 0, len(order))]
-            for label, start, stop in runs:
+            counts = self._counts(table)
+            shaped = self.design.by is not None and any(self._shapes.values())
+            for label, start, stop in (
+                selection.runs(order) if self.by_group or shaped else [(ONLY_GROUP, 0, len(order))]
+            ):
                 own = places[start:stop]
-                if sums := ErrorSums.of(self.model.loss, target[own], linear[own, 0], trials[own]):
-                    seen.errors[label] = sums
+                loss = self.model.loss.with_shape(self._shapes.get(label))
+                if sums := ErrorSums.of(loss, target[own], linear[own, 0], trials[own], counts[own]):
+                    key = label if self.by_group else ONLY_GROUP
+                    seen.errors[key] = seen.errors[key].merged(sums) if key in seen.errors else sums
         scores = self.model.loss.inverse_link(linear)
         seen.overflowed = int(np.isinf(scores).any(axis=1).sum())
         return scores, seen
+
+    @cached_property
+    def _shapes(self) -> dict[str, float | None]:
+        return {label: each.shape for label, each in self.model.predictors.items()} if self.model.loss.rowwise else {}
 
     @cached_property
     def _layouts(self) -> dict[str, Layout]:
@@ -207,11 +216,19 @@ class Scorer:
             return np.ones(len(table.lines))
         return Columns.decode(table, self.design.columns, weights.numbers, weights.texts).values(weights)
 
+    def _counts(self, table: Table) -> Floats:
+        """The observations that each held-out row stands for."""
+        frequency = self.design.frequency
+        if frequency is None or not self.by_group:
+            return np.ones(len(table.lines))
+        return Columns.decode(table, self.design.columns, frequency.numbers, frequency.texts).values(frequency)
+
     @property
     def observed(self) -> list[Variable]:
         """What it reads only in order to measure its errors."""
         design = self.design
-        return [design.response, *([design.weights] if self.counted and design.weights else [])] * self.targeted
+        weighing = [design.weights if self.counted else None, design.frequency if self.by_group else None]
+        return [design.response, *filter(None, weighing)] * self.targeted
 
     def _known(self, columns: Columns, rows: slice, label: str, seen: Observations) -> Mask:
         """The rows whose group and levels the model has met."""

@@ -44,8 +44,11 @@ def _of_model(fit: GroupFit) -> Uncertainty:
     if not fit.converged:
         return Uncertainty(None)
     if is_likelihood(loss):
-        bread = fit.estimate.bread
-        return Uncertainty(None if bread is None else Covariance("classical", bread, Normal()))
+        estimate = fit.estimate
+        if estimate.bread is None or (loss.family.dispersed and estimate.df <= 0):
+            return Uncertainty(None)
+        known = Covariance("classical", estimate.bread, Normal())
+        return Uncertainty(Covariance.classical(estimate) if loss.family.dispersed else known)
     if loss.rowwise:
         from linfit.inference import robust_errors
 
@@ -89,8 +92,10 @@ def _by_sandwich(
         fit = fits[label]
         if (covariance := classical[label].covariance) is not None:
             found[label] = replace(classical[label], covariance=None)
-            if fit.estimate.df > 0:
-                sandwiches[label] = sandwich_for(fit, _at_optimum(fit), covariance, kind, lags, fit.terms.names)
+            if (estimate := classical[label].scoring or _at_optimum(fit)).df > 0:
+                sandwiches[label] = sandwich_for(fit, estimate, covariance, kind, lags, fit.terms.names)
+            elif estimate.bread is None:
+                found[label] = Uncertainty(None, [warning("these errors are undefined: some term has only outliers.")])
     sums = dataset.run(
         {label: (fits[label].terms.blocks, each) for label, each in sandwiches.items()}, "standard errors"
     )
@@ -128,7 +133,8 @@ def sandwich_for(
             levels = {design.absorbed[place]: size for place, size in sizes if place not in effects.rank.redundant}
         from linfit.inference.clustered import Clustered
 
-        return Clustered(*shared, tuple(design.columns[name] for name in design.clusters), names, levels)
+        kinds = tuple(design.columns[name] for name in design.clusters)
+        return Clustered(*shared, kinds, names, levels, by_clusters_alone=has_likelihood(fit.problem) and not levels)
     if design.time is not None:
         from linfit.inference.newey_west import ByTime
 

@@ -43,6 +43,7 @@ class Uncertainty:
     lags: int | None = None
     times_repeat: bool = False  # within one series
     repaired: bool = False  # whether negative eigenvalues were set to 0
+    scoring: Estimate | None = None  # a robust fit's estimate, with the scores and the bread that sandwiches need
 
 
 @dataclass(frozen=True)

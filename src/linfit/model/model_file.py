@@ -309,6 +309,7 @@ def _predictor(saved: Record, design: Design, record: Record) -> Predictor:
         _numbers(saved["greatest"], (features,)),
         [_relation(each, design, effects) for each in saved["relations"]],
         effects,
+        float(record["statistics"]["theta"] or math.inf) if "theta" in record["statistics"] else None,
     )
 
 

@@ -8,9 +8,11 @@ from typing import NamedTuple, TypeAlias
 
 from linfit.design.design import Term
 from linfit.design.encodings import Polynomial
+from linfit.fitting.result import FitResult
 from linfit.inference.distributions import Distribution, Normal, StudentT
 from linfit.model.saved_fit import SavedFit
 from linfit.numerics.linalg import EPSILON
+from linfit.objectives.losses import is_likelihood
 
 _NOTICEABLE = 1e-3  # of a test statistic: what a solver's gap, or rounding, may add or take away
 Product: TypeAlias = frozenset[tuple[object, object]]  # a term, as any model would know it: each variable and its part
@@ -73,9 +75,16 @@ def nested_test(smaller: SavedFit, larger: SavedFit) -> NestedTest:
         raise NoValidTest("a fit did not converge")
     if any(each.solver.run.iterative and each.solver.run.gap * each.rows.used > _NOTICEABLE for each in results):
         raise NoValidTest("a solver stopped too far from its optimum; lower --tol")
-    if all(each.model.std_errors == "classical" and each.first_stage is None for each in results):
+    if all(map(_has_comparable_loss, results)):
         return _by_fit(smaller, larger)
     return _by_covariance(smaller, larger)
+
+
+def _has_comparable_loss(result: FitResult) -> bool:
+    """Deviances at different thetas do not compare, and only a null deviance shows that the targets agree."""
+    statistics = result.statistics
+    unconfirmed = statistics.theta is not None or (statistics.deviance is not None and result.absorbed)
+    return result.model.std_errors == "classical" and result.first_stage is None and not unconfirmed
 
 
 def _by_fit(smaller: SavedFit, larger: SavedFit) -> NestedTest:
@@ -89,13 +98,14 @@ def _by_fit(smaller: SavedFit, larger: SavedFit) -> NestedTest:
     df = before.df_residual - after.df_residual
     if not (df >= 1 and math.isfinite(df) and after.df_residual > 0 and after.loss > 0):
         raise NoValidTest("the larger adds no parameter, or leaves no residual")
-    variance = 1.0 if after.deviance is not None else after.loss / after.df_residual
+    loss = larger.result.loss
+    known = is_likelihood(loss) and not loss.family.dispersed  # whether the noise's variance is
+    variance = 1.0 if known else after.dispersion or after.loss / after.df_residual
     fall = (before.loss - after.loss) / variance
     if not fall > -_NOTICEABLE:
         raise NoValidTest("the larger fits worse, so their columns cannot be the same")
-    if after.deviance is not None:
-        return _test(Method.LIKELIHOOD_RATIO, Normal(), max(fall, 0.0), int(df))
-    return _test(Method.SUMS_OF_SQUARES, StudentT(after.df_residual), max(fall, 0.0), int(df))
+    method = Method.LIKELIHOOD_RATIO if is_likelihood(loss) else Method.SUMS_OF_SQUARES
+    return _test(method, Normal() if known else StudentT(after.df_residual), max(fall, 0.0), int(df))
 
 
 def _test(method: Method, distribution: Distribution, chi_squared: float, df: int) -> NestedTest:
@@ -130,7 +140,7 @@ def _problem(fit: SavedFit) -> object:
     design = fit.design
     model = fit.result.model
     target = design.response.expression, design.classes, design.weights, design.offset
-    return target, model.loss, model.quantile, set(fit.result.first_stage or ())
+    return target, model.loss, model.quantile, model.frequency, set(fit.result.first_stage or ())
 
 
 def _absorbed(fit: SavedFit) -> set[frozenset[str]]:
@@ -229,14 +239,15 @@ def _spreads(first: SavedFit, second: SavedFit) -> tuple[_Figure, _Figure] | Non
 
 def _target(fit: SavedFit) -> object:
     design = fit.design
-    return design.response.expression, design.weights, design.offset, fit.result.model.loss
+    return design.response.expression, design.weights, design.offset, fit.result.model.loss, fit.result.model.frequency
 
 
 def _spread(fit: SavedFit, about_zero: bool) -> _Figure | None:
     """The null deviance, or the total sum of squares that R² implies."""
     statistics = fit.result.statistics
     if statistics.null_deviance is not None:
-        return None if about_zero else _Figure(statistics.null_deviance, _TOLERANCE * statistics.null_deviance)
+        unknown = about_zero or statistics.theta is not None or math.isnan(statistics.null_deviance)
+        return None if unknown else _Figure(statistics.null_deviance, _TOLERANCE * statistics.null_deviance)
     unexplained = 1 - statistics.r_squared
     if not unexplained > EPSILON / _COARSEST:
         return None

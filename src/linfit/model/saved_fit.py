@@ -159,7 +159,8 @@ def _instance(record: Record, kind: Any) -> Any:
         if field.inline and fields_of(_without_none(hints[field.name]))[0].key in record:
             values[field.name] = _typed(record, hints[field.name])
         elif not field.inline and field.key in record:
-            values[field.name] = _typed(record[field.key], hints[field.name])
+            hint = hints[field.name]  # a key that is left out when None is null only for NaN
+            values[field.name] = _typed(record[field.key], float if field.optional and hint == float | None else hint)
     return kind(**values)
 
 

@@ -241,7 +241,7 @@ def minimise_quadratic(
         goal = np.where(free, w, guess)
         if free.any():
             right = (gradient + hessian @ (goal - w) + lasso * np.sign(guess))[free]
-            _, move, failed = lapack.dposv(hessian[free][:, free].T, right, overwrite_a=True)
+            _, move, failed = lapack.dposv(hessian.compress(free, 0).compress(free, 1).T, right, overwrite_a=True)
             if failed:
                 return None
             goal[free] -= move

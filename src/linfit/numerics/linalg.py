@@ -93,3 +93,9 @@ def _lapack() -> Any:
     from scipy.linalg import lapack
 
     return lapack
+
+
+def weighted_gram(x: Floats, weights: Floats) -> Floats:
+    """Xᵀ·diag(weights)·X, for weights that are not negative."""
+    scaled = x * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled

@@ -66,7 +66,7 @@ class ByLabel(Mapping[str, Value], Generic[Value, Stack]):
             if stack is None:
                 yield from (([label], self.singles[label]) for label in labels)
             else:
-                yield labels, take(self._value_of(stack), [self._members[label][1] for label in labels])
+                yield labels, take(self._value_of(stack), np.array([self._members[label][1] for label in labels]))
 
     def mapped(self, of_single: Callable[[Value], Any], of_stack: Callable[[Stack], Any]) -> "ByLabel[Any, Stack]":
         singles = {label: of_single(each) for label, each in self.singles.items()}

@@ -124,6 +124,9 @@ class Region:
         result: Floats = (self.rows @ w - self.floors) / size
         return result
 
+    def holds(self, w: Floats) -> bool:
+        return bool(self.slack(w).min() >= -SLACK)
+
     def check_feasible(self) -> None:
         width = self.rows.shape[1]
         self.least_squares(np.eye(width), np.zeros(width))
@@ -146,7 +149,7 @@ class Region:
         system = np.vstack([rows.T, floors / floors.max()])
         binding = nnls(system, np.eye(len(system))[-1], maxiter=50 * len(floors) + 100)[0] > 0
         w = self._on_face(upper, target, np.flatnonzero(binding).tolist())
-        if self.slack(w).min() < -SLACK:
+        if not self.holds(w):
             raise _infeasible(self.constraints[self.owners[row]] for row in np.flatnonzero(binding))
         return w
 

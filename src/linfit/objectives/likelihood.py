@@ -9,8 +9,10 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 
 from linfit.design.blocks import Block
+from linfit.errors import DataError
 from linfit.numerics.linalg import Floats, Mask, back_substitute, inverse, lengths, triangle
 from linfit.objectives.constraints import Constraint
+from linfit.objectives.families import is_settled
 from linfit.objectives.likelihood_gap import LikelihoodGap, Minimum
 from linfit.objectives.likelihood_loss import LikelihoodLoss
 from linfit.objectives.likelihood_passes import (
@@ -20,6 +22,7 @@ from linfit.objectives.likelihood_passes import (
     OnBlocks,
     ProfilePass,
     Reducer,
+    ShapePass,
     Sums,
     likelihood_rows,
     likelihood_table,
@@ -32,6 +35,7 @@ from linfit.objectives.row_store import RowStore, SpillStore
 from linfit.objectives.rows import Encoder, RowPass, Rows, WithoutFold
 from linfit.summary.summary import Summary
 
+_MOST_SHAPE_STEPS = 200
 _REFEREE_GAP = 1e-18
 _MOST_INFLATION = 1e5  # of a variance; beyond it, a Gram matrix leaves fewer than ten good digits
 _STRIDE = 20
@@ -135,6 +139,21 @@ class LikelihoodProblem(Problem):
             other._gap.exists = self._gap.exists
         return other
 
+    def with_best_shape(self, w: Floats | None = None) -> Self:
+        """With its family's shape estimated, in turn with the coefficients unless those are held at w."""
+        other, point = self, w
+        for _ in range(_MOST_SHAPE_STEPS):
+            point = other.minimum(point).w if w is None else w
+            before = other.loss.family
+            family = before.better_shape(other.reduce(ShapePass(other.loss, point)))
+            other = other._copy()
+            other._gap.exists = True if w is None else None
+            other.loss, other._last = replace(self.loss, family=family), None
+            if is_settled(before, family):
+                other._fit_null_model()
+                return other
+        raise DataError("the estimate of theta does not settle. Use --loss poisson --se hc1.")
+
     def holding(self, columns: Mask, singular: bool) -> Self:
         """With these slopes held as near zero as their bounds allow. `singular` says if the Hessian may be."""
         other = self._copy()
@@ -199,7 +218,11 @@ class LikelihoodProblem(Problem):
         return self.deviance(w)
 
     def log_likelihood(self, w: Floats) -> float:
-        return self.profile.saturated_log_likelihood - self.deviance(w) / 2 if self.profile.whole else math.nan
+        if not self.profile.whole:
+            return math.nan
+        return self.loss.family.log_likelihood(
+            self.profile.saturated_log_likelihood, self.deviance(w), self.summary.weight
+        )
 
     def pearson_chi_squared(self, w: Floats) -> float:
         return float(self._misfit(w)[1])
@@ -215,7 +238,7 @@ class LikelihoodProblem(Problem):
         else:
             sums = self.reduce(Evaluation(self.loss, w, Detail.FACTOR, expected=True))
             factor = triangle(sums.second_order)[: self.size, :-1] / math.sqrt(sums.weight)
-        return self.coordinates.centred_change(inverse(factor)) / math.sqrt(self.summary.weight)
+        return self.coordinates.centred_change(self.open_inverse(factor)) / math.sqrt(self.summary.weight)
 
     def _misfit(self, w: Floats) -> Floats:
         if self._misfits is None or not np.array_equal(self._misfits[0], w):
@@ -260,6 +283,7 @@ class LikelihoodProblem(Problem):
         null = np.zeros(self.size)
         null[: int(self.intercept)] = level - self.coordinates.target_origin
         self._last = None
+        Problem.region.forget(self)  # which was stated for the former origin
         self.null_deviance = self.deviance(null)
         self.null_loss = self.null_deviance / (2 * self.summary.weight)
 

@@ -81,6 +81,8 @@ class LikelihoodGap:
         value = problem.value(w)
         if not math.isfinite(value) or (w < problem.lower).any() or (w > problem.upper).any():
             return Certificate(value, math.inf, False)
+        if "constraints" in problem.needs and not problem.region.holds(w):
+            return Certificate(value, math.inf, False)
         excess = self._by_own_step(w, value) if problem.has_expansion(w) else math.inf
         if self.best is None:
             return Certificate(value, math.inf, False)

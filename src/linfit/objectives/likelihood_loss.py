@@ -1,6 +1,6 @@
 """The loss of a generalised linear model: any family, under any link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from linfit.numerics.linalg import Floats
 from linfit.objectives.families import Family
 from linfit.objectives.links import Link
 from linfit.objectives.losses import Derivative, Loss
+
+_TITLES = {"negbin": "negative binomial"}
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class LikelihoodLoss(Loss):
 
     @property
     def title(self) -> str:
-        return f"{self.name.capitalize()} regression"
+        return f"{_TITLES.get(self.name, self.name).capitalize()} regression"
 
     @property
     def usual(self) -> bool:
@@ -51,6 +53,9 @@ class LikelihoodLoss(Loss):
     def scalar_derivative(self) -> Derivative:
         derivative = type(self.family).row_derivative
         return derivative if self.usual else _chained(derivative, type(self.family.usual_link), self.link.row_logs)
+
+    def with_shape(self, shape: float | None) -> "LikelihoodLoss":
+        return self if shape is None else replace(self, family=self.family.with_shape(shape))
 
     def at(self, predictor: Floats, y: Floats) -> "RowLosses":
         return RowLosses(self, predictor, y) if self.usual else _RelinkedLosses(self, predictor, y)

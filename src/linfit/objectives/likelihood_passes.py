@@ -29,13 +29,15 @@ class Reducer(Protocol):
 
 
 def likelihood_table(encoder: Encoder, block: Block) -> Floats:
-    """[x, y, weight], and then [offset, fold] if the block has either."""
-    plain = block.offset is None and block.folds is None
-    table = encoder.table(block, spare_columns=0 if plain else 2)
+    """[x, y, weight], and then [offset, fold, count] if the block has any of those."""
+    counts = block.counts
+    plain = block.offset is None and block.folds is None and counts is None
+    table = encoder.table(block, spare_columns=0 if plain else 3)
     table[:, encoder.size] = block.y
     if not plain:
-        table[:, -2] = 0 if block.offset is None else block.offset
-        table[:, -1] = 0 if block.folds is None else block.folds
+        table[:, -3] = 0 if block.offset is None else block.offset
+        table[:, -2] = 0 if block.folds is None else block.folds
+        table[:, -1] = 1 if counts is None else counts
     return table
 
 
@@ -44,8 +46,8 @@ def likelihood_rows(table: Floats, size: int, origin: float) -> Rows:
     y, weights, *spare = table[:, size:].T.copy()
     if not spare:
         return Rows(table, size, y, weights, np.full(len(y), origin))
-    offset, folds = spare
-    return Rows(table, size, y, weights, offset + origin, folds)
+    offset, folds, counts = spare
+    return Rows(table, size, y, weights, offset + origin, folds, counts)
 
 
 @dataclass(frozen=True)
@@ -82,13 +84,15 @@ class ProfilePass:
     mean_weight: float
 
     def map(self, rows: Rows) -> Profile:
-        weights = rows.weights * self.mean_weight
-        counts = np.array([weights * rows.y, weights] if self.loss.family.two_classes else [weights * rows.y])
+        family = self.loss.family
+        repeats = np.ones(len(rows)) if rows.counts is None else rows.counts
+        weights = rows.weights * self.mean_weight / repeats
+        counts = np.reshape(family.counts(rows.y, weights), (-1, len(rows)))
         return Profile(
             float(rows.offset.min(initial=np.inf)),
             float(rows.offset.max(initial=-np.inf)),
             float(rows.weights.min(initial=np.inf)),
-            self.loss.family.saturated_log_likelihood(rows.y, weights),
+            float(repeats @ family.saturated_log_likelihoods(rows.y, weights)),
             bool((np.abs(counts - counts.round()) <= _ROUNDED * np.minimum(counts, 1 + _ROUNDED * weights)).all()),
         )
 
@@ -172,6 +176,18 @@ class Evaluation:
             first.gradient + second.gradient,
             second_order,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class ShapePass:
+    loss: LikelihoodLoss
+    w: Floats
+
+    def map(self, rows: Rows) -> Floats:
+        return self.loss.family.shape_sums(rows.predictor(self.w), rows.y, rows.weights)
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return first + second
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,6 +51,10 @@ class Loss(ABC):
         """`derivative` as a plain function, for compiled loops."""
         return type(self).row_derivative
 
+    def with_shape(self, shape: float | None) -> Loss:
+        """At an estimate of its family's shape, if it has one."""
+        return self
+
     def derivative(self, predictor: Floats, y: Floats) -> Floats:
         """Of each row's loss with respect to its linear predictor. At a kink, one of the slopes there."""
         with np.errstate(over="ignore"):
@@ -89,6 +93,6 @@ class Squared(Loss):
     @staticmethod
     def log_likelihood(sse: Any, summary: Summary) -> Any:
         """Gaussian at σ² = SSE/n: −n/2·(log 2πσ² + 1) + ½ Σ log wᵢ. NaN if unbounded."""
-        count = summary.count
+        count = summary.observations
         log_sse = np.log(np.where((sse > 0) & (sse < np.inf), sse, np.nan))
         return -count / 2 * (np.log(2 * np.pi / count) + log_sse + 1) + summary.log_weight / 2

@@ -112,3 +112,6 @@ class set_up(Generic[Value]):
             kept[self._key] = Work(lambda: self._compute(instance), self._name)
         work: Work[Value] = kept[self._key]
         return work.use()
+
+    def forget(self, instance: object) -> None:
+        vars(instance).pop(self._key, None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.numerics.linalg import EPSILON, Floats, back_substitute
+from linfit.numerics.linalg import EPSILON, Floats, back_substitute, triangle
 from linfit.numerics.row_space import RowSpace
 from linfit.objectives.problem import Expansion, Problem
 
@@ -18,7 +18,7 @@ _LONGEST_MOVE = 20  # of the linear predictor, beyond its own size
 
 
 class NewtonStep(NamedTuple):
-    """The minimum of an expansion, under the lasso and within the bounds."""
+    """The minimum of an expansion, under the lasso and within the constraints."""
 
     goal: Floats
     move: Floats
@@ -29,6 +29,11 @@ class NewtonStep(NamedTuple):
 
 def newton_step(problem: Problem, expansion: Expansion) -> NewtonStep:
     w = expansion.w
+    if "constraints" in problem.needs:
+        goal = _within_region(problem, expansion, expansion.gradient)
+        curvature = expansion.curvature_along(goal - w)
+        gain = max(-float(expansion.gradient @ (goal - w)) - curvature / 2, curvature / 2)
+        return NewtonStep(goal, goal - w, curvature, gain, problem.region.holds(w))
     if problem.smooth and not problem.singular and expansion.is_invertible_triangle:
         move = -back_substitute(expansion.matrix, expansion.scaled_gradient)
         curvature = float(expansion.scaled_gradient @ expansion.scaled_gradient)
@@ -48,6 +53,12 @@ def newton_step(problem: Problem, expansion: Expansion) -> NewtonStep:
     return NewtonStep(found.w, move, curvature, max(-slope - curvature / 2, curvature / 2), found.settled)
 
 
+def _within_region(problem: Problem, expansion: Expansion, gradient: Floats) -> Floats:
+    upper = triangle(expansion.factor)
+    target = upper @ expansion.w - back_substitute(upper, gradient, transposed=True)
+    return problem.snap(problem.region.least_squares(upper, target))
+
+
 def newton_iterates(problem: Problem, w: Floats) -> Iterator[tuple[Floats, float]]:
     """Each iterate, and the share of the full step that led to it. Ends if no step goes downhill."""
     return damped_iterates(problem, w, lambda expansion: newton_step(problem, expansion).goal)
@@ -58,6 +69,9 @@ def damped_iterates(
 ) -> Iterator[tuple[Floats, float]]:
     """Move toward the point that is proposed from each expansion, as far as f keeps falling."""
     expansion = problem.expansion(w)
+    if "constraints" in problem.needs and not problem.region.holds(w):
+        w = _within_region(problem, expansion, np.zeros(len(w)))
+        expansion = problem.expansion(w)
     while expansion.is_finite:
         value = problem.value(w)
         goal = propose(expansion)

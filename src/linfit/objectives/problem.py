@@ -26,6 +26,7 @@ from linfit.summary.summary import Summary
 
 _QUADRATIC_GAP = 1e-9  # below it, each of Newton's steps gains many digits
 
+_PINNED = 1e-13
 NEWTON_GAP = 1e-22  # leaves about eleven digits in the coefficients, and costs Newton's method at most one more step
 
 if TYPE_CHECKING:
@@ -290,6 +291,19 @@ class Problem(RowAccess, ABC):
     def region(self) -> Region:
         """The constraints in these coordinates."""
         return Region.of(self.constraints, self.coordinates)
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether its minimum has a classical covariance: under no penalty, and no constraints but equalities."""
+        return not (self.penalty.ridge or self.penalty.lasso) and all(each.sense == "=" for each in self.constraints)
+
+    def open_inverse(self, factor: Floats) -> Floats:
+        """T such that TTᵀ inverts factorᵀ·factor along the moves that the equalities leave open."""
+        if not self.constraints:
+            return inverse(factor)
+        moves = self.region.directions(range(len(self.region.rows)))
+        moves[lengths(moves, axis=1) < _PINNED] = 0
+        return moves @ inverse(triangle(factor @ moves)) if moves.size else moves
 
     @property
     def sse_unit(self) -> float:

@@ -132,7 +132,8 @@ class QuadraticProblem(Problem):
     @cached_property
     def bread(self) -> Floats:
         """T such that σ²·TTᵀ is the covariance of the centred coefficients (the posterior's, under ridge)."""
-        return self.coordinates.centred_change(self.inverse_factor) / math.sqrt(self.sse_unit)
+        spread = self.open_inverse(self.triangular[0]) if self.constraints else self.inverse_factor
+        return self.coordinates.centred_change(spread) / math.sqrt(self.sse_unit)
 
     @cached_property
     def _gap(self) -> QuadraticGap:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.numerics.linalg import EPSILON, Floats, Mask, lengths, triangle
+from linfit.numerics.linalg import EPSILON, Floats, Mask, lengths, triangle, weighted_gram
 from linfit.objectives.problem import ROUNDING
 from linfit.objectives.robust_losses import Quantile
-from linfit.objectives.robust_rows import WeightedRows, weighted_gram
+from linfit.objectives.robust_rows import WeightedRows
 
 _FLAT = 1e-13
 _TO_BOUNDARY = 0.99995

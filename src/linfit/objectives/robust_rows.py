@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats, lengths
+from linfit.numerics.linalg import Floats, lengths, weighted_gram
 from linfit.numerics.quantiles import MOST_HELD, quantile_of
 from linfit.objectives.meter import count_passes
 from linfit.objectives.row_store import RowStore, SpillStore
@@ -109,9 +109,3 @@ class Residuals:
             gram += weighted_gram(x, weight(residuals))
             moment += score(residuals) @ x
         return gram, moment
-
-
-def weighted_gram(x: Floats, weights: Floats) -> Floats:
-    """Xᵀ·diag(weights)·X, for weights that are not negative."""
-    scaled = x * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled

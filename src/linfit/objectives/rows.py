@@ -32,6 +32,7 @@ class Rows:
     weights: Floats
     offset: Floats
     folds: Floats | None = None
+    counts: Floats | None = None  # of the observations that each stands for, which are already in its weight
 
     @property
     def x(self) -> Floats:
@@ -44,8 +45,8 @@ class Rows:
         return len(self.y)
 
     def __getitem__(self, chosen: slice | Integers | Mask) -> "Rows":
-        folds = None if self.folds is None else self.folds[chosen]
-        return Rows(self.table[chosen], self.size, self.y[chosen], self.weights[chosen], self.offset[chosen], folds)
+        more = (None if each is None else each[chosen] for each in (self.folds, self.counts))
+        return Rows(self.table[chosen], self.size, self.y[chosen], self.weights[chosen], self.offset[chosen], *more)
 
 
 class RowPass(Protocol[Result]):

@@ -10,8 +10,7 @@ from linfit.options.objective import CONSTRAINTS, KINKED, PENALTIES, ObjectiveOp
 from linfit.options.reading import Reading, Texts
 from linfit.options.solver_options import SolverOptions
 
-_SANDWICH = ("se", "cluster")
-_LEAST_SQUARES_ONLY = (*_SANDWICH, "anova", "diagnostics")
+_UNRESTRICTED_ONLY = ("se", "cluster", "anova", "diagnostics")
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class ModelOptions(Checked):
     weights: Annotated[str | None, Flag("Model", "Precision weights: a column, or 'I(1/x^2)'.", str, "COL", "-w")] = (
         None
     )
+    frequency: Annotated[str | None, Flag("Model", "How many observations each row stands for.", str, "COL")] = None
     no_intercept: Annotated[bool, Flag("Model", "Fit through the origin.", bool)] = False
     where: Annotated[Texts, Flag("Model", "Keep these rows: 'year >= 2000'.", metavar="COND", many=True)] = None
     absorb: Annotated[Texts, Flag("Model", "Fixed effects, not listed as terms.", metavar="COLS", many=True)] = None
@@ -115,14 +115,18 @@ class FitOptions(InferenceOptions, Settings):
         super().__post_init__()
         penalised = [name for name in PENALTIES if self.strength(name)]
         self.refuse_together(
-            [*_LEAST_SQUARES_ONLY, "level", "test", "means"],
+            [*_UNRESTRICTED_ONLY, "level", "test", "means"],
             penalised,
             "a penalised fit has no valid errors or tests. For intervals under shrinkage, use --bayes.",
         )
         self.refuse_together(
-            _LEAST_SQUARES_ONLY,
-            ["bayes", *(["loss"] if self.robust else []), *CONSTRAINTS],
-            "it is defined for plain least squares. Drop one of the two.",
+            _UNRESTRICTED_ONLY,
+            ["bayes", *CONSTRAINTS],
+            "it is defined for a fit under no prior and no constraint. Drop one of the two.",
         )
-        self.refuse_together(["diagnostics"], ["loss"], "its checks are for least squares. See --residuals and --plot.")
+        self.refuse_together(
+            ["diagnostics"],
+            ["loss"] if self.robust else [],
+            "its checks need a model of the noise. See --residuals and --plot.",
+        )
         self.refuse_together(["test", "means"], ["bayes"], "a posterior has intervals, but no tests.")

@@ -20,6 +20,8 @@ LIKELIHOODS = {
     "logistic": ("binomial", "logit"),
     "probit": ("binomial", "probit"),
     "poisson": ("poisson", "log"),
+    "negbin": ("negbin", "log"),
+    "gamma": ("gamma", "log"),
 }
 LOSSES = ("squared", *LIKELIHOODS, *_ROBUST)
 
@@ -69,15 +71,14 @@ class ObjectiveOptions(Checked):
             [*PENALTIES, *CONSTRAINTS, "loss"],
             "its posterior is for squared loss and a Gaussian prior, which --prior-sd sets.",
         )
-        self.refuse_together(
-            ["loss"] if self.robust else [],
-            [*PENALTIES, *CONSTRAINTS, "folds", "fold_column"],
-            "use either --loss squared with it, or this loss without it.",
-        )
+        if self.robust and (flags := self.given(*PENALTIES, *CONSTRAINTS, "folds", "fold_column")):
+            why = (
+                "folds are scored by squared error or deviance, which outliers would decide. Use --holdout, and its MAE"
+                if flags[0].startswith("--fold")
+                else "its scale and its errors hold only at its unrestricted minimum. Use --loss squared"
+            )
+            raise UsageError(f"--loss {self.loss} does not go with {flags[0]}: {why}.")
         self.refuse_unless(self.binomial, ["event"], "--loss logistic or probit")
-        self.refuse_unless(
-            self.likelihood, ["offset"], "a likelihood, such as --loss poisson. Otherwise subtract it from the target"
-        )
         self.refuse_unless(self.bayes, ["prior_sd", "noise_sd"], "--bayes")
         self.refuse_unless(self.loss == "quantile", ["quantile"], "--loss quantile")
         self.refuse_unless(self.tuned, ["cv_rule"], "--ridge cv or --lasso cv")

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from linfit.errors import DataError
 from linfit.files import replacing
-from linfit.inference.diagnostics import RESIDUAL_COLUMNS, ResidualChunk
+from linfit.inference.diagnostics import ResidualChunk
 from linfit.numerics.linalg import Floats
 from linfit.reading import arrays
 from linfit.reading.compression import packed
@@ -104,12 +104,13 @@ class Sheet:
         return document.Table(None, [*self.inputs, *self.names], cells, len(self.inputs))
 
 
-def write_residuals(path: str, chunks: Iterable[ResidualChunk]) -> None:
+def write_residuals(path: str, chunks: Iterator[ResidualChunk]) -> None:
     named = Destination.of(path)
-    sheet = Sheet(named.format or "csv", named.compression, ["file"], ["line", *RESIDUAL_COLUMNS])
+    first = next(chunks)
+    sheet = Sheet(named.format or "csv", named.compression, ["file"], ["line", *first.columns])
     rows = (
-        sheet.rendered([pa.repeat(arrays.scalar(name), len(lines))], [lines, *values.T])
-        for name, lines, values in chunks
+        sheet.rendered([pa.repeat(arrays.scalar(name), len(lines))], [lines, *columns.values()])
+        for name, lines, columns in chain([first], chunks)
     )
     with replacing(path) as stream:
         sheet.write(stream, rows)

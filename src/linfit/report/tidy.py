@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -22,14 +22,12 @@ def guarded(text: str) -> str:
     return f"'{text}" if re.match(FORMULA_START, text) and not re.match(SIGNED_NUMBER, text, re.ASCII) else text
 
 
-def as_csv(rows: Iterable[Sequence[Any]], digits: int | None = None) -> str:
+def as_csv(rows: Iterable[Sequence[Any]], digits: int | None = None) -> Iterator[str]:
     """The rows are of one length. They are written a batch at a time and by columns, since there may be a million."""
     remaining = iter(rows)
-    parts = []
     while batch := list(islice(remaining, _BATCH)):
         columns = [_cells(column, digits) for column in zip(*batch, strict=True)]
-        parts.append("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
-    return "".join(parts)
+        yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
 def _cells(values: Sequence[Any], digits: int | None) -> list[str]:

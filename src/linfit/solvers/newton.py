@@ -17,7 +17,7 @@ class Newton(Solver):
     """On many rows, the first iterate of a likelihood fit is the fit to a sample of them."""
 
     rule = "w ← w − αH⁻¹g, with α halved from 1 until f falls"
-    accepts = SMOOTH_LOSSES | {"ridge", "lasso", "bounds"}
+    accepts = SMOOTH_LOSSES | {"ridge", "lasso", "bounds", "constraints"}
     rank = 145
     second_order = True
 
@@ -26,7 +26,7 @@ class Newton(Solver):
         return Convergence.SUPERLINEAR
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
-        if has_likelihood(problem) and not (problem.textbook or start.any()):
+        if has_likelihood(problem) and not (problem.textbook or problem.constraints or start.any()):
             near = sample_fit(problem)
             if near is not None and _is_better(problem, near):
                 start = near

@@ -22,7 +22,7 @@ Keys = tuple[Hashable, ...]  # what each column is
 _STACKED_CELLS = 4096  # a group with no more numbers than this costs less to factor than to call LAPACK for
 _BATCH_CELLS = 1 << 17
 _WIDE = 64  # columns, from which it pays to skip the zeros of a triangle
-_COUNT, _WEIGHT, _LOG_WEIGHT = range(3)
+_COUNT, _WEIGHT, _LOG_WEIGHT, _REPEATS = range(4)
 FEW_NUMBERS = 1 << 14
 FEW_ROWS = 8  # of a group, too few to be worth a QR
 
@@ -127,16 +127,22 @@ class GroupedSummaries:
     groups: LevelIndex
     cells: LevelIndex  # the same object as `groups` if there is no column of levels
     group_of_cell: Integers
-    totals: Floats  # the count, the weight and the sum of log weights
+    totals: Floats  # the count, the weight, the sum of log weights, and the repeats
     anchor: Floats  # a cell's means are anchor + offset
     offset: Floats
     scatter: list[Scatter]  # the first has been reduced
 
     @classmethod
     def of(
-        cls, keys: Keys, rows: Floats, weights: Floats | None, groups: Factor, levels: Levels | None
+        cls,
+        keys: Keys,
+        rows: Floats,
+        weights: Floats | None,
+        groups: Factor,
+        levels: Levels | None,
+        counts: Floats | None = None,
     ) -> "GroupedSummaries":
-        """Summarise one row or more, which are overwritten."""
+        """Summarise one row or more, which are overwritten. Any `counts` of observations are already in the weights."""
         group_index, group_codes = LevelIndex.of(groups)
         cells, codes = (group_index, group_codes) if levels is None else LevelIndex.of([*groups, levels])
         if (codes[1:] < codes[:-1]).any():
@@ -145,12 +151,16 @@ class GroupedSummaries:
             group_codes = group_codes[order]
             rows = rows.T.take(order, axis=1).T
             weights = None if weights is None else weights[order]
+            counts = None if counts is None else counts[order]
         starts = starts_of(codes)
-        counts = np.diff(starts, append=len(rows))
-        totals = np.column_stack([counts, counts, np.zeros(len(cells))])
+        heights = np.diff(starts, append=len(rows))
+        totals = np.column_stack([heights, heights, np.zeros((len(cells), 2))])
         if weights is not None:
             totals[:, _WEIGHT] = np.add.reduceat(weights, starts)
-            totals[:, _LOG_WEIGHT] = np.add.reduceat(np.log(weights), starts)
+            logs = np.log(weights) if counts is None else counts * np.log(weights / counts)
+            totals[:, _LOG_WEIGHT] = np.add.reduceat(logs, starts)
+        if counts is not None:
+            totals[:, _REPEATS] = np.add.reduceat(counts - 1, starts)
         means = centre(rows, weights, starts)
         scatter = Scatter(keys, rows, group_codes).reduced(2 * len(keys))
         return cls(keys, group_index, cells, group_codes[starts], totals, means.anchor, means.offset, [scatter])
@@ -255,6 +265,7 @@ class FinishedSummaries:
             log_weight=totals[:, _LOG_WEIGHT],
             mean=aligned(base, known, keys) + (middle.anchor + middle.offset),
             factor=scatter.triangles(np.arange(len(groups)), min(len(keys), scatter.heights.max())),
+            repeats=totals[:, _REPEATS].astype(int),
         )
 
 

@@ -122,7 +122,8 @@ class Dataset:
 
     @property
     def notes(self) -> list[Note]:
-        own = remarks.remarks(self.source, self.design, self.found, absorbable=self.job.target_rule is None)
+        rule = self.job.target_rule
+        own = remarks.remarks(self.source, self.design, self.found, absorbable=not (rule and rule.two_classes))
         return [*self.source.notes, *self.plan.notes, *own]
 
     @cached_property

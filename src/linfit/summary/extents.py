@@ -12,13 +12,13 @@ from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.values import Levels
 from linfit.summary.levels import LevelIndex, sorted_by, taken, with_room
 
-# The columns of counts. A row that is read is counted in just one.
-_USED, _MISSING, _ZERO_WEIGHT, _FILTERED, _HELD_OUT = range(5)
+# The columns of counts. A row that is read is counted in just one, apart from the last.
+_USED, _MISSING, _ZERO_WEIGHT, _FILTERED, _HELD_OUT, _OBSERVATIONS = range(6)
 
 
 @dataclass(frozen=True, slots=True)
 class RowCounts:
-    """`read` is the sum of the others. The last four are None where they do not apply."""
+    """`read` is the sum of the other counts of rows. Those that do not apply are None."""
 
     read: int = 0
     used: int = 0
@@ -28,6 +28,8 @@ class RowCounts:
     held_out: int | None = None
     singletons: int | None = None
     totals: int | None = None
+    separated: int | None = None
+    observations: int | None = None  # that the used rows stand for
 
     @property
     def kept(self) -> int:
@@ -61,7 +63,7 @@ class Extents:
         cls, selection: Selection, groups: Levels, numbers: Sequence[Floats], factors: Mapping[int, Levels]
     ) -> "Extents":
         """The groups, numbers and factors are those of the used rows, sorted by group."""
-        counts, names = _counted(selection)
+        counts, names = _counted(selection.unrepeated or selection)
         present = np.flatnonzero(counts[1:].any(axis=1))
         index = LevelIndex([taken(names.dictionary, present)])
         starts = starts_of(groups.codes)
@@ -115,7 +117,7 @@ class Extents:
 
     def stack(self, labels: Sequence[str]) -> GroupExtent:
         """Of groups that are `complete`."""
-        codes = [self.codes[label] for label in labels]
+        codes = np.array([self.codes[label] for label in labels])
         rows = self._row_counts(list(self.counts[codes].T))
         return GroupExtent(rows, self.extremes[codes], self.extent(labels[0]).levels)
 
@@ -136,7 +138,9 @@ class Extents:
         return found
 
     def _row_counts(self, counts: list[int]) -> RowCounts:
-        return RowCounts(sum(counts), *(counts if self.conditional else counts[:_FILTERED]))
+        *read, observations = counts
+        rows = RowCounts(sum(read), *(read if self.conditional else read[:_FILTERED]))
+        return replace(rows, observations=observations) if self.total[_OBSERVATIONS] else rows
 
 
 def _counted(selection: Selection) -> tuple[Integers, Levels]:
@@ -150,10 +154,14 @@ def _counted(selection: Selection) -> tuple[Integers, Levels]:
             return np.array([0, len(codes)])
         return np.bincount(codes + 1, minlength=len(names.dictionary) + 1)
 
-    counts = np.zeros((len(names.dictionary) + 1, _HELD_OUT + 1), np.int64)
+    counts = np.zeros((len(names.dictionary) + 1, _OBSERVATIONS + 1), np.int64)
     counts[:, _USED] = count(kept[selection.rows])
     counts[:, _MISSING] = count(kept[selection.incomplete])
     counts[:, _ZERO_WEIGHT] = count(kept) - counts[:, _USED] - counts[:, _MISSING]
+    if selection.frequencies is not None:
+        counts[:, _OBSERVATIONS] = np.bincount(
+            kept[selection.rows] + 1, selection.frequencies[selection.rows], len(counts)
+        )
     if excluded is not None:
         counts[:, _FILTERED] = count(excluded.filtered.codes)
         counts[:, _HELD_OUT] = count(excluded.held_out.codes)

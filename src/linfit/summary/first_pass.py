@@ -36,6 +36,9 @@ class TargetRule(Protocol):
     @property
     def requirement(self) -> str: ...
 
+    @property
+    def two_classes(self) -> bool: ...
+
     def invalid(self, y: Floats) -> Mask: ...
 
 
@@ -121,6 +124,7 @@ class SummaryJob:
         target = self._target(frame)
         frame.offset()  # so that a fault in it is reported now
         weights = selection.sorted_weights(order)
+        counts = None if design.repeats else frame.frequencies()
         groups = [labels, *(each.take(order) for each in folds)]
         self._check_size(found, len(terms), len(found.extents.groups) * prod(len(each.dictionary) for each in folds))
         layout = Layout(terms)
@@ -133,6 +137,7 @@ class SummaryJob:
                 None if weights is None else weights[rows],
                 [each.take(rows) for each in groups],
                 None if self.cell_factor is None else factors[self.cell_factor].take(rows),
+                None if counts is None else counts[rows],
             )
             found.summaries = _joined(found.summaries, block)
         return found

@@ -1,7 +1,7 @@
 """The small record of a table that determines its least squares fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,11 @@ class Summary:
     log_weight: float
     mean: Floats
     factor: Floats
+    repeats: int = 0  # the observations that its rows stand for, beyond one each
+
+    @property
+    def observations(self) -> int:
+        return self.count + self.repeats
 
     @classmethod
     def of(cls, rows: Floats, weights: Floats | None = None) -> "Summary":
@@ -47,6 +52,7 @@ class Summary:
             sum(part.log_weight for part in parts),
             means.anchor[0] + means.offset[0],
             _stacked([part.factor for part in parts], between),
+            sum(part.repeats for part in parts),
         )
 
     @property
@@ -66,7 +72,7 @@ class Summary:
             return self
         chosen = [*kept, -1]
         factor = _triangle(self.factor[:, chosen])
-        return Summary(self.count, self.weight, self.log_weight, self.mean[chosen], factor)
+        return replace(self, mean=self.mean[chosen], factor=factor)
 
     def sse(self, level: Floats | float, slopes: Floats, centre: Floats) -> Floats:
         """Σ w(y − level − (x − centre)·slopes)². Each column of `slopes` may be one model."""

@@ -44,23 +44,36 @@ class ColumnEffects:
         if singletons.swamping:
             totals = again(tabulation.indexes)
             tabulation = totals.finish()
-        disconnected = _disconnected(tabulation)
+        return replace(cls.solved(tabulation, totals.origin, totals.squares), singletons=singletons.count)
+
+    @classmethod
+    def solved(
+        cls,
+        tabulation: Tabulation,
+        origin: Floats,
+        squares: Floats,
+        near: "ColumnEffects | None" = None,
+        share: float = 0.0,
+    ) -> "ColumnEffects":
+        """`near` are those of the same rows under other weights. The search may stop a `share` short from there."""
+        disconnected = _disconnected(tabulation) if near is None else near.disconnected
         system = ReducedSystem(tabulation)
-        lengths = np.sqrt(totals.squares)
-        solution = solve(system, system.right, lengths)
+        lengths = np.sqrt(squares)
+        start = None if near is None else np.vstack([system.right[:0], *(near.effects[each] for each in system.places)])
+        solution = solve(system, system.right, lengths, start, share)
         effects = system.all_effects(solution.effects)
         _normalise(effects, tabulation, disconnected)
         count, weight = tabulation.totals[0][:, [COUNT, WEIGHT]].sum(axis=0)
         return cls(
             indexes=tuple(tabulation.indexes),
-            origin=totals.origin,
+            origin=origin,
             effects=tuple(effects),
             disconnected=disconnected,
-            rank=Rank.of(tabulation, system, disconnected),
+            rank=Rank.of(tabulation, system, disconnected) if near is None else near.rank,
             count=int(count),
-            singletons=singletons.count,
-            rounding=DEPENDENT * (lengths + np.sqrt(weight) * np.abs(totals.origin)),
-            unsolved=_UNSOLVED * lengths * bool(solution.iterations),
+            singletons=0,
+            rounding=DEPENDENT * (lengths + np.sqrt(weight) * np.abs(origin)),
+            unsolved=_UNSOLVED * lengths * bool(solution.iterations or (near is not None and near.unsolved.any())),
             converged=solution.converged,
             iterations=solution.iterations,
         )
@@ -96,13 +109,17 @@ class ColumnEffects:
         """Which rows are kept, not being singletons, and a line for each factor with the codes of those rows."""
         return locate(self.indexes, factors)
 
-    def demeaned(self, matrix: Floats, codes: Integers) -> Floats:
-        """What the effects leave of the kept rows."""
-        fitted = self.effects[0].take(codes[0], axis=0)
+    def fitted(self, codes: Integers) -> Floats:
+        """Each column's summed effects in the kept rows, without its origin."""
+        fitted: Floats = self.effects[0].take(codes[0], axis=0)
         for effects, found in zip(self.effects[1:], codes[1:], strict=True):
             fitted += effects.take(found, axis=0)
+        return fitted
+
+    def demeaned(self, matrix: Floats, codes: Integers) -> Floats:
+        """What the effects leave of the kept rows."""
         rest = matrix - self.origin
-        rest -= fitted
+        rest -= self.fitted(codes)
         return rest
 
     def combined(self, multipliers: Floats) -> FixedEffects:

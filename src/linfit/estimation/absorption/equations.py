@@ -19,7 +19,7 @@ _NULL = 1e-12  # a direction that S shrinks to this share is one of its null spa
 _LEAST_DIAGONAL = 1e-3  # of a level's weight; S has a zero for a firm that nobody leaves
 DIAGONAL_ROUNDS = (4, 8, 20, 70, 200, 700, 2000, 7000)
 _FACTORED_ITERATIONS = 500
-_WELL_MIXED = 0.1  # a residual that shrinks to this share in each iteration needs no better preconditioner
+_WELL_MIXED = 0.4  # a residual that shrinks to this share in each iteration needs no better preconditioner
 MOST_FORMING = 1e9  # multiplications
 MOST_FACTORING = 3e11
 _DENSE_SPEED = 10  # how much faster the multiplications of an LU are than those of a sparse product
@@ -165,12 +165,15 @@ class Solution:
     iterations: int
 
 
-def solve(system: ReducedSystem, right: Floats, lengths: Floats) -> Solution:
+def solve(
+    system: ReducedSystem, right: Floats, lengths: Floats, start: Floats | None = None, share: float = 0.0
+) -> Solution:
     """Precondition by the diagonal, and by a sparse LU once that looks cheaper than going on.
 
-    The diagonal is quick where levels are well mixed, which is just where the LU would be dense.
+    The diagonal is quick where levels are well mixed, which is just where the LU would be dense. With a `share`, it
+    stops once the residual is that share of the one at the start.
     """
-    iteration = _Iteration(system, right, lengths)
+    iteration = _Iteration(system, right, lengths, start, share)
     for steps in DIAGONAL_ROUNDS:
         before = iteration.error.max()
         iteration.run(steps)
@@ -192,18 +195,20 @@ def solve(system: ReducedSystem, right: Floats, lengths: Floats) -> Solution:
 class _Iteration:
     """Each step minimises Σ residual²/diagonal over the levels, for every column that is still active."""
 
-    def __init__(self, system: ReducedSystem, right: Floats, lengths: Floats) -> None:
+    def __init__(
+        self, system: ReducedSystem, right: Floats, lengths: Floats, start: Floats | None, share: float
+    ) -> None:
         self.scale = np.where(lengths > 0, lengths, 1.0)
-        self.effects = np.zeros_like(right)
+        self.effects = np.zeros_like(right) if start is None else start / self.scale
         self.count = 0
         self._system = system
         self._acceptable = max(_ACCEPTABLE, system.rounding)
         self._right = right / self.scale
-        self._residual = self._right.copy()
+        self._residual = self._right - (0 if start is None else system.times(self.effects))
         self._times: Callable[[Floats], Floats] = system.times
         self._diagonal = system.weights
         self._inverse: Callable[[Floats], Floats] | None = None  # from the LU
-        self._target = _TARGET
+        self._target: Floats | float = np.maximum(_TARGET, share * self._size(self._residual))
         self._restart()
 
     @property

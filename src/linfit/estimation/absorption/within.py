@@ -15,6 +15,7 @@ from linfit.estimation.absorption.tabulation import FactorTotals
 from linfit.numerics.linalg import Floats, lengths, triangle
 from linfit.reading.doubtful_levels import check_spellings
 from linfit.summary.dataset import Dataset, GroupData
+from linfit.summary.extents import RowCounts
 from linfit.summary.levels import LevelIndex, locate
 from linfit.summary.summary import Summary
 
@@ -28,6 +29,7 @@ class Absorption:
     effects: ColumnEffects
     data: GroupData  # as it was before
     total_squares: float  # of the target about its mean, over the rows that are left
+    shape: float | None = None  # of a family that has one, as it was estimated with the effects
 
 
 def absorb(
@@ -81,20 +83,24 @@ def absorb(
 
 
 def _transformed(data: GroupData, effects: ColumnEffects, both: Summary | None) -> tuple[GroupData, Absorption]:
-    """`both` ends in the target as it was. A column that is no longer than its noise becomes exactly zero."""
+    """`both` ends in the target as it was."""
     assert both is not None
-    real = lengths(both.factor[:, :-1]) > effects.noise
-    factor = triangle(both.factor[:, :-1] * real)
-    summary = Summary(both.count, both.weight, both.log_weight, np.zeros(len(real)), factor)
-    within = replace(
-        data,
-        rows=replace(data.rows, used=effects.count, singletons=effects.singletons),
-        summary=summary,
-        folds=dict.fromkeys(data.folds, summary),
-        blocks=data.blocks.then(_Demean(data.design.absorbed, effects)),
-        noise=effects.noise[:-1],
-    )
+    within = within_data(data, effects, replace(both, mean=both.mean[:-1], factor=both.factor[:, :-1]))
+    blocks = data.blocks.then(_Demean(data.design.absorbed, effects))
+    within = replace(within, rows=_without_singletons(data.rows, effects.singletons), blocks=blocks)
     return within, Absorption(effects, data, float(both.factor[:, -1] @ both.factor[:, -1]))
+
+
+def within_data(data: GroupData, effects: ColumnEffects, demeaned: Summary) -> GroupData:
+    """With that summary. A column that is no longer than its noise becomes exactly zero."""
+    real = lengths(demeaned.factor) > effects.noise
+    summary = replace(demeaned, mean=np.zeros(len(real)), factor=triangle(demeaned.factor * real))
+    return replace(data, summary=summary, folds=dict.fromkeys(data.folds, summary), noise=effects.noise[:-1])
+
+
+def _without_singletons(rows: RowCounts, singletons: int) -> RowCounts:
+    observations = rows.observations and rows.observations - singletons
+    return replace(rows, used=rows.used - singletons, singletons=singletons, observations=observations)
 
 
 def _columns(block: Block) -> Floats:

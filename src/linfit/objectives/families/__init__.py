@@ -1,5 +1,6 @@
 """Families: how the target varies about its mean. Each is one file, which holds the class of the same name."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -27,6 +28,7 @@ class Family(ABC):
     ratio_name: ClassVar[str]  # of exp(coefficient)
     two_classes: ClassVar[bool] = False  # whether a target of two levels is taken as 0 and 1
     canonical: ClassVar[bool] = False  # whether ψ′ is μ − y, so that ψ″ is the information
+    dispersed: ClassVar[bool] = False  # whether the variance has a factor, which Pearson's χ² estimates
     glmnet: ClassVar[str | None] = None  # its name there
     scikit_learn: ClassVar[str | None] = None  # the class that fits it there
     row_derivative: ClassVar[Derivative]  # ψ′
@@ -57,13 +59,42 @@ class Family(ABC):
         """2(ψ(t) − min ψ) for each row of weight 1."""
 
     @abstractmethod
-    def saturated_log_likelihood(self, y: Floats, weights: Floats) -> float:
-        """Of the model that fits every row exactly."""
+    def saturated_log_likelihoods(self, y: Floats, weights: Floats) -> Floats:
+        """Of each row, under the model that fits it exactly."""
+
+    def log_likelihood(self, saturated: float, deviance: float, weight: float) -> float:
+        """Of all rows, from their sums."""
+        return saturated - deviance / 2
+
+    def counts(self, y: Floats, weights: Floats) -> list[Floats]:
+        """What must be whole numbers if there is to be a likelihood."""
+        return [weights * y]
+
+    @property
+    def shape(self) -> float | None:
+        """A parameter that is estimated beside the coefficients, if the family has one."""
+        return None
+
+    def with_shape(self, shape: float) -> "Family":
+        return self
+
+    def shape_sums(self, t: Floats, y: Floats, weights: Floats) -> Floats:
+        """What `better_shape` needs of some rows. The sums of several runs of rows add."""
+        return np.zeros(0)
+
+    def better_shape(self, sums: Floats) -> "Family":
+        """After one step toward the shape of greatest likelihood."""
+        return self
 
     def invalid(self, y: Floats) -> Mask:
         """The targets that break the `requirement`."""
         least, greatest = self.mean_range
         return (y < least) | (y > greatest)
+
+
+def is_settled(before: Family, after: Family, tolerance: float = 1e-9) -> bool:
+    """Whether a step left the shape where it was."""
+    return math.isclose(before.shape or 0, after.shape or 0, rel_tol=tolerance)
 
 
 def stirling_remainder(counts: Floats) -> Floats:

@@ -49,15 +49,19 @@ class Binomial(Family):
             half[..., shares] = self._divergence(t[..., shares], y[shares])
         return 2 * half
 
-    def saturated_log_likelihood(self, y: Floats, weights: Floats) -> float:
+    def saturated_log_likelihoods(self, y: Floats, weights: Floats) -> Floats:
         """With the binomial coefficient, which the gamma function extends to counts that are not whole."""
-        shares = (y > 0) & (y < 1)
-        if not shares.any():
-            return 0.0
-        trials = weights[shares]
-        events = trials * y[shares]
-        terms = stirling_remainder(trials) - stirling_remainder(events) - stirling_remainder(trials - events)
-        return float(terms.sum())
+        found = np.zeros(len(y))
+        if (shares := (y > 0) & (y < 1)).any():
+            trials = weights[shares]
+            events = trials * y[shares]
+            found[shares] = (
+                stirling_remainder(trials) - stirling_remainder(events) - stirling_remainder(trials - events)
+            )
+        return found
+
+    def counts(self, y: Floats, weights: Floats) -> list[Floats]:
+        return [weights * y, weights]
 
     def _divergence(self, t: Floats, y: Floats) -> Floats:
         """Half the deviance of shares inside (0, 1), in a form that does not cancel when μ is near y."""

@@ -41,6 +41,6 @@ class Poisson(Family):
         with np.errstate(over="ignore", invalid="ignore"):
             return 2 * np.where(positive, y * (np.expm1(miss) - miss), np.exp(t))
 
-    def saturated_log_likelihood(self, y: Floats, weights: Floats) -> float:
+    def saturated_log_likelihoods(self, y: Floats, weights: Floats) -> Floats:
         """The gamma function extends y! to targets that are not whole."""
-        return -float(weights @ stirling_remainder(y))
+        return -weights * stirling_remainder(y)
