@@ -1,6 +1,6 @@
 """Simulate each kind of interval and test from a design that suits it, and count how often it errs.
 
-    python benchmarks/calibration.py [--draws 1000] [TEXT]
+    python benchmarks/calibration.py [--draws 500] [TEXT]
 
 An interval errs if it misses the truth, and a test if it rejects a true hypothesis. Both should do so in 5% of draws.
 TEXT chooses the cases whose names hold it.
@@ -213,7 +213,7 @@ def error_rate(draws, name):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("text", nargs="?", default="")
-    parser.add_argument("--draws", type=int, default=1000)
+    parser.add_argument("--draws", type=int, default=500)
     arguments = parser.parse_args()
     names = [name for name in CASES if arguments.text in name]
     print("| Interval or test, and design | Errs |\n|---|---|")

@@ -83,3 +83,18 @@ def test_groups_and_frequencies(cli):
 def test_counts_that_are_all_zero_are_refused(cli):
     sparse_counts(0).assign(y=0).to_csv("d.csv", index=False)
     assert "all 0" in cli.error("fit d.csv -f 'y ~ x | a' --loss poisson")
+
+
+@pytest.mark.parametrize("kind", ["skewed amounts", "one vast count", "vast counts"])
+def test_extreme_targets_fit_as_with_indicators(cli, kind):
+    rows = sparse_counts(3, count=300)
+    random, mean = np.random.default_rng(0), np.exp(0.5 * rows.x)
+    loss, rows["y"] = {
+        "skewed amounts": ("gamma", mean * random.gamma(0.05, 1, 300)),
+        "one vast count": ("poisson", np.where(rows.index == 5, 1e6, 1 + rows.y)),
+        "vast counts": ("negbin", random.poisson(1e7 * mean * random.gamma(1e8, 1e-8, 300))),
+    }[kind]
+    rows.to_csv("d.csv", index=False)
+    found, expected = (cli.fit(f"d.csv -f 'y ~ x {end}' --loss {loss}") for end in ("| a + b", "+ C(a) + C(b)"))
+    for key in ("estimate", "std_error"):
+        assert by_term(found, key)["x"] == approx(by_term(expected, key)["x"], rel=1e-5)

@@ -1,6 +1,8 @@
 """Likelihood fits from the command line, against statsmodels and scikit-learn."""
 
 import re
+from decimal import Decimal, localcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -206,3 +208,48 @@ def test_a_table_of_a_billion_observations_is_fitted_from_its_rows(cli):
     assert by_term(record, "std_error")["e"] == approx(np.sqrt((1 / 4 + 1 + 1 / 2 + 1 / 3) / 1e8))
     assert "too many to write out" in cli.error(f"fit {line} --diagnostics", stdin=text)
     assert re.search(r"line 3.*whole number", cli.error(f"fit {line}", stdin=text.replace("1e8", "0.5")))
+
+
+@pytest.mark.parametrize("mean", [1_000, 100_000])
+def test_theta_is_exact_for_large_counts_that_are_nearly_poisson(cli, mean):
+    counts = (mean + np.sqrt(1.05 * mean) * np.resize([-1, 1], 20)).round().astype(int).tolist()
+    record = cli.fit("- -f 'y ~ 1' --loss negbin", stdin="y\n" + "\n".join(map(str, counts)))
+
+    def score(theta):
+        with localcontext(prec=40):
+            theta = Decimal(theta)
+            total = sum(counts.count(y) * sum(1 / (theta + k) for k in range(y)) for y in set(counts))
+            return total - len(counts) * (1 + mean / theta).ln()
+
+    theta = record["statistics"]["theta"]
+    assert score(theta * (1 - 1e-6)) > 0 > score(theta * (1 + 1e-6))
+
+
+TALLY = "x,y,n\n0,0,30\n0,1,10\n1,0,15\n1,1,25\n2,0,0\n"
+
+
+def test_a_table_of_counts_is_scored_folded_and_diagnosed_by_observation(cli):
+    Path("t.csv").write_text(TALLY)
+    line = "t.csv -t y --frequency n --loss probit"
+    record = cli.fit(f"{line} --save m.json --diagnostics")
+    assert sorted(row["line"] for row in record["diagnostics"]["influential"]) == [2, 3, 4, 5]
+    assert "durbin_watson" not in record["diagnostics"]["findings"]
+    assert f"log loss {record['statistics']['deviance'] / 160:.6g}, accuracy 0.6875" in cli("predict m.json t.csv").err
+    report = cli(f"fit {line} --folds 5")
+    assert "80 observations in 4 rows" in report.out and "1 row of frequency 0" in report.err
+
+
+def test_nested_tables_of_counts_compare_as_their_rows_do(cli):
+    Path("t.csv").write_text(TALLY)
+    small, large = (
+        cli.fit(f"t.csv -f '{formula}' --frequency n --save {name}.json")["statistics"]["sse"]
+        for name, formula in (("a", "y ~ x - 1"), ("b", "y ~ x"))
+    )
+    (test,) = cli("table a.json b.json --format json").json["tests"]
+    assert test["f"] == approx((small - large) / (large / 78))
+
+
+def test_a_row_with_no_frequency_does_not_move_the_knots(cli):
+    rows = "x,y,n\n" + "".join(f"{x},{x**2 % 7},{1 + x % 3}\n" for x in range(12))
+    found, expected = (cli.fit("- -f 'y ~ ns(x, 3)' --frequency n", stdin=rows + more) for more in ("20,1,\n", ""))
+    assert by_term(found) == approx(by_term(expected))

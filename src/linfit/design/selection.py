@@ -144,7 +144,7 @@ class Selector:
 
     def _repeated(self, selection: Selection) -> Selection:
         assert self.design.frequency is not None and selection.weights is not None
-        copies = np.nan_to_num(selection.columns.values(self.design.frequency), nan=1).clip(0, limits.FREQUENCY)
+        copies = np.nan_to_num(selection.columns.values(self.design.frequency), nan=0).clip(0, limits.FREQUENCY)
         if copies.sum() * len(self.design.columns) > limits.REPEATED_CELLS:
             raise DataError(
                 f"some rows stand for {copies.sum():,.0f} observations, too many to write out one by one. That is done "

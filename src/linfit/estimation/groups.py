@@ -46,7 +46,9 @@ def groups_of(
     for label in labels:
         try:
             coefficients = len(dataset.terms(label)) + design.intercept
-            check_rows(dataset.rows(label).used, coefficients, must_suffice=bool(design.by) and not options.shrunk)
+            check_rows(
+                dataset.rows(label).sample_size, coefficients, must_suffice=bool(design.by) and not options.shrunk
+            )
             found[label] = (dataset.group(label), None)
         except DataError as error:
             failures[label] = error

@@ -208,6 +208,11 @@ class KeptTerms:
 
     def why_dropped(self, dependence: Dependence) -> str:
         names = self.data.names
+        if not dependence.others and self.data.rows.separated:
+            return (
+                f"{quoted(names[dependence.column])} is constant or absorbed by {_effects(self.data)} once the "
+                "separated rows are left out. If it marks only counts of 0, it has no finite estimate"
+            )
         if not dependence.others and self.data.design.absorbed:
             return f"{quoted(names[dependence.column])} is absorbed by {_effects(self.data)}"
         if not dependence.others:

@@ -80,8 +80,8 @@ def tune(problem: GroupProblem, options: ObjectiveOptions, source: Source) -> Tu
 
 def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:
     data = problem.terms.data
-    if data.rows.used < (options.folds or 2) or len(data.folds) < 2:
-        rows = counted(data.rows.used, "row")
+    if data.rows.sample_size < (options.folds or 2) or len(data.folds) < 2:
+        rows = counted(data.rows.sample_size, "row")
         parts = counted(options.folds or len(data.folds), "fold")
         raise DataError(f"cannot cross-validate {rows} in {parts}: it takes at least 2 folds, each with a row.")
     if options.tuned and not problem.penalty.units_of(problem.terms.summary).any():

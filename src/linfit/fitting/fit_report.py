@@ -32,8 +32,8 @@ _CHECKS = {
 def report(result: FitResult, figure: Figures, certified: bool = True, paper: bool = False) -> Document:
     """Unless `certified`, estimates keep digits that a solver has not earned. A `paper` omits routine remarks."""
     run = result.solver.run
-    counts = "" if result.rows.observations is None else f" of {counted(result.rows.observations, 'observation')}"
-    document: Document = [Paragraph(f"{headline(result)}, {counted(result.rows.used, 'row')}{counts}", "bold cyan")]
+    counts = "" if result.rows.observations is None else f"{counted(result.rows.observations, 'observation')} in "
+    document: Document = [Paragraph(f"{headline(result)}, {counts}{counted(result.rows.used, 'row')}", "bold cyan")]
     if result.model.where:
         conditions = listed(result.model.where)
         document.append(Paragraph(f"Where {conditions}, which leaves out {counted(result.rows.filtered or 0, 'row')}."))

@@ -66,9 +66,11 @@ def _loss_label(result: FitResult) -> str:
 
 def _summaries(results: FitSet, first: FitResult, figure: Figures, few: bool) -> Iterator[list[str]]:
     readers: dict[str, Callable[[FitResult], object]] = {
+        "Observations": lambda result: result.rows.observations,
         r_squared_label(first): lambda result: result.statistics.r_squared,
         "Within R²": lambda result: result.statistics.within_r_squared,
         _loss_label(first): lambda result: result.statistics.loss,
+        "Theta": lambda result: result.statistics.theta,
     }
     if few:
         readers["Sigma"] = lambda result: result.statistics.sigma

@@ -35,7 +35,7 @@ def score_holdout(dataset: Dataset, model: FittedModel) -> tuple[dict[str, Accur
         raise no_row_meets("--holdout", dataset.source)
     condition = plan.holdout.within(plan.where)
     strict = dataset.source.reading.missing == "error"
-    scorer = Scorer(model, strict=strict, targeted=True, counted=is_likelihood(model.loss), by_group=True)
+    scorer = Scorer(model, strict=strict, targeted=True, counted=is_likelihood(model.loss), tallied=True, by_group=True)
     request = request_with(
         model.design,
         scorer.numbers + [name for each in scorer.observed for name in each.numbers],
@@ -47,6 +47,6 @@ def score_holdout(dataset: Dataset, model: FittedModel) -> tuple[dict[str, Accur
     accuracies = {label: sums.accuracy() for label, sums in seen.errors.items()}
     notes = list(seen.notes())
     if untargeted := seen.rows - seen.unscored - sum(each.summary.count for each in seen.errors.values()):
-        lacking = "target or weight" if len(scorer.observed) > 1 else "target"
-        notes.append(note(f"left out {counted(untargeted, 'row')} whose {lacking} is missing."))
+        weightless = ", or whose weight or frequency is missing or 0" * (len(scorer.observed) > 1)
+        notes.append(note(f"left out {counted(untargeted, 'row')} whose target is missing{weightless}."))
     return accuracies, [each.about("--holdout") for each in notes]

@@ -25,7 +25,9 @@ def answers(result: FitResult, digits: Digits) -> Blocks:
     if result.holdout:
         figures = ((name[0].upper() + name[1:], value) for name, value in result.holdout.figures.items())
         yield figure.facts(
-            f"Held out: {' and '.join(result.model.holdout or ())}", ("Rows", result.holdout.rows), *figures
+            f"Held out: {' and '.join(result.model.holdout or ())}",
+            ("Observations" if result.model.frequency else "Rows", result.holdout.rows),
+            *figures,
         )
 
 

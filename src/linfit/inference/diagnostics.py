@@ -104,7 +104,8 @@ class ResidualSums:
         e = self.estimate.pearson_residuals(block, residual)
         squares = e * e
         powers = [e.sum(), squares.sum(), squares @ e, squares @ squares, (squares / slack(leverage) ** 2).sum()]
-        worst = np.argsort(-np.nan_to_num(cooks, nan=np.inf), kind="stable")[:_SHOWN].tolist()
+        distinct = np.flatnonzero(np.diff(block.lines, prepend=-1))  # --frequency repeats lines
+        worst = distinct[np.argsort(-np.nan_to_num(cooks[distinct], nan=np.inf), kind="stable")[:_SHOWN]].tolist()
         deviances = self.estimate.deviance_residuals(block)
         figures = [each[worst].tolist() for each in (residual, leverage, cooks)]
         figures.append([None] * len(worst) if deviances is None else deviances[worst].tolist())
@@ -115,7 +116,8 @@ class ResidualSums:
         return Sums(np.array(powers), float((np.diff(e) ** 2).sum()), (e[0], e[-1]), summary, rows, extremes)
 
     def merge(self, first: Sums, second: Sums) -> Sums:
-        rows = sorted(first.rows + second.rows, key=lambda row: -np.nan_to_num(row.cooks_distance, nan=np.inf))
+        distinct = {row.place: row for row in first.rows + second.rows}.values()
+        rows = sorted(distinct, key=lambda row: -np.nan_to_num(row.cooks_distance, nan=np.inf))
         return Sums(
             first.powers + second.powers,
             first.steps + second.steps + (second.ends[0] - first.ends[1]) ** 2,
@@ -164,7 +166,10 @@ def _diagnostics(fit: GroupFit, sums: Sums, source: Source) -> Diagnostics:
             jarque_bera=_jarque_bera(sums.powers[:4] / estimate.count, estimate.count),
             loo_rmse=estimate.sigma * math.sqrt(sums.powers[4] / weight),
         )
-    return replace(found, findings=dict(_findings(found, estimate.count, math.sqrt(estimate.sse / weight))))
+    findings = dict(_findings(found, estimate.count, math.sqrt(estimate.sse / weight)))
+    if fit.terms.data.design.frequency:  # a row's copies are neighbours, and err alike
+        findings.pop("durbin_watson", None)
+    return replace(found, findings=findings)
 
 
 def _findings(found: Diagnostics, count: int, rmse: float) -> Iterator[tuple[str, str]]:

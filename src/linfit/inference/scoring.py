@@ -104,6 +104,7 @@ class Scorer:
     targeted: bool = False  # whether the table holds the target
     weighted: bool = False  # whether it holds weights that prediction intervals should use
     counted: bool = False  # whether it holds weights that count the trials behind each target
+    tallied: bool = False  # whether it holds the frequencies
     by_group: bool = False  # whether errors are summed for each group, and every target must be readable
 
     @property
@@ -217,9 +218,9 @@ class Scorer:
         return Columns.decode(table, self.design.columns, weights.numbers, weights.texts).values(weights)
 
     def _counts(self, table: Table) -> Floats:
-        """The observations that each held-out row stands for."""
+        """The observations that each row stands for."""
         frequency = self.design.frequency
-        if frequency is None or not self.by_group:
+        if frequency is None or not self.tallied:
             return np.ones(len(table.lines))
         return Columns.decode(table, self.design.columns, frequency.numbers, frequency.texts).values(frequency)
 
@@ -227,7 +228,7 @@ class Scorer:
     def observed(self) -> list[Variable]:
         """What it reads only in order to measure its errors."""
         design = self.design
-        weighing = [design.weights if self.counted else None, design.frequency if self.by_group else None]
+        weighing = [design.weights if self.counted else None, design.frequency if self.tallied else None]
         return [design.response, *filter(None, weighing)] * self.targeted
 
     def _known(self, columns: Columns, rows: slice, label: str, seen: Observations) -> Mask:
@@ -273,7 +274,10 @@ class Scorer:
         level = seen.examples.setdefault(column, example)
         if self.strict:
             message = f"the model has no fit for the level {quoted(level)} of column {quoted(column)}{within}."
-            raise RowFault(columns.lines[row], f"{message} Check its spelling, or fit with it.")
+            remedy = "Check its spelling, or fit with it."
+            if tuple(factor) in self.design.absorbed:
+                remedy += " A level that had one row, or only counts of 0, has no effect."
+            raise RowFault(columns.lines[row], f"{message} {remedy}")
         seen.unseen[column] += int((~met).sum())
 
     def _predict(self, frame: ModelFrame, rows: Rows, label: str, seen: Observations) -> Floats:

@@ -115,6 +115,7 @@ def describe(model: FittedModel) -> Record:
             "offset": _describe_variable(design.offset) if design.offset else None,
             "classes": design.classes,
             "absorbed": design.absorbed,
+            **({"frequency": _describe_variable(design.frequency)} if design.frequency else {}),
         },
         "level": model.level,
         "fits": {label: _describe_predictor(predictor) for label, predictor in model.predictors.items()},
@@ -268,9 +269,11 @@ def _design(saved: Record) -> Design:
         offset=None if saved["offset"] is None else _variable(saved["offset"]),
         classes=tuple(typed(level, str) for level in saved["classes"]),
         absorbed=tuple(tuple(typed(name, str) for name in factor) for factor in saved["absorbed"]),
+        frequency=_variable(saved["frequency"]) if "frequency" in saved else None,
     )
     _require(len(design.classes) == 2 * design.response.is_factor, "the target's classes are not valid")
-    _require(not any(each and each.is_factor for each in (design.weights, design.offset)), "a number is a factor")
+    numbers = (design.weights, design.offset, design.frequency)
+    _require(not any(each and each.is_factor for each in numbers), "a number is a factor")
     _require({*design.numbers, *design.texts} <= set(design.columns), "a column is not described")
     _require(all(each.kind in ("number", "date", "text") for each in columns), "a kind is unknown")
     return design

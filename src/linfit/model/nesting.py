@@ -73,7 +73,7 @@ def nested_test(smaller: SavedFit, larger: SavedFit) -> NestedTest:
         raise NoValidTest("constraints change what is tested")
     if not all(each.converged for each in results):
         raise NoValidTest("a fit did not converge")
-    if any(each.solver.run.iterative and each.solver.run.gap * each.rows.used > _NOTICEABLE for each in results):
+    if any(each.solver.run.iterative and each.solver.run.gap * each.rows.sample_size > _NOTICEABLE for each in results):
         raise NoValidTest("a solver stopped too far from its optimum; lower --tol")
     if all(map(_has_comparable_loss, results)):
         return _by_fit(smaller, larger)
@@ -256,6 +256,6 @@ def _spread(fit: SavedFit, about_zero: bool) -> _Figure | None:
         if fit.design.weights or fit.design.absorbed or fit.result.constraints or fit.result.solver.run.iterative:
             return None
         mean = float(fit.predictor.centred[0])
-        total += fit.result.rows.used * mean * mean
+        total += fit.result.rows.sample_size * mean * mean
     error = total * (_TOLERANCE + EPSILON / unexplained)
     return _Figure(total, error) if math.isfinite(total) else None

@@ -108,6 +108,7 @@ class Prediction:
             targeted=has(design.response),
             weighted=options.interval == "prediction" and has(design.weights),
             counted=is_likelihood(model.loss) and has(design.weights),
+            tallied=has(design.frequency),
         )
         if options.interval == "prediction" and design.weights is not None and not scorer.weighted:
             raise DataError(

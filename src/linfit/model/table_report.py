@@ -101,6 +101,7 @@ def _lines(fits: Sequence[FitResult]) -> list[_Line]:
     instrumented = dict.fromkeys(term for fit in fits for term in fit.first_stage or ())
     return [
         _Line("Rows", "rows", lambda fit: fit.rows.used),
+        _Line("Observations", "observations", lambda fit: fit.rows.observations),
         _Line("R²", "r_squared", lambda fit: fit.statistics.r_squared if _centred(fit) else None),
         _Line("R² (uncentred)", "r_squared_uncentred", lambda fit: None if _centred(fit) else fit.statistics.r_squared),
         _Line("Adjusted R²", "adj_r_squared", lambda fit: fit.statistics.adj_r_squared),

@@ -124,9 +124,9 @@ class FitOptions(InferenceOptions, Settings):
             ["bayes", *CONSTRAINTS],
             "it is defined for a fit under no prior and no constraint. Drop one of the two.",
         )
-        self.refuse_together(
-            ["diagnostics"],
-            ["loss"] if self.robust else [],
-            "its checks need a model of the noise. See --residuals and --plot.",
-        )
+        if self.robust and self.diagnostics:
+            raise UsageError(
+                f"--diagnostics does not go with --loss {self.loss}: its checks need a model of the noise. "
+                "See --residuals and --plot."
+            )
         self.refuse_together(["test", "means"], ["bayes"], "a posterior has intervals, but no tests.")

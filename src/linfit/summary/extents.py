@@ -32,6 +32,10 @@ class RowCounts:
     observations: int | None = None  # that the used rows stand for
 
     @property
+    def sample_size(self) -> int:
+        return self.observations or self.used
+
+    @property
     def kept(self) -> int:
         """By the conditions, of those that are no totals."""
         return self.read - (self.filtered or 0) - (self.held_out or 0) - (self.totals or 0)

@@ -54,7 +54,8 @@ def remarks(source: Source, design: Design, found: DataSummary, absorbable: bool
         flag = pasteable("--as-is", ",".join(names))
         yield note(f"left out {counted(rows.totals, 'row')} of totals or averages. {flag} keeps such rows.")
     if rows.zero_weight:
-        yield note(f"{counted(rows.zero_weight, 'row')} of weight 0 left out.")
+        kinds = " or ".join(["weight"] * bool(design.weights) + ["frequency"] * bool(design.frequency))
+        yield note(f"{counted(rows.zero_weight, 'row')} of {kinds} 0 left out.")
     declared = source.declarations()
     factors = {design.variables[place].column: levels for place, levels in found.levels.items()}
     for name, levels in factors.items():

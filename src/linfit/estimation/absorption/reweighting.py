@@ -38,6 +38,8 @@ _STILL = 1e-5
 _TIE = 1e-6  # a move that counts as none, beside those of separated rows, which fall by about 1 in each step
 _FALLING = 1e-3
 _LEAST_CURVATURE = 1e-100
+# How far a working target may lie from its predictor, in an ordinary step and a last one. More would swamp the rest.
+_FARTHEST = (1e4, 1e8)
 
 Pose = Callable[[GroupData], GroupProblem]  # gives some data their terms, penalty and constraints
 
@@ -118,8 +120,8 @@ class _Fit:
             closing_in = settled and self._reach() <= _NEARLY_STILL
             self._loss = replace(self._loss, family=family)
         raise DataError(
-            f"the absorbed effects did not settle in {MOST_STEPS} steps. Check the offset and the weights for extreme "
-            "values, or use --loss poisson with --cluster."
+            f"the absorbed effects did not settle in {MOST_STEPS} steps. Look for extreme values of the target, "
+            "or write the factors as terms, as in C(NAME)."
         )
 
     def _restart(self, kept: Callable[[Segment], Mask] | None = None) -> None:
@@ -136,7 +138,7 @@ class _Fit:
             predictor = self._point.at(rows.x, rows.codes) + rows.offset
         losses = self._loss.at(predictor, rows.y)
         curvature = losses.information if expected or self._point is None else losses.curvature
-        curvature = np.maximum(curvature, _LEAST_CURVATURE)
+        curvature = np.maximum(curvature, np.abs(losses.derivative) / _FARTHEST[expected] + _LEAST_CURVATURE)
         target = predictor - rows.offset - losses.derivative / curvature
         return predictor, rows.weights * curvature, np.vstack([rows.x.T, target]).T
 

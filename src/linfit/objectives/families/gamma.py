@@ -21,7 +21,7 @@ class Gamma(Family):
     usual_link = Log()
     mean_range = (0.0, math.inf)
     requirement = "numbers above 0. For amounts that can be 0, use --loss poisson --se hc1"
-    mean_name = "mean"
+    mean_name = "amount"
     ratio_name = "mean ratio"
     dispersed = True
     scikit_learn = "GammaRegressor"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import EPSILON, Floats
 from linfit.objectives.families import Family, stirling_remainder
 from linfit.objectives.links import Log
 
@@ -13,11 +13,29 @@ _INFINITE = 1e100  # stands for θ = ∞ in the formulas, which then are Poisson
 _NEGLIGIBLE = 1e-4  # of μ/θ, which is the share that θ adds to the variance
 _NUDGE = 1e-3  # of log θ, over which the score's slope is measured
 _LONGEST_STEP = 2.0
+_NO_GAIN = 1e-19  # in log-likelihood, for each row
 
 
 def _derivative(t: Floats, y: Floats, theta: float) -> Floats:
     misfit: Floats = theta / (1 + theta * np.exp(-t)) - y / (1 + np.exp(t) / theta)
     return misfit
+
+
+def _shape_score(mean: Floats, y: Floats, theta: float) -> Floats:
+    """The log-likelihood's derivative in log θ. Its usual form cancels where θ is large, so series are used there."""
+    u = (y - mean) / (mean + theta)
+    series = u * u * (-1 / 2 + u * (1 / 3 + u * (-1 / 4 + u / 5)))
+    misfit = np.where(np.abs(u) < 1e-3, series, np.log1p(np.maximum(u, EPSILON - 1)) - u)
+    return theta * (_digamma_less_log(y + theta) - _digamma_less_log(np.array(theta)) + misfit)
+
+
+def _digamma_less_log(z: Floats) -> Floats:
+    from scipy.special import digamma
+
+    square = z**-2
+    return np.where(
+        z < 100, digamma(z) - np.log(z), -1 / (2 * z) - square * (1 / 12 - square * (1 / 120 - square / 252))
+    )
 
 
 @dataclass(frozen=True)
@@ -80,13 +98,8 @@ class Negbin(Family):
 
     def shape_sums(self, t: Floats, y: Floats, weights: Floats) -> Floats:
         """The score of log θ, here and a little further on; and then Σwμ and Σw."""
-        from scipy.special import digamma
-
         mean = self.usual_link.mean(t)
-        scores = (
-            theta * (digamma(y + theta) - digamma(theta) - np.log1p(mean / theta) + (mean - y) / (mean + theta))
-            for theta in (self.constant, self.constant * math.exp(_NUDGE))
-        )
+        scores = (_shape_score(mean, y, theta) for theta in (self.constant, self.constant * math.exp(_NUDGE)))
         return np.array([*scores, mean, np.ones(len(y))]) @ weights
 
     def better_shape(self, sums: Floats) -> "Negbin":
@@ -95,4 +108,6 @@ class Negbin(Family):
         if self.theta == math.inf or (score > 0 and total / weight < _NEGLIGIBLE * self.theta):
             return Negbin(math.inf)
         step = _NUDGE * score / (score - further) if further < score else math.copysign(math.inf, score)
+        if abs(score * step) < _NO_GAIN * weight:
+            return self
         return Negbin(self.theta * math.exp(min(max(step, -_LONGEST_STEP), _LONGEST_STEP)))
