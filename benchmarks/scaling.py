@@ -15,6 +15,7 @@ import pandas as pd
 
 import linfit
 from linfit.options.objective import LOSSES
+from linfit.reading import threads
 
 BASE = {"rows": 4000, "columns": 4, "groups": 4, "levels": 40}
 MOST = {"rows": 15, "columns": 100, "groups": 15, "levels": 15}  # a fit's work grows as the square of its columns
@@ -77,6 +78,7 @@ def line(loss, options, grown):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", linfit.LinfitWarning)
+    threads.LARGE_BLOCK = 0  # it is never touched, so it costs no memory, but tracemalloc would count it
     print("Each ratio is of time/memory.")
     for loss in LOSSES:
         for feature, (options, grown) in FEATURES.items():
