@@ -102,10 +102,12 @@ def test_only_a_default_step_pays_for_eigenvalues(cli, loss):
     assert ["eigenvalue_seconds" in run for run in runs] == [True, False]
 
 
-def test_a_valley_that_a_lasso_closes_is_not_blamed(cli):
+@pytest.mark.parametrize(("lasso", "closed"), [(0, False), (40, False), (44, True)])
+def test_a_valley_is_blamed_unless_a_lasso_has_closed_it(cli, lasso, closed):
     line = "compare ill_conditioned.csv -t price -s gd:learning_rate=0.001 --max-iter 3000 --format json"
-    assert "condition number" in cli(line).json["runs"][0]["explanation"]
-    assert "condition number" not in cli(f"{line} --lasso 40").json["runs"][0]["explanation"]
+    (run,) = cli(f"{line} --lasso {lasso}").json["runs"]
+    assert (run["coefficients"]["rooms"] == 0) == closed
+    assert ("condition number" not in run["explanation"]) == closed
 
 
 def test_a_small_stochastic_fit_earns_more_digits(cli):
