@@ -10,7 +10,7 @@ from linfit.errors import DataError, LinfitError, LinfitWarning, UsageError
 
 if TYPE_CHECKING:
     from linfit.api.estimators import Classifier, Regressor
-    from linfit.api.functions import Model, Race, compare, fit, load
+    from linfit.api.functions import Model, Race, compare, fit, load, simulate
 
 __version__ = "1.1.0"
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "compare",
     "fit",
     "load",
+    "simulate",
 ]
 
 

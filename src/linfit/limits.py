@@ -16,10 +16,10 @@ LINE_BYTES = 16 << 20
 FORMULA_CHARACTERS = 20_000
 FORMULA_NESTING = 40
 MODEL_BYTES = 1 << 30
+DENSE_BYTES = 2 << 30  # of a sparse file, once its zeros are written out
+SIMULATED_CELLS = 50_000_000  # of a problem in a suite
 WORKBOOK_BYTES = 2 << 30  # unpacked
 MAGNITUDE = 1e140  # sums of squares must stay inside the range of a double
 ROWS_PER_LOGISTIC_LEVEL = 20  # below which an effect for each level biases a logistic fit by over 5%
-
-
 FREQUENCY = 1e12
 REPEATED_CELLS = 50_000_000  # of one chunk, once --frequency has repeated its rows

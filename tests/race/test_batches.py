@@ -95,7 +95,7 @@ def test_a_value_that_suits_only_some_solvers_skips_the_others(cli):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("-s gd --sweep speed=1,2", "learning_rate, schedule and decay"),
+        ("-s gd --sweep speed=1,2", "learning_rate, schedule, decay, ridge and lasso"),
         ("-s gd --sweep learning_rate", "needs values"),
         ("-s gd --sweep learning_rate=1,-1", "above 0"),
         ("-s gd --sweep learning_rate=2..1", "LOW..HIGH"),

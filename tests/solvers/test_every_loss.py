@@ -16,7 +16,8 @@ from linfit.objectives.penalty import Penalty
 from linfit.solvers import ALL_LOSSES, SMOOTH_LOSSES, Solver, Step
 from linfit.solvers import _registry as registry
 
-SOLVERS = [*registry.built_in(), *(f"{name}:batch_size=8" for name in ("momentum", "nesterov", "adagrad", "adam"))]
+OWN = [name for name, kind in registry.built_in().items() if kind.stepped]
+SOLVERS = [*OWN, *(f"{name}:batch_size=8" for name in ("momentum", "nesterov", "adagrad", "adam"))]
 PENALISED = [(loss, extra) for loss in ("squared", "logistic", "poisson") for extra in ("ridge", "lasso", "bounds")]
 OBJECTIVES = [(loss, None) for loss in sorted(ALL_LOSSES)] + PENALISED
 PAIRINGS = [

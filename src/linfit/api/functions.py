@@ -1,4 +1,4 @@
-"""`fit`, `compare` and `load`, and what they return. Their keywords are the command's flags, with `_` for `-`."""
+"""`fit`, `compare`, `simulate` and `load`, and what they return. Their keywords are the command's flags."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ from linfit.model.predict import predicting
 from linfit.model.saved_fit import SavedFit, fits_by_group, reading_record, result_of, saved_fits
 from linfit.numerics.linalg import Integers
 from linfit.options.fit_options import FitOptions
-from linfit.options.racing import CompareOptions
+from linfit.options.racing import CompareOptions, SimulateOptions
 from linfit.options.saved_models import PredictOptions
 from linfit.report.destinations import check_outputs
 from linfit.report.document import Document, Figures, Paragraph
@@ -220,6 +220,19 @@ def compare(data: Data, options: CompareOptions) -> Race:
     outcome = comparing.compare([] if from_suite else inputs_of(data), options)
     warn(outcome.result.notes)
     return Race(to_record(outcome.result), outcome)
+
+
+def simulate(**options: Any) -> "pd.DataFrame":
+    """The problem that `linfit simulate` writes. Its `attrs["coefficients"]` are the true ones."""
+    import pandas as pd
+
+    from linfit.race.simulation import Simulation
+
+    check_keywords(SimulateOptions, options)
+    simulation = Simulation(SimulateOptions(**options))
+    frame = pd.DataFrame(np.vstack(list(simulation.blocks())), columns=simulation.columns)
+    frame.attrs["coefficients"] = simulation.coefficients
+    return frame
 
 
 def load(path: Path) -> Model:

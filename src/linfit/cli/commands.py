@@ -10,12 +10,12 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from linfit import __version__
-from linfit.cli.flags import FitOutput, Output, PlotOutput, PredictOutput, RaceOutput
+from linfit.cli.flags import FitOutput, Output, PlotOutput, PredictOutput, RaceOutput, SimulateOutput
 from linfit.cli.messages import say
 from linfit.errors import UsageError, quoted
 from linfit.options.fit_options import FitOptions
 from linfit.options.flag import Checked, Flag, flags_of, spelled
-from linfit.options.racing import CompareOptions
+from linfit.options.racing import CompareOptions, SimulateOptions
 from linfit.options.saved_models import PredictOptions, TableOptions
 
 # Each command's own text explains its arguments, since Typer's list of them shows their Python types.
@@ -70,6 +70,13 @@ def table(models: Models, options: TableOptions, output: PlotOutput) -> int:
     return run_table(models, options, output)
 
 
+def simulate(options: SimulateOptions, output: SimulateOutput) -> int:
+    """Write a problem of chosen size and difficulty as CSV, and say its true coefficients."""
+    from linfit.cli.race_commands import run_simulate
+
+    return run_simulate(options, output)
+
+
 def solvers(output: Output) -> int:
     """List the solvers, with their update rules, options and objectives."""
     from linfit.cli.race_commands import run_solvers
@@ -97,9 +104,10 @@ _COMMANDS: dict[Callable[..., int], _Help] = {
         [
             "linfit compare data.csv -t H --plot race.png",
             "linfit compare data.csv -t H -s sgd:learning_rate=0.1 -s sgd --repeat 5",
+            "linfit compare data.csv -t y -s cd,saga,sklearn --sweep lasso=1%,10%",
             "linfit compare 'runs/*.csv' -t y --each --format csv",
         ],
-        common=["target", "features", "formula", "solver", "repeat", "format", "plot", "report"],
+        common=["target", "features", "formula", "solver", "rank", "format", "plot", "report"],
     ),
     predict: _Help(
         [
@@ -114,6 +122,12 @@ _COMMANDS: dict[Callable[..., int], _Help] = {
             "linfit table m*.json --keep price,region --stars --digits 3 --format latex",
         ],
         common=["keep", "stars", "digits", "format", "plot", "quiet"],
+    ),
+    simulate: _Help(
+        [
+            "linfit simulate | linfit fit - -t y",
+            "linfit simulate --rows 5000 --columns 50 --condition 1e4 --nonzero 5 -o hard.csv",
+        ]
     ),
     solvers: _Help(["linfit solvers --format json | jq -r '.solvers[].name'"]),
 }

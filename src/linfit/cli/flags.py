@@ -9,7 +9,7 @@ from linfit.options.reading import Texts
 
 _FORMATS = ("table", "json", "csv", "markdown", "latex")
 _RUN_PANELS = ("iterations", "passes", "time", "paths")
-_RACE_PANELS = (*_RUN_PANELS, "sweep", "profile")
+_RACE_PANELS = (*_RUN_PANELS, "sweep", "profile", "condition", "penalty")
 _FIT_PANELS = ("fit", "coefficients", "effects", "calibration", "residuals", "validation", "geometry", *_RUN_PANELS)
 
 
@@ -96,3 +96,9 @@ class PredictOutput(Output):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.refuse_together(["escape_formulas"], ["no_escape_formulas"], "choose one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulateOutput(Checked):
+    output: Annotated[str | None, Flag("Output", "Write here.", metavar="FILE", short="-o")] = None
+    quiet: Annotated[bool, Flag("Output", "No notes.", bool, short="-q")] = False

@@ -1,15 +1,17 @@
-"""Run `compare` and `solvers`."""
+"""Run `compare`, `simulate` and `solvers`."""
 
 import os
 from functools import partial
 
-from linfit.cli.flags import Output, RaceOutput
-from linfit.cli.messages import progress_bar
+from linfit.cli.flags import Output, RaceOutput, SimulateOutput
+from linfit.cli.messages import progress_bar, tell
 from linfit.cli.output import check_writable, deliver, emit, write, write_report
 from linfit.errors import warning
-from linfit.options.racing import CompareOptions
+from linfit.files import replacing
+from linfit.options.racing import CompareOptions, SimulateOptions
 from linfit.reading.streams import expand
 from linfit.report import tidy
+from linfit.report.destinations import check_outputs
 
 
 def run_compare(data: list[str], options: CompareOptions, output: RaceOutput) -> int:
@@ -21,7 +23,11 @@ def run_compare(data: list[str], options: CompareOptions, output: RaceOutput) ->
 
     tasks = tasks_of(expand(data), options)
     suite = [] if options.suite is None else [os.fspath(options.suite)]
-    check_writable([*suite, *files_of(options), *(path for task in tasks for path in task.inputs)], output, {})
+    check_writable(
+        [*suite, *files_of(options), *(path for task in tasks for path in task.inputs if isinstance(path, str))],
+        output,
+        {},
+    )
     with progress_bar(not output.quiet) as progress:
         outcome = race(tasks, options, progress, output.draws)
     result = outcome.result
@@ -38,6 +44,17 @@ def run_compare(data: list[str], options: CompareOptions, output: RaceOutput) ->
     write_report(output, "A race of solvers", partial(document, details=True), chart, notes)
     printed = partial(emit, output, result, race_csv.runs, partial(document, details=output.details))
     deliver(output, "-" in (output.trace, output.report), notes, chart, printed)
+    return 0
+
+
+def run_simulate(options: SimulateOptions, output: SimulateOutput) -> int:
+    from linfit.race.simulation import Simulation
+
+    check_outputs({"-o": output.output}, [])
+    simulation = Simulation(options)
+    tell(simulation.notes(), output.quiet)
+    with replacing(output.output or "-") as stream:
+        simulation.write(stream)
     return 0
 
 

@@ -20,6 +20,7 @@ from linfit.options.fit_options import ModelOptions
 from linfit.reading.column import Column
 from linfit.reading.sample import ColumnSample, sample_columns, typical
 from linfit.reading.source import Source
+from linfit.reading.table import Declaration
 
 _LARGEST_LOGARITHM = 35  # of any exposure that is likely
 
@@ -141,7 +142,8 @@ class _Builder:
             if roles.event is not None:
                 raise UsageError(f"--event names a level of a column, and {quoted(response.name)} is computed.")
             return response
-        return self._typed(response) if roles.event is None else replace(response, encoding=Categorical())
+        coded = self._source.declarations().get(response.column, Declaration()).class_codes
+        return replace(response, encoding=Categorical()) if coded or roles.event is not None else self._typed(response)
 
     def _number(self, written: Written) -> Variable:
         return written_number(self._binder(written.phrase), written.node)

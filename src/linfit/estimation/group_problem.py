@@ -32,7 +32,9 @@ class GroupProblem:
     @classmethod
     def of(cls, terms: KeptTerms, options: ObjectiveOptions) -> "GroupProblem":
         """A penalty that is yet to be chosen is 0."""
-        ridge, lasso = (0.0 if (value := options.strength(name)) == "cv" else value for name in ("ridge", "lasso"))
+        ridge, lasso = (
+            0.0 if isinstance(value := options.strength(name), str) else value for name in ("ridge", "lasso")
+        )
         exempt = None if terms.exempt is None else terms.exempt[terms.kept]
         penalty = Penalty(ridge, lasso, not options.no_standardize, exempt)
         constraints = _constraints(terms, options)

@@ -138,5 +138,10 @@ def refuse_pairings(options: Settings) -> None:
             f"{flags[0]} does not go with --absorb (or | in a formula), which keeps no errors or leverages of the "
             "effects. Write each factor among the terms, as C(NAME)."
         )
+    if options.likelihood and options.lasso_share:
+        raise UsageError(
+            f"--lasso {options.lasso} does not go with --absorb under --loss {options.loss}: the effects are estimated "
+            "at a known penalty. Give it as a number."
+        )
     if options.shrunk and not options.no_standardize:
         raise UsageError(f"{given(*PENALTIES)[0]} does not go with --absorb, unless you pass --no-standardize too.")

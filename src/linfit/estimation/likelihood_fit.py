@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,14 +12,14 @@ from linfit.errors import DataError, listed, quoted
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.terms import KeptTerms
-from linfit.estimation.tuning import Tuning, check_folds, validate
+from linfit.estimation.tuning import Tuning, check_folds, validate, with_lasso_share
 from linfit.numerics.linalg import Floats
 from linfit.objectives.likelihood import LikelihoodProblem
 from linfit.objectives.likelihood_loss import LikelihoodLoss, RowLosses
 from linfit.objectives.losses import is_likelihood
 from linfit.objectives.problem import NoMinimum
 from linfit.objectives.separation import separation
-from linfit.options.objective import ObjectiveOptions
+from linfit.options.objective import PENALTIES, ObjectiveOptions
 from linfit.reading.source import Progress
 from linfit.solvers._solution import Solution
 
@@ -79,11 +80,10 @@ def provisional(problem: GroupProblem, options: ObjectiveOptions) -> GroupProble
         )
     if options.validated:
         check_folds(problem, options)
-    return (
-        replace(problem, penalty=problem.penalty.with_strength(options.tuned, _PROVISIONAL))
-        if options.tuned
-        else problem
-    )
+    for name in PENALTIES:
+        if isinstance(options.strength(name), str):
+            problem = replace(problem, penalty=problem.penalty.with_strength(name, _PROVISIONAL))
+    return problem
 
 
 def tune(
@@ -93,9 +93,15 @@ def tune(
 
     The folds hold the shape. So a penalty is chosen twice: at the shape with no slopes, and then at that of its fit.
     """
-    tuning = Tuning(group)
+    shaped = shaped or problem.loss.family.shape is None
     try:
-        if shaped or problem.loss.family.shape is None:
+        if share := options.lasso_share:
+            from linfit.estimation.row_paths import largest_lasso
+
+            group = with_lasso_share(group, share, partial(largest_lasso, problem, shaped))
+            problem = problem.with_penalty(group.penalty, problem.summary)
+        tuning = Tuning(group)
+        if shaped:
             return _validated(tuning, problem, options, progress)
         if options.tuned:
             _, problem = _validated(tuning, problem.with_best_shape(np.zeros(problem.size)), options, progress)

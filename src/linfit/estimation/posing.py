@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import TYPE_CHECKING, TypeVar
 
 from linfit.design.blocks import Block, BlockPlan, Pass
@@ -110,9 +110,9 @@ def load_rows(dataset: Dataset, problems: Mapping[str, tuple[BlockPlan, Problem]
     stores = {label: problem.new_store(spill, dataset.source.threads) for label, (_, problem) in problems.items()}
 
     def encode(_: Selection, blocks: Iterator[tuple[str, Block]]) -> tuple[list[tuple[str, Floats]], float]:
-        began = perf_counter()
+        began = thread_time()
         encoded = [(label, problems[label][1].encode(_as_solved(block))) for label, block in blocks]
-        return encoded, perf_counter() - began
+        return encoded, thread_time() - began
 
     seconds = 0.0
     plans = {label: plan for label, (plan, _) in problems.items()}

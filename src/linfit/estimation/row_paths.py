@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from linfit.estimation.summary_paths import LASSO_RANGE, STEPS, Curve, PathProblem, splits
+from linfit.estimation.summary_paths import LASSO_RANGE, STEPS, Curve, PathProblem, splits, strongest_pull
 from linfit.numerics.lasso import minimise_quadratic
 from linfit.numerics.linalg import Floats, Integers, Mask, weighted_gram
 from linfit.objectives.likelihood import LikelihoodProblem
@@ -35,6 +35,17 @@ _FEW_COLUMNS = 32  # whose products are then formed once for all the fits
 _DAMPING = 1e-10  # of a lasso's columns, which may be dependent
 
 
+def largest_lasso(problem: LikelihoodProblem, shaped: bool = True) -> float:
+    """The least at which every penalised slope is zero. Unless it is `shaped`, the shape is that of such a fit."""
+    units = problem.penalty.units_of(problem.summary)
+    penalised = units > 0
+    held = problem.with_penalty(replace(problem.penalty, lasso=0.0), problem.summary).holding(penalised, singular=True)
+    held = held if shaped else held.with_best_shape()
+    places = np.flatnonzero(penalised) + problem.intercept
+    pulls = -held.gradient(held.minimum().w)[places] * problem.coordinates.scale[penalised] / units[penalised]
+    return strongest_pull(pulls, problem.lower[places], problem.upper[places])
+
+
 class RowPaths:
     """The fits without each fold, and last the fit to all rows. Each is standardised on its own rows."""
 
@@ -50,14 +61,7 @@ class RowPaths:
         if name == "ridge":
             curvature = problem.loss.typical_curvature(float(summary.mean[-1]))
             return PathProblem(summary, problem.intercept, problem.penalty).grid(name) * curvature
-        units = problem.penalty.units_of(summary)
-        penalised = units > 0
-        unpenalised = problem.with_penalty(replace(problem.penalty, lasso=0.0), summary)
-        w, _ = unpenalised.holding(penalised, singular=True).minimum()
-        pulls = np.abs(unpenalised.gradient(w)[int(problem.intercept) :] * problem.coordinates.scale)
-        return (float((pulls[penalised] / units[penalised]).max(initial=0)) or 1.0) * np.geomspace(
-            1, LASSO_RANGE, STEPS
-        )
+        return largest_lasso(problem) * np.geomspace(1, LASSO_RANGE, STEPS)
 
     def curve(self, penalties: Sequence[Penalty]) -> Curve:
         """Each fit starts from its point at the penalty before. Raises `NoMinimum` if all the rows are separated."""

@@ -44,7 +44,7 @@ class SolverChoice:
         return cls(name + "".join(specification.partition(":")[1:]), name, solver)
 
     def needs_rows(self, options: ObjectiveOptions) -> bool:
-        return self.solver.stochastic or loss_named(options.loss).rowwise
+        return self.solver.reads_rows or loss_named(options.loss).rowwise
 
     def objection(self, needs: frozenset[str]) -> str | None:
         """Why it cannot take an objective."""
@@ -99,6 +99,8 @@ def check_flags(settings: Settings, choices: list[SolverChoice]) -> list[Note]:
     idle: dict[str, list[str]] = {}
     if all(each.solver.direct for each in choices):
         idle["no solver here iterates"] = settings.given("max_iter", "tol", "stop", "norm", "init")
+    elif not any(each.solver.summarised for each in choices):
+        idle["each solver here chooses its own start"] = settings.given("init")
     if not settings.shrunk:
         idle["there is no penalty"] = settings.given("no_standardize", "unpenalized")
     if settings.given("seed") and not _random(settings, choices):
@@ -110,7 +112,7 @@ def check_flags(settings: Settings, choices: list[SolverChoice]) -> list[Note]:
 
 def _random(settings: Settings, choices: list[SolverChoice]) -> bool:
     drawn = isinstance(settings.init, str) and settings.init == "random"
-    may_draw = any(each.solver.stochastic or each.name not in registry.built_in() for each in choices)
+    may_draw = any(each.solver.reads_rows or each.name not in registry.built_in() for each in choices)
     has_spline = bool(_SPLINE.search(settings.formula or ""))  # whose knots may come from a sample
     return bool(settings.fold_count) or drawn or may_draw or has_spline
 

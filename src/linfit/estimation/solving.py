@@ -21,6 +21,7 @@ from linfit.options.solver_options import SolverOptions
 from linfit.reading.source import Progress
 from linfit.solvers import _registry as registry
 from linfit.solvers._driver import Solution, Stopping, drive
+from linfit.solvers._solver import Unsupported
 
 _SLOPPY = 1e-3  # of the least SSE
 
@@ -99,8 +100,8 @@ def starting_point(terms: KeptTerms, problem: Problem, init: object, seed: int) 
     return problem.proximal(w, 0)
 
 
-def stopping_of(options: SolverOptions, max_seconds: float = math.inf) -> Stopping:
-    return Stopping(options.stop, options.tol, options.norm, options.max_iter, max_seconds)
+def stopping_of(options: SolverOptions) -> Stopping:
+    return Stopping(options.stop, options.tol, options.norm, options.max_iter)
 
 
 def run(
@@ -119,10 +120,13 @@ def run(
         stopping = Stopping(finish_gap=stopping.finish_gap)
     try:
         return drive(problem, choice.solver, stopping, start, seed, watch, kept_steps)
+    except Unsupported as error:
+        raise Unsupported(f"{choice.name} cannot take this problem: {str(error).rstrip('.')}.") from None
     except Exception as error:
-        if choice.name in registry.built_in() or isinstance(error, LinfitError):
+        if (choice.name in registry.built_in() and choice.solver.stepped) or isinstance(error, LinfitError):
             raise
-        raise LinfitError(f"the plug-in solver {choice.name} failed: {error!r}.") from error
+        kind = "plug-in solver" if choice.solver.stepped else "solver"
+        raise LinfitError(f"the {kind} {choice.name} failed: {error!r}.") from error
 
 
 def _starting_values(given: Any, names: Sequence[str]) -> Floats:

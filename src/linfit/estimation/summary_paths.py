@@ -62,6 +62,11 @@ def splits(folds: Sequence[Summary], others: Sequence[Summary] = ()) -> Iterator
     yield from splits(folds[middle:], [Summary.merged([*others, *folds[:middle]])])
 
 
+def strongest_pull(pulls: Floats, lower: Floats, upper: Floats) -> float:
+    """The least lasso that holds slopes at zero against these pulls, or 1 if any would. A bound at zero needs none."""
+    return float(np.abs(pulls[np.where(pulls > 0, upper, lower) != 0]).max(initial=0)) or 1.0
+
+
 class Path(NamedTuple):
     slopes: Floats  # a column for each penalty
     settled: bool  # whether every fit met its optimality conditions
@@ -112,12 +117,16 @@ class PathProblem:
         self._free = free
         self._penalised = np.flatnonzero(self._units)
 
+    def largest_lasso(self) -> float:
+        rows, places = self._partialled().rows, self._penalised
+        return strongest_pull(
+            rows[:, -1] @ rows[:, :-1] / self._units[places], self._lower[places], self._upper[places]
+        )
+
     def grid(self, name: str) -> Floats:
         """A lasso's starts where all slopes are zero, as in scikit-learn. A ridge's spans the spectrum."""
         if name == "lasso":
-            rows = self._partialled().rows
-            pulls = np.abs(rows[:, -1] @ rows[:, :-1]) / self._units[self._penalised]
-            return (float(pulls.max()) or 1.0) * np.geomspace(1, LASSO_RANGE, STEPS)
+            return self.largest_lasso() * np.geomspace(1, LASSO_RANGE, STEPS)
         eigenvalues = [each for each in (self._weight * self._ridge_parts[0].values ** 2).tolist() if each] or [1.0]
         return np.geomspace(eigenvalues[0] * _ABOVE_LARGEST, eigenvalues[-1] * _BELOW_LEAST, STEPS)
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from linfit.errors import DataError, Note, counted, listed, note, quoted, warning
+from linfit.errors import DataError, Note, UsageError, counted, listed, note, quoted, warning
 from linfit.estimation.group_problem import GroupProblem
 from linfit.numerics.linalg import Floats
+from linfit.objectives.constraints import Bounds
 from linfit.objectives.penalty import Penalty
 from linfit.options.objective import ObjectiveOptions
 from linfit.reading.source import Source
@@ -68,14 +69,33 @@ def tune(problem: GroupProblem, options: ObjectiveOptions, source: Source) -> Tu
     """Of least squares, from its summaries."""
     if options.validated:
         check_folds(problem, options)
-    if options.tuned:
+    if options.tuned or options.lasso_share:
         problem.for_solver()  # which refuses bounds that contradict each other
+    if share := options.lasso_share:
+        from linfit.estimation.summary_paths import PathProblem
+
+        terms = problem.terms
+        whole = PathProblem(terms.summary, terms.intercept, problem.penalty, problem.constraints)
+        problem = with_lasso_share(problem, share, whole.largest_lasso)
     tuning = _by_posterior(problem, options) if options.bayes else Tuning(problem)
     if not options.validated:
         return tuning
     from linfit.estimation import summary_paths
 
     return validate(tuning, summary_paths.SummaryPaths(tuning.problem, options, source), options)
+
+
+def with_lasso_share(problem: GroupProblem, share: float, largest: Callable[[], float]) -> GroupProblem:
+    """`largest` finds the least lasso at which every slope is zero."""
+    penalised = problem.penalty.units_of(problem.terms.summary) > 0
+    lower, upper = Bounds.of(problem.constraints).limits(len(penalised))
+    if ((lower > 0) | (upper < 0))[penalised].any() or np.isfinite([lower, upper])[:, ~penalised].any():
+        raise UsageError(
+            "--lasso as a share needs bounds that let each slope be 0, on penalised terms only. Give a number instead."
+        )
+    if not penalised.any():
+        raise DataError("--lasso has no term to penalise.")
+    return replace(problem, penalty=problem.penalty.with_strength("lasso", share * largest()))
 
 
 def check_folds(problem: GroupProblem, options: ObjectiveOptions) -> None:

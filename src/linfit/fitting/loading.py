@@ -121,6 +121,15 @@ def loaded(
         raise DataError(f"the numbers are too extreme for double precision ({error}). Rescale the data.") from error
 
 
+@contextmanager
+def repenalised(data: Loaded, settings: Settings) -> Iterator[Loaded]:
+    """The same summaries under other penalties, which may keep other terms. Their rows have all of --memory."""
+    groups, failures = groups_of(data.dataset, data.dataset.labels, settings)
+    require_some(data.dataset, groups, failures)
+    with closing(SpillStore(settings.memory_bytes)) as spill:
+        yield replace(data, prepared=groups, failures=failures, spill=spill)
+
+
 def _read(source: Source, settings: Settings, roles: Roles, needs: Needs) -> Dataset:
     planned = plan(source, settings, roles)
     if planned.design.absorbed:
@@ -142,14 +151,14 @@ def pose(data: Loaded, settings: Settings, choices: Sequence[SolverChoice], on_r
         lambda group: posing.pose(group, settings, settings.textbook, on_rows, dataset.source),
     )
     needs = {each.problem.needs for each in posed.values()}
-    stochastic = any(choice.solver.stochastic and not choice.objection(each) for choice in choices for each in needs)
+    reads_rows = any(choice.solver.reads_rows and not choice.objection(each) for choice in choices for each in needs)
     notes = []
     rows_seconds = 0.0
-    if stochastic or on_rows or loss_named(settings.loss).rowwise:
+    if reads_rows or on_rows or loss_named(settings.loss).rowwise:
         remote = (
             bool(settings.scheduler)
             and settings.likelihood
-            and not (stochastic or settings.validated or dataset.design.by or dataset.design.absorbed)
+            and not (reads_rows or settings.validated or dataset.design.by or dataset.design.absorbed)
         )
         rows_seconds = posing.give_rows(dataset, posed, data.spill, remote)
         if settings.scheduler and not remote:

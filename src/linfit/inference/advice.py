@@ -88,6 +88,8 @@ class _Run:
         if self.solution.status is Status.STALLED and self.solution.gap < _ROUNDING_GAP and not self.solver.direct:
             reachable = 10.0 ** math.ceil(math.log10(max(self.solution.gap, 1e-30)) + 0.5)
             return [Finding("Rounding errors allow it no nearer.", f"--stop gap --tol {reachable:g}")]
+        if not self.solver.stepped:
+            return [self._budget(), self._other_solver()]
         if swinging := self._swinging():
             return [swinging, self._budget(), self._other_solver()]
         return [self._valley(), self._steps(), self._raw_columns(), self._budget(), self._other_solver()]

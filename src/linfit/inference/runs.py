@@ -52,7 +52,7 @@ class RunSummary:
     status: Status
     reason: str | None
     iterations: int
-    passes: int  # 1 for the summary, plus the solver's own
+    passes: float  # 1 for the summary, plus the solver's own
     seconds: float
     gap: float
     options: dict[str, Any]

@@ -105,6 +105,10 @@ class RowStore:
             segment = segment._replace(place=self._spill.write(rows.take(self._mixed_order(segment), axis=0)))
         self._segments.append(segment)
 
+    @property
+    def in_memory(self) -> bool:
+        return all(isinstance(segment.place, np.ndarray) for segment in self._segments)
+
     def segments(self) -> Iterator[Floats]:
         """All rows, in the file's order."""
         for segment in self._segments:

@@ -191,6 +191,10 @@ class RowAccess:
             count_passes(len(load.index) / self.rows.count)
             yield self._decode(load.table), load.index
 
+    def all_rows(self) -> Rows:
+        """In one table."""
+        return self._decode(np.concatenate(list(self.rows.segments())))
+
     def reduce(self, row_pass: RowPass[Result]) -> Result:
         """Run a pass over all rows."""
 

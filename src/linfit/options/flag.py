@@ -104,6 +104,15 @@ def _shown(value: Any) -> str:
     return " ".join(reprlib.repr(value).split())
 
 
+def amount(value: float | str) -> tuple[float, bool]:
+    """Its number, or NaN, and whether it ends in a per cent sign."""
+    text = str(value).strip()
+    try:
+        return float(text.removesuffix("%")), text.endswith("%")
+    except ValueError:
+        return math.nan, False
+
+
 def spelled(name: str) -> str:
     """The flag of a field: `--max-iter` for `max_iter`."""
     return "--" + name.replace("_", "-")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from linfit import limits
 from linfit.errors import UsageError
-from linfit.options.flag import FRACTION, Checked, Flag, Range, between
+from linfit.options.flag import FRACTION, Checked, Flag, Range, amount, between
 from linfit.options.reading import Texts
 
 Strength = float | str | None
@@ -29,7 +29,9 @@ LOSSES = ("squared", *LIKELIHOODS, *_ROBUST)
 @dataclass(frozen=True, kw_only=True)
 class ObjectiveOptions(Checked):
     ridge: Annotated[Strength, Flag("Objective", "L2 penalty, or cv to choose it.", metavar="X|cv")] = None
-    lasso: Annotated[Strength, Flag("Objective", "L1 penalty, or cv to choose it.", metavar="X|cv")] = None
+    lasso: Annotated[
+        Strength, Flag("Objective", "L1 penalty, a share of the largest useful one, or cv.", metavar="X|X%|cv")
+    ] = None
     no_standardize: Annotated[bool, Flag("Objective", "Penalise coefficients in raw units.", bool)] = False
     unpenalized: Annotated[
         Texts, Flag("Objective", "Columns or terms free of the penalty.", metavar="COLS", many=True)
@@ -83,23 +85,30 @@ class ObjectiveOptions(Checked):
         self.refuse_unless(self.loss == "quantile", ["quantile"], "--loss quantile")
         self.refuse_unless(self.tuned, ["cv_rule"], "--ridge cv or --lasso cv")
         self.refuse_unless(
-            self.bayes or self.given(*PENALTIES),
+            self.may_be_shrunk,
             ["no_standardize", "unpenalized"],
             "--ridge, --lasso or --bayes",
         )
 
-    def strength(self, name: str) -> float | Literal["cv"]:
-        """The value of --ridge or --lasso; 0 if not given."""
+    def strength(self, name: str) -> float | Literal["cv", "share"]:
+        """The value of --ridge or --lasso; 0 if not given. A word says that the data will decide it."""
         value = getattr(self, name)
         if value == "cv":
             return "cv"
-        try:
-            number = 0.0 if value is None else float(value)
-        except ValueError:
-            number = math.nan
-        if not 0 <= number < math.inf:
-            raise UsageError(f"--{name} cannot be {value}: it must be cv, or a number that is 0 or more.")
-        return number
+        number, is_share = (0.0, False) if value is None else amount(value)
+        if not 0 <= number < math.inf or (is_share and name != "lasso"):
+            share = ", a share such as 10%" if name == "lasso" else ""
+            raise UsageError(f"--{name} cannot be {value}: it must be cv{share}, or a number that is 0 or more.")
+        return "share" if is_share and number else number
+
+    @property
+    def lasso_share(self) -> float | None:
+        """Of the least lasso at which every slope is zero."""
+        return amount(str(self.lasso))[0] / 100 if self.strength("lasso") == "share" else None
+
+    @property
+    def may_be_shrunk(self) -> bool:
+        return bool(self.bayes or self.given(*PENALTIES))
 
     @property
     def robust(self) -> bool:

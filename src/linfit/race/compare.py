@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from linfit import __version__
 from linfit.design.design import ONLY_GROUP
@@ -13,8 +14,9 @@ from linfit.errors import DataError, LinfitError, Note, UsageError, note, warnin
 from linfit.estimation import solver_choice, solving
 from linfit.estimation.likelihood_fit import check_exists
 from linfit.estimation.posing import Posed
+from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.solving import hold_scale, minimum_of
-from linfit.fitting.loading import loaded, needs_of, pose, roles_of
+from linfit.fitting.loading import Loaded, loaded, needs_of, pose, repenalised, roles_of
 from linfit.inference import curvature
 from linfit.inference.runs import History
 from linfit.inference.surface import Surface
@@ -26,6 +28,7 @@ from linfit.race.race_result import (
     Course,
     RaceProblem,
     RaceResult,
+    RaceRun,
     Run,
     SkippedRun,
     Strengths,
@@ -34,10 +37,17 @@ from linfit.race.race_result import (
     typical,
 )
 from linfit.race.ranking import contenders, ranking
+from linfit.race.simulation import Simulation
 from linfit.race.suite import Task, tasks_of
 from linfit.race.timing import SharedCosts, TimedRun
 from linfit.reading.source import Progress
+from linfit.solvers._driver import Stopping
+from linfit.solvers._outside import BudgetedSolver
+from linfit.solvers._solution import OUT_OF_TIME
+from linfit.solvers._solver import Unsupported
 
+_SECONDS = 3.0
+_WORK = 3e9  # the arithmetic that takes the place of those seconds, where the order must not depend on the machine
 _TIMED_AGAIN = 40  # runs that get the full allowance for repeated timings; more runs share as much
 
 Entrants = Sequence[Entrant | Absentee]
@@ -55,10 +65,18 @@ class _Raced:
     """One problem's part of the outcome. It has no problem if its data is at fault."""
 
     runs: list[Run]
-    notes: list[Note]
     problem: RaceProblem | None = None
     histories: dict[tuple[str, str], History] = field(default_factory=dict)
     surface: Surface | None = None
+    notes: list[Note] = field(default_factory=list)
+
+
+class _Field(NamedTuple):
+    """Who runs on every problem, the seconds for timing each run again, and whether pictures will be drawn."""
+
+    entrants: Entrants
+    allowance: float
+    pictures: bool
 
 
 def compare(inputs: list[Any], options: CompareOptions) -> RaceOutcome:
@@ -68,25 +86,35 @@ def compare(inputs: list[Any], options: CompareOptions) -> RaceOutcome:
 def race(
     tasks: Sequence[Task], options: CompareOptions, progress: Progress | None = None, pictures: bool = False
 ) -> RaceOutcome:
-    entrants = entrants_of(options, [task.options for task in tasks])
-    notes = _flag_notes(tasks, entrants)
-    several = options.each or options.suite is not None
-    allowance = timing.REPEAT_SECONDS * min(_TIMED_AGAIN / (len(tasks) * len(entrants)), 1) / options.repeat
-    raced = []
+    posed = [each for task in tasks for each in task.variants.values()]
+    entrants = entrants_of(options, posed)
+    notes = _flag_notes(posed, entrants)
+    several = options.each or options.suite is not None or len(posed) > 1
+    allowance = timing.REPEAT_SECONDS * min(_TIMED_AGAIN / (len(posed) * len(entrants)), 1) / options.repeat
+    field = _Field(entrants, allowance, pictures)
+    raced: list[_Raced] = []
     errors = []
     for task in tasks:
         try:
-            raced.append(_race(task, entrants, allowance, progress, pictures))
+            found, remarks = _race_all(task, field, progress)
         except DataError as error:
             errors.append(error)
-            raced.append(_Raced([_skipped(task, each, str(error)) for each in entrants], [warning(str(error))]))
+            found = [
+                _Raced([_skipped(task.file, name, each, str(error)) for each in entrants]) for name in task.problems
+            ]
+            remarks = [warning(str(error))]
         except UsageError as error:
             raise UsageError(f"{task.name}: {error}") if options.suite else error from None
-        notes += [each.about(task.name) if several else each for each in raced[-1].notes]
+        raced += found
+        notes += [
+            each.about(task.name) if len(tasks) > 1 or options.each or options.suite else each for each in remarks
+        ]
     if len(errors) == len(tasks):
         raise errors[0]
     runs = [run for each in raced for run in each.runs]
     problems = [each.problem for each in raced if each.problem]
+    if options.rank != "time" and any(isinstance(run, RaceRun) and run.run.reason == OUT_OF_TIME for run in runs):
+        notes.append(warning("--max-seconds ended some runs, so another machine may give another order."))
     result = RaceResult(
         runs=runs,
         problems=problems,
@@ -100,58 +128,75 @@ def race(
     return RaceOutcome(result, histories, surfaces)
 
 
-def _flag_notes(tasks: Sequence[Task], entrants: Entrants) -> list[Note]:
+def _flag_notes(problems: Sequence[CompareOptions], entrants: Entrants) -> list[Note]:
     """Of the flags that have no effect on any problem."""
-    choices = [each.choice for each in entrants if isinstance(each, Entrant)]
-    first, *others = (solver_choice.check_flags(task.options, choices) for task in tasks)
+    choices = _choices(entrants)
+    first, *others = (solver_choice.check_flags(each, choices) for each in problems)
     notes = [each for each in first if all(each in other for other in others)]
-    options = tasks[0].options
-    if options.on == "rows" and all(each.solver.direct or each.solver.stochastic for each in choices):
+    options = problems[0]
+    if options.on == "rows" and all(each.solver.direct or each.solver.reads_rows for each in choices):
         notes.append(note("--on had no effect: no solver here takes whole gradients."))
     if options.stop == "gap" and options.tol is not None and options.tol > options.finish_gap:
         notes.append(warning("--tol may stop runs before they reach the --finish gap. Make it no larger than that."))
     return notes
 
 
-def _race(task: Task, entrants: Entrants, allowance: float, progress: Progress | None, pictures: bool) -> _Raced:
-    options = task.options
-    choices = [each.choice for each in entrants if isinstance(each, Entrant)]
-    keeps_rows = options.on == "rows" or any(each.needs_rows(options) for each in choices)
+def _race_all(task: Task, field: _Field, progress: Progress | None) -> tuple[list[_Raced], list[Note]]:
+    """Every problem of one data set, from one summary."""
+    options = max(task.variants.values(), key=lambda each: each.shrunk)
+    keeps_rows = options.on == "rows" or any(each.needs_rows(options) for each in _choices(field.entrants))
+    inputs = [each.in_memory() if isinstance(each, Simulation) else each for each in task.inputs]
     began = perf_counter()
-    with loaded(
-        task.inputs, options, roles_of(options), needs_of(options, keeps_rows, revisited=True), progress
-    ) as data:
-        reading_seconds = perf_counter() - began
-        summary_seconds = timing.summary_seconds(data.dataset)
-        problems = pose(data, options, choices, on_rows=options.on == "rows")
-        posed = problems.posed[ONLY_GROUP]
-        shared = SharedCosts(summary_seconds, problems.rows_seconds)
-        hold_scale(posed)
-        course = Course(task.name, task.file, posed, minimum_of(posed))
-        if has_likelihood(posed.problem):
-            check_exists(posed.terms, posed.problem)
-        runs: list[Run] = []
-        histories = {}
-        for entrant in entrants:
-            found = _timed(posed, entrant, options, shared, allowance, data.dataset.source.progress)
-            if isinstance(entrant, Absentee) or not isinstance(found, list):
-                failed = isinstance(found, LinfitError) or None
-                runs.append(replace(_skipped(task, entrant, str(found)), failed=failed))
-                continue
-            runs.append(race_run(course, entrant, found))
-            trace = typical(found).solution.trace
-            histories[task.name, entrant.label] = History(trace, posed.terms, posed.problem.coordinates, entrant.choice)
-        surface = None
-        if pictures and course.minimum is not None and Surface.suits(posed.problem):
-            surface = Surface.of(posed.problem, posed.terms.labels, course.minimum)
-        start_gap = min(
-            (each.trace.points[0].gap for each in histories.values() if each.trace.points), default=math.inf
-        )
-        problem = _described(task, posed, runs, start_gap, reading_seconds + problems.rows_seconds)
-    notes = [*data.dataset.notes, *problems.notes, *posed.terms.notes(), *posed.tuning.notes]
+    with loaded(inputs, options, roles_of(options), needs_of(options, keeps_rows, revisited=True), progress) as data:
+        reading_seconds = (perf_counter() - began) / len(task.variants)
+        race_on = partial(_race, task.file, field, timing.summary_seconds(data.dataset), reading_seconds)
+        raced = []
+        for name, variant in task.problems.items():
+            with repenalised(data, variant) if len(task.variants) > 1 else nullcontext(data) as own:
+                raced.append(race_on(name, own, variant))
+    return raced, list(dict.fromkeys([*data.dataset.notes, *(note for each in raced for note in each.notes)]))
+
+
+def _choices(entrants: Entrants) -> list[SolverChoice]:
+    return [each.choice for each in entrants if isinstance(each, Entrant)]
+
+
+def _race(
+    file: str,
+    field: _Field,
+    summary_seconds: float,
+    reading_seconds: float,
+    name: str,
+    data: Loaded,
+    options: CompareOptions,
+) -> _Raced:
+    problems = pose(data, options, _choices(field.entrants), on_rows=options.on == "rows")
+    posed = problems.posed[ONLY_GROUP]
+    shared = SharedCosts(summary_seconds, problems.rows_seconds)
+    hold_scale(posed)
+    course = Course(name, file, posed, minimum_of(posed), options.rank)
+    if has_likelihood(posed.problem):
+        check_exists(posed.terms, posed.problem)
+    runs: list[Run] = []
+    histories = {}
+    for entrant in field.entrants:
+        found = _timed(posed, entrant, options, shared, field.allowance, data.dataset.source.progress)
+        if isinstance(entrant, Absentee) or not isinstance(found, list):
+            failed = isinstance(found, LinfitError) or None
+            runs.append(replace(_skipped(file, name, entrant, str(found)), failed=failed))
+            continue
+        runs.append(race_run(course, entrant, found))
+        trace = typical(found).solution.trace
+        histories[name, entrant.label] = History(trace, posed.terms, posed.problem.coordinates, entrant.choice)
+    surface = None
+    if field.pictures and course.minimum is not None and Surface.suits(posed.problem):
+        surface = Surface.of(posed.problem, posed.terms.labels, course.minimum)
+    start_gap = min((each.trace.points[0].gap for each in histories.values() if each.trace.points), default=math.inf)
+    problem = _described(course, options, runs, start_gap, reading_seconds + problems.rows_seconds)
+    notes = [*problems.notes, *posed.terms.notes(), *posed.tuning.notes]
     if posed.instrumentation is not None:
         notes.append(note("the solvers race on the second stage, so the SSE is that stage's and not the model's."))
-    return _Raced(runs, notes, problem, histories, surface)
+    return _Raced(runs, problem, histories, surface, notes)
 
 
 def _timed(
@@ -167,15 +212,26 @@ def _timed(
         return entrant.reason
     if objection := entrant.choice.objection(posed.problem.needs):
         return objection
-    stopping = replace(solving.stopping_of(options, options.max_seconds), finish_gap=options.finish_gap)
+    solver = entrant.choice.solver
+    stopping = _stopping(options)
     runs: list[TimedRun] = []
     for seed in range(options.seed, options.seed + options.repeat):
         start = solving.starting_point(posed.terms, posed.problem, options.init, seed)
         run = partial(solving.run, choice=entrant.choice, start=start, seed=seed, progress=progress)
         try:
-            warming = 0.0 if runs else timing.warm_up(posed.problem, run)
-            timed = timing.timed_run(posed.problem, partial(run, stopping=stopping), seed, shared, allowance)
+            warming = perf_counter()
+            if not runs and math.isnan(timing.warm_up(posed.problem, run).passes) and options.rank == "passes":
+                return f"{entrant.choice.name} does not tell how often it reads the rows; use another --rank"
+            warming = perf_counter() - warming
+            first = run(posed.problem, stopping=stopping)
+            if isinstance(solver, BudgetedSolver):
+                again = partial(timing.last_run_again, posed.problem, solver, first, start, seed)
+            else:
+                again = partial(timing.whole_run_again, posed.problem, partial(run, stopping=stopping))
+            timed = timing.timed_run(first, again, seed, partial(shared.charged_to, solver), allowance)
             runs.append(replace(timed, setup_seconds=warming + timed.setup_seconds))
+        except Unsupported as error:
+            return str(error)
         except UsageError:
             raise
         except LinfitError as error:
@@ -183,15 +239,24 @@ def _timed(
     return runs
 
 
-def _skipped(task: Task, entrant: Entrant | Absentee, reason: str) -> SkippedRun:
-    return SkippedRun(file=task.file, solver=entrant.label, reason=reason, problem=task.name, sweep=entrant.setting)
+def _stopping(options: CompareOptions) -> Stopping:
+    stopping = replace(solving.stopping_of(options), finish_gap=options.finish_gap)
+    if options.max_seconds or options.rank == "time":
+        return replace(stopping, max_seconds=options.max_seconds or _SECONDS)
+    return replace(stopping, work=_WORK)
 
 
-def _described(task: Task, posed: Posed, runs: Sequence[Run], start_gap: float, reading_seconds: float) -> RaceProblem:
-    options = task.options
+def _skipped(file: str, problem: str, entrant: Entrant | Absentee, reason: str) -> SkippedRun:
+    return SkippedRun(file=file, solver=entrant.label, reason=reason, problem=problem, sweep=entrant.setting)
+
+
+def _described(
+    course: Course, options: CompareOptions, runs: Sequence[Run], start_gap: float, reading_seconds: float
+) -> RaceProblem:
+    posed = course.posed
     terms = posed.terms
     return RaceProblem(
-        file=task.file,
+        file=course.file,
         target=terms.data.design.response.name,
         rows=terms.data.rows,
         dropped=terms.dropped,
@@ -200,10 +265,12 @@ def _described(task: Task, posed: Posed, runs: Sequence[Run], start_gap: float, 
         textbook=options.textbook,
         curvature=curvature.describe(terms, posed.scaled),
         reading_seconds=reading_seconds,
-        name=task.name,
+        name=course.name,
         finish_gap=options.finish_gap,
         start_gap=start_gap,
         winner=next((run.solver for run in contenders(runs) if run.finish and start_gap > options.finish_gap), None),
+        rank=course.rank,
+        condition_number=posed.scaled.spectrum.condition,
         on="rows" if posed.problem.on_rows else "summary",
         settings=settings_of(options),
     )

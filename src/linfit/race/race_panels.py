@@ -3,19 +3,35 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 
 from linfit.errors import Note, note
+from linfit.numerics.linalg import Floats
+from linfit.options.objective import PENALTIES
 from linfit.race.compare import RaceOutcome
-from linfit.race.race_report import sweep_cell
-from linfit.race.race_result import RaceProblem, RaceRun, Standing
+from linfit.race.race_report import cost_unit, sweep_cell
+from linfit.race.race_result import RaceProblem, RaceResult, RaceRun
 from linfit.race.ranking import SweepGrid, in_finishing_order, is_lost, sweep_grids
 from linfit.report.document import Figures
 from linfit.report.plots import run_panels as gaps
 from linfit.report.plots import surfaces
-from linfit.report.plots.chart import Axis, Cells, Chart, Curve, Drawing, Mark, NotDrawable, Panel, Selection, Style
+from linfit.report.plots.chart import (
+    GREY,
+    Axis,
+    Cells,
+    Chart,
+    Curve,
+    Drawing,
+    Mark,
+    NotDrawable,
+    Panel,
+    Selection,
+    Style,
+)
 from linfit.report.plots.run_panels import DrawnRun, style_of
 
 _MOST_PROBLEMS = 6
@@ -28,7 +44,12 @@ def chart_of(outcome: RaceOutcome, asked: Sequence[str]) -> tuple[Chart, list[No
     result = outcome.result
     selection = Selection(asked)
     styles = _styles(outcome)
-    selection.add({"profile": partial(_profile, result.ranking, styles)}, ["profile"])
+    overall: dict[str, Drawing] = {
+        "profile": partial(_profile, result, styles),
+        "condition": partial(_by_condition, result, styles),
+        "penalty": partial(_by_penalty, result, styles),
+    }
+    selection.add(overall, list(overall))
     for problem in result.problems[:_MOST_PROBLEMS]:
         grids = sweep_grids([run for run in result.runs if run.problem == problem.name])
         runs = _drawn(outcome, problem, grids, styles)
@@ -44,7 +65,7 @@ def chart_of(outcome: RaceOutcome, asked: Sequence[str]) -> tuple[Chart, list[No
         usual = ["sweep", "passes" if problem.on == "rows" else "iterations", "time", "paths"]
         selection.add(drawings, usual, problem.name if result.ranking else "")
     chart, notes = selection.chart(shared_legend=True)
-    if len(result.problems) > _MOST_PROBLEMS and list(asked) != ["profile"]:
+    if len(result.problems) > _MOST_PROBLEMS and not (asked and set(asked) <= set(overall)):
         notes.append(note(f"only the first {_MOST_PROBLEMS} problems have pictures of their own."))
     return chart, notes
 
@@ -96,32 +117,87 @@ def _heat_maps(grids: Sequence[SweepGrid]) -> list[Panel]:
 
 
 def _heat_map(grid: SweepGrid) -> Panel:
-    """Coloured by the time to the finish; or if no setting finished, by the gap that was left."""
+    """Coloured by the cost to the finish; or if no setting finished, by the gap that was left."""
 
     def measure(run: RaceRun | None) -> float:
         if run is None or is_lost(run):
             return math.nan
         if grid.best.finish is None:
             return run.run.gap
-        return run.finish.seconds if run.finish else math.nan
+        return run.cost if run.finish else math.nan
 
     values = np.array([[measure(run) for run in row] for row in grid.cells])
     texts = [[sweep_cell(run, Figures(6)) for run in row] for row in grid.cells]
     best = next((i, j) for i, row in enumerate(grid.cells) for j, run in enumerate(row) if run is grid.best)
-    cells = Cells(values, texts, "seconds to the finish" if grid.best.finish else "last gap", best)
+    cells = Cells(
+        values, texts, f"{cost_unit(grid.best.ranked_by)} to the finish" if grid.best.finish else "last gap", best
+    )
     down, *across = (Axis(key, names=list(map(str, each))) for key, each in grid.values.items())
     return Panel(f"Sweep of {grid.solver}", across[0] if across else Axis("", names=[""]), down, [cells])
 
 
-def _profile(ranking: Sequence[Standing] | None, styles: dict[str, Style]) -> list[Panel]:
+def _profile(result: RaceResult, styles: dict[str, Style]) -> list[Panel]:
     """Dolan and Moré's performance profile."""
+    ranking = result.ranking
     if ranking is None:
-        raise NotDrawable("--suite or --each")
+        raise NotDrawable("several problems, as from --suite or --each")
     widest = 1.5 * max((ratio for each in ranking for ratio in each.ratios.values()), default=1.0)
     marks: list[Mark] = []
     for place, standing in enumerate(each for each in ranking[: 3 * _MOST_SETTINGS] if each.solver in styles):
         x = np.array([1.0, *sorted(standing.ratios.values()), widest])
         y = np.array([standing.share_within(factor) for factor in x])
         marks.append(Curve("steps", x, y, standing.solver, styles[standing.solver], minor=place >= _LEGIBLE))
-    x_axis = Axis("time, as a multiple of the winner's", widest > 3, (1, widest))
+    x_axis = Axis(f"{result.problems[0].rank}, as a multiple of the winner's", widest > 3, (1, widest))
     return [Panel("Performance profile", x_axis, Axis("share of problems finished", limits=(-0.03, 1.03)), marks)]
+
+
+def _by_condition(result: RaceResult, styles: dict[str, Style]) -> list[Panel]:
+    """On log axes a cost that grows as κ has the slope 1, and one that grows as √κ half of that."""
+    problems = [each for each in result.problems if each.condition_number < math.inf]
+    conditions = np.array([each.condition_number for each in problems])
+    if len({each.file for each in problems}) < 2 or conditions.max() < 2 * conditions.min():
+        raise NotDrawable("data sets of different condition numbers")
+    panel = _costs(result, problems, conditions, "condition number κ", styles)
+    ends = np.array([conditions.min(), conditions.max()])
+    first = [mark.y[0] for mark in panel.marks if isinstance(mark, Curve) and mark.x[0] == ends[0]] or [1.0]
+    for dashes, (label, power, start) in enumerate(
+        [("slope of κ", 1, 2 * max(first)), ("slope of √κ", 0.5, min(first) / 2)]
+    ):
+        panel.marks.append(Curve("theory", ends, start * (ends / ends[0]) ** power, label, Style(GREY, dashes=dashes)))
+    return [panel]
+
+
+def _by_penalty(result: RaceResult, styles: dict[str, Style]) -> list[Panel]:
+    """A panel for each penalty that varies on one data set while the other stays."""
+    series: dict[tuple[str, str, float], list[RaceProblem]] = {}
+    for problem in result.problems:
+        for name, other in permutations(PENALTIES):
+            if getattr(problem.penalty, name):
+                series.setdefault((problem.file, name, getattr(problem.penalty, other)), []).append(problem)
+    panels = []
+    for (file, name, fixed), problems in series.items():
+        strengths = np.array([getattr(each.penalty, name) for each in problems])
+        if len(set(strengths)) > 1:
+            panel = _costs(result, problems, strengths, name, styles)
+            beside = f", {({*PENALTIES} - {name}).pop()} {fixed:g}" if fixed else ""
+            panels.append(replace(panel, title=f"{file}{beside}: {panel.title}"))
+    if not panels:
+        raise NotDrawable("a --sweep of lasso or ridge")
+    return panels[:_MOST_PROBLEMS]
+
+
+def _costs(
+    result: RaceResult, problems: Sequence[RaceProblem], places: Floats, label: str, styles: dict[str, Style]
+) -> Panel:
+    """Each solver's cost on the problems that it finished."""
+    points: dict[str, list[tuple[float, float]]] = {}
+    for place, problem in sorted(zip(places.tolist(), problems, strict=True), key=lambda each: each[0]):
+        for run in in_finishing_order(result.runs_on(problem)):
+            if run.finish and not problem.starts_finished:
+                points.setdefault(run.solver, []).append((place, run.cost))
+    marks: list[Mark] = [
+        Curve("series", np.array(own)[:, 0], np.array(own)[:, 1], solver, styles[solver], minor=number >= _LEGIBLE)
+        for number, (solver, own) in enumerate(points.items())
+    ]
+    unit = cost_unit(problems[0].rank)
+    return Panel(f"{unit.capitalize()} by {label}", Axis(label, True), Axis(f"{unit} to the finish", True), marks)

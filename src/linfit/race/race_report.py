@@ -27,7 +27,7 @@ def report(result: RaceResult, histories: Histories, figure: Figures, details: b
     for problem in result.problems:
         document += _race(result, problem, histories, figure, details)
     if result.ranking is not None:
-        document += _ranking(result.ranking, figure)
+        document += _ranking(result.ranking, result.problems[0].rank, figure)
     if details:
         return [*document, timing(result, figure)]
     runs = (run.run.iterative for run in result.runs if isinstance(run, RaceRun))
@@ -75,6 +75,8 @@ def _title(problem: RaceProblem, figure: Figures) -> str:
     facts += [f"{name} {figure(value)}" for name, value in vars(problem.penalty).items() if value]
     if problem.textbook:
         facts.append("raw columns")
+    if problem.rank != "time":
+        facts.append(f"ranked by {problem.rank}")
     return f"Race on {problem.name}: {', '.join(facts)}"
 
 
@@ -130,7 +132,8 @@ def _gap(gap: float, figure: Figures) -> str:
 def _sweep(grid: SweepGrid, figure: Figures) -> Document:
     assert grid.best.sweep is not None
     (down, row_values), *across = grid.values.items()
-    header = [f"{key}={value}" for key, values in across for value in values] or ["Seconds"]
+    unit = cost_unit(grid.best.ranked_by)
+    header = [f"{key}={value}" for key, values in across for value in values] or [unit.capitalize()]
     rows = [
         [str(value), *(sweep_cell(run, figure) for run in cells)]
         for value, cells in zip(row_values, grid.cells, strict=True)
@@ -150,14 +153,18 @@ def _sweep(grid: SweepGrid, figure: Figures) -> Document:
         best = f"No setting of {grid.solver} finished. The best, by its gap, is {setting}."
     if others := list(grid.best.sweep.values)[2:]:
         best += f" Each cell is the best over {listed(others)}."
-    return [Table(f"Sweep of {grid.solver}: seconds to the finish", [down, *header], rows), Paragraph(best)]
+    return [Table(f"Sweep of {grid.solver}: {unit} to the finish", [down, *header], rows), Paragraph(best)]
+
+
+def cost_unit(rank: str) -> str:
+    return "seconds" if rank == "time" else rank
 
 
 def sweep_cell(run: RaceRun | None, figure: Figures) -> str:
     if run is None:
         return Status.SKIPPED
     if run.finish is not None:
-        return figure(run.finish.seconds, 2)
+        return figure(run.cost, 2)
     return Status.DIVERGED if run.run.status is Status.DIVERGED else f"gap {_gap(run.run.gap, figure)}"
 
 
@@ -217,11 +224,12 @@ def _skips(runs: Sequence[SkippedRun]) -> Iterator[Paragraph]:
     reasons: dict[str, list[str]] = {}
     for run in runs:
         reason = run.reason.removeprefix(f"{run.solver.partition(':')[0]} ").rstrip(".")
+        reason = reason.rpartition("cannot take this problem: ")[2]
         reasons.setdefault(reason, []).append(run.solver)
     yield from (Paragraph(f"Skipped {listed(labels, 20)}: {reason}.", "yellow") for reason, labels in reasons.items())
 
 
-def _ranking(standings: Sequence[Standing], figure: Figures) -> Document:
+def _ranking(standings: Sequence[Standing], rank: str, figure: Figures) -> Document:
     skips = any(each.skipped for each in standings)
     rows = [
         [
@@ -234,7 +242,13 @@ def _ranking(standings: Sequence[Standing], figure: Figures) -> Document:
         ]
         for each in standings
     ]
-    header = ["Solver", "Finished", "Wins", *(f"Within {factor}×" for factor in _PROFILE_FACTORS), "Time / winner's"]
+    header = [
+        "Solver",
+        "Finished",
+        "Wins",
+        *(f"Within {factor}×" for factor in _PROFILE_FACTORS),
+        f"{rank.capitalize()} / winner's",
+    ]
     header[2:2] = ["Skipped"] * skips
     table = Table("Ranking and performance profile", header, rows)
     first = standings[0]
@@ -243,7 +257,7 @@ def _ranking(standings: Sequence[Standing], figure: Figures) -> Document:
     summary = (
         f"{first.solver} ranks first: it finished {first.finished} of {counted(first.files, 'problem')}"
         f"{' that it can take' if first.skipped else ''}, "
-        f"and its time over each winner's has a geometric mean of {figure.rough(first.relative_time)}."
+        f"and the ratio of its {rank} to each winner's has a geometric mean of {figure.rough(first.relative_time)}."
     )
     return [table, Paragraph(summary, "bold")]
 
@@ -282,12 +296,14 @@ def timing(result: RaceResult, figure: Figures) -> Paragraph:
     reading = math.fsum(problem.reading_seconds for problem in result.problems)
     compiling = math.fsum(run.setup_seconds for run in runs)
     refereeing = math.fsum(run.referee_seconds for run in runs)
+    outside = any("summary" not in run.set_up for run in runs)
+    shorter = ", with the outside solvers' runs on other budgets" if outside else ""
     return Paragraph(
         "Each run is charged for its steps and for the set-up that it needs, from parsed rows onwards. "
         f"Nobody is charged for parsing (all reading took {figure(reading, 2)} s), compiling "
-        f"({figure(compiling, 2)} s) or refereeing ({figure(refereeing, 2)} s). ± is half the interquartile range of a "
-        "run's timings. The gap is the objective above the least, as a share of it. Error is the largest in any "
-        "coefficient.",
+        f"({figure(compiling, 2)} s) or refereeing ({figure(refereeing, 2)} s{shorter}). ± is half the interquartile "
+        "range of a run's timings. The gap is the objective above the least, as a share of it. Error is the largest "
+        "in any coefficient.",
         "dim",
     )
 
@@ -312,7 +328,7 @@ def _costs(order: Sequence[RaceRun], figure: Figures) -> Table:
     rows = []
     for run in order:
         parts = dict(run.set_up)
-        shared = [parts.pop("summary"), parts.pop("rows", None)]
+        shared = [parts.pop("summary", None), parts.pop("rows", None)]
         measuring = 0.0 if "spectrum" in parts else (run.run.iterative and run.run.iterative.eigenvalue_seconds) or 0.0
         costs = [*shared, sum(parts.values()) + measuring or None, run.run.seconds - measuring]
         rows.append([run.solver, *(figure(cost, 2) for cost in costs), figure(run.timing and run.timing.count)])

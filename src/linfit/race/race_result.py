@@ -19,7 +19,7 @@ from linfit.numerics.linalg import Floats
 from linfit.objectives.build import loss_named
 from linfit.objectives.losses import Loss
 from linfit.objectives.problem import Problem
-from linfit.options.racing import CompareOptions
+from linfit.options.racing import CompareOptions, Rank
 from linfit.race.entrants import Entrant, Setting
 from linfit.race.timing import TimedRun
 from linfit.solvers._solution import MILESTONES, Status
@@ -33,8 +33,15 @@ class Finish:
     """What a run had spent when it came within the finish line to stay. Passes and seconds include its set-up."""
 
     iterations: int
-    passes: int
+    passes: float
     seconds: float
+
+    def costs(self, rank: Rank) -> tuple[float, ...]:
+        """The one that ranks it, and one that breaks ties in the same way on every machine."""
+        passes = math.inf if math.isnan(self.passes) else self.passes
+        return {"time": (self.seconds,), "passes": (passes, self.iterations), "iterations": (self.iterations, passes)}[
+            rank
+        ]
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ class SeedRun:
     seed: int
     status: Status
     iterations: int
-    passes: int
+    passes: float
     seconds: float
     total_seconds: float
     gap: float
@@ -114,8 +121,14 @@ class RaceRun:
     finish: Finish | None  # None unless every seed finished
     set_up: dict[str, float]  # the seconds of each part, which `total_seconds` and `finish` include
     timing: Timing | None
+    ranked_by: Rank
     decline: Decline | None = field(default=None, metadata={"inline": True})
     sweep: Setting | None = None
+
+    @property
+    def cost(self) -> float:
+        """What ranks it."""
+        return self.finish.costs(self.ranked_by)[0] if self.finish else math.inf
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,6 +182,8 @@ class RaceProblem:
     finish_gap: float
     start_gap: float
     winner: str | None  # None if no run finished, or if they began within the finish line
+    rank: Rank
+    condition_number: float  # of least squares on the scaled columns, with any ridge
     on: str
     settings: dict[str, Any]  # the options that differ from their defaults, as keywords of the Python API
 
@@ -193,16 +208,16 @@ class Standing:
     relative_time: float  # the geometric mean of its `ratios`
     seconds: float  # of its steps, in the runs that converged
     finished: int
-    ratios: dict[str, float]  # for each problem that it finished: its seconds as a multiple of the winner's
+    ratios: dict[str, float]  # for each problem that it finished: its cost as a multiple of the winner's
 
     def share_within(self, factor: float) -> float:
-        """Its performance profile: the share of problems that it finished within this factor of the winner's time."""
+        """Its performance profile: the share of problems that it finished within this factor of the winner's cost."""
         return sum(ratio <= factor for ratio in self.ratios.values()) / (self.files or 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RaceResult:
-    """Runs are in the order asked, problem by problem. There is a ranking under --each and --suite."""
+    """Runs are in the order asked, problem by problem. There is a ranking if there can be several problems."""
 
     runs: list[Run]
     problems: list[RaceProblem]
@@ -226,6 +241,7 @@ class Course:
     file: str
     posed: Posed
     minimum: Floats | None  # in the solvers' coordinates; None if the default solver did not converge
+    rank: Rank
 
 
 def typical(runs: Sequence[TimedRun]) -> TimedRun:
@@ -279,6 +295,7 @@ def race_run(course: Course, entrant: Entrant, runs: Sequence[TimedRun]) -> Race
         finish=finish,
         set_up=shown.set_up,
         timing=Timing.of(timings) if finish else None,
+        ranked_by=course.rank,
         decline=Decline.of(solver, solution),
         sweep=entrant.setting,
     )

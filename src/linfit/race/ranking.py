@@ -20,11 +20,11 @@ _SAME_COST = {"learning_rate", "momentum", "decay", "beta1", "beta2", "epsilon"}
 
 
 def in_finishing_order(runs: Sequence[Run]) -> list[RaceRun]:
-    """One problem's runs: by their seconds to the finish, and then those that did not finish by their gap."""
+    """One problem's runs: by their cost to the finish, and then those that did not finish by their gap."""
 
-    def place(run: RaceRun) -> tuple[int, float]:
+    def place(run: RaceRun) -> tuple[float, ...]:
         if run.finish is not None:
-            return 0, run.finish.seconds
+            return 0, *run.finish.costs(run.ranked_by)
         return (2, 0.0) if is_lost(run) else (1, run.run.gap)
 
     return sorted((run for run in runs if isinstance(run, RaceRun)), key=place)
@@ -35,9 +35,11 @@ def is_lost(run: RaceRun) -> bool:
 
 
 def is_level(run: RaceRun, faster: RaceRun) -> bool:
-    """Whether both finished, and they differ by less than their timings do."""
+    """Whether both finished, at the same count or in times that differ by less than their timings do."""
     if not (run.finish and run.timing and faster.finish and faster.timing):
         return False
+    if run.ranked_by != "time":
+        return run.cost == faster.cost
     first = faster.finish.seconds
     level = _LEVEL if min(run.timing.count, faster.timing.count) >= _ENOUGH_TIMINGS else _LEVEL_UNREPEATED
     reach = max(min(faster.timing.upper_quartile, 2 * first), level * first)
@@ -45,19 +47,19 @@ def is_level(run: RaceRun, faster: RaceRun) -> bool:
 
 
 def ranking(runs: Sequence[Run], problems: Sequence[RaceProblem]) -> list[Standing]:
-    """By the fewest problems left unfinished, then by the geometric mean of the time as a multiple of each winner's.
+    """By the fewest problems left unfinished, then by the geometric mean of the cost as a multiple of each winner's.
 
     A problem counts against no solver if it could not be read or needs no solving, nor against one that cannot take it.
     """
     winners = {problem.name: problem.winner for problem in problems if not problem.starts_finished}
     began = [run for run in runs if isinstance(run, RaceRun) and run.problem in winners]
-    winning = {run.problem: run.finish.seconds for run in began if run.finish and run.solver == winners[run.problem]}
+    winning = {run.problem: run.cost for run in began if run.finish and run.solver == winners[run.problem]}
     failures = [run.solver for run in runs if isinstance(run, SkippedRun) and run.failed and run.problem in winners]
     standings = []
     for solver in dict.fromkeys(run.solver for run in runs):
         own = [run for run in began if run.solver == solver]
         converged = [run for run in own if run.run.converged]
-        ratios = {run.problem: run.finish.seconds / winning[run.problem] for run in own if run.finish}
+        ratios = {run.problem: run.cost / winning[run.problem] for run in own if run.finish}
         taken = len(own) + failures.count(solver)
         standing = Standing(
             solver,
@@ -109,7 +111,7 @@ def _grid(solver: str, runs: Sequence[Run]) -> SweepGrid:
     columns = [(value,) for value in values[keys[1]]] if len(keys) > 1 else [()]
     cells = [[best_at.get((row, *column)) for column in columns] for row in values[keys[0]]]
     finished = [(run.finish.iterations, run) for run in ordered if run.finish]
-    if set(settings[0]) <= _SAME_COST:
+    if set(settings[0]) <= _SAME_COST and ordered[0].ranked_by == "time":
         finished = [(count, run) for count, run in finished if count == min(count for count, _ in finished)]
     else:
         finished = [(count, run) for count, run in finished if _ties(run, ordered[0])]

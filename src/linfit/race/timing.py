@@ -2,16 +2,19 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, NamedTuple
 
 from linfit.design.selection import RowJob, Selection
+from linfit.numerics.linalg import Floats
 from linfit.objectives.meter import Work
 from linfit.objectives.problem import Problem
 from linfit.solvers._driver import Stopping
+from linfit.solvers._outside import BudgetedSolver
 from linfit.solvers._solution import Solution, Status
+from linfit.solvers._solver import Solver
 from linfit.summary.dataset import Dataset
 
 REPEAT_SECONDS = 0.08  # that may be spent on timing one short piece of work again
@@ -28,9 +31,10 @@ class SharedCosts:
     summary: float
     rows: float  # of encoding and storing them
 
-    def charged_to(self, solution: Solution) -> dict[str, float]:
-        rows = {"rows": self.rows} if solution.passes else {}
-        return {"summary": self.summary, **rows, **solution.set_up}
+    def charged_to(self, solver: Solver, solution: Solution) -> dict[str, float]:
+        summary = {"summary": self.summary} if solver.summarised else {}
+        rows = {"rows": self.rows} if solution.passes or solver.reads_rows else {}
+        return {**summary, **rows, **solution.set_up}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,11 @@ class TimedRun:
 
 
 def timed_run(
-    problem: Problem, run: Callable[[Problem], Solution], seed: int, shared: SharedCosts, allowance: float
+    first: Solution,
+    run_again: Callable[[], Solution],
+    seed: int,
+    charged: Callable[[Solution], dict[str, float]],
+    allowance: float,
 ) -> TimedRun:
     """Repeats a run that finishes for as long as the `allowance` of seconds lasts, or until its time is steady."""
 
@@ -58,31 +66,47 @@ def timed_run(
         assert solution.finish is not None
         return sum(solution.set_up.values()) + solution.finish.seconds
 
-    first = run(problem)
     solutions = [first]
     timings = []
     chosen = first
     if _finished(first):
-        again = _repeated(lambda: run(_afresh(problem)), to_finish, first.seconds + first.referee_seconds, allowance)
+        again = _repeated(run_again, to_finish, first.seconds, allowance)
         solutions += again
         warm = sorted(again or [first], key=to_finish)
         chosen = warm[(len(warm) - 1) // 2]
-        timings = [sum(shared.charged_to(each).values()) + each.finish.seconds for each in warm if each.finish]
+        timings = [sum(charged(each).values()) + each.finish.seconds for each in warm if each.finish]
     return TimedRun(
         seed,
         chosen,
-        shared.charged_to(chosen),
+        charged(chosen),
         timings,
         sum(each.setup_seconds for each in solutions),
         sum(each.referee_seconds for each in solutions),
     )
 
 
-def warm_up(problem: Problem, run: Callable[..., Solution]) -> float:
-    """Take a few steps off the clock, since a solver may compile or load code as it goes. Gives their seconds."""
-    began = perf_counter()
-    run(problem, stopping=Stopping(max_iter=_WARMING_STEPS))
-    return perf_counter() - began
+def whole_run_again(problem: Problem, run: Callable[[Problem], Solution]) -> Solution:
+    """A quadratic loses its factors and spectrum first, so that those are timed again too."""
+    if problem.loss.rowwise:
+        return run(problem)
+    fresh = copy.copy(problem)
+    for name, kept in vars(problem).items():
+        if isinstance(kept, Work):
+            delattr(fresh, name)
+    return run(fresh)
+
+
+def last_run_again(problem: Problem, solver: BudgetedSolver, first: Solution, start: Floats, seed: int) -> Solution:
+    """Only at the budget with which it finished."""
+    assert first.finish is not None
+    finish = solver.judged(problem, start, seed, first.finish.iterations).progress
+    seconds = finish.seconds if finish.iterations == first.iterations else first.seconds
+    return replace(first, finish=finish, seconds=seconds, setup_seconds=0.0, referee_seconds=0.0)
+
+
+def warm_up(problem: Problem, run: Callable[..., Solution]) -> Solution:
+    """Take a few steps off the clock, since a solver may compile or load code as it goes."""
+    return run(problem, stopping=Stopping(max_iter=_WARMING_STEPS))
 
 
 def summary_seconds(dataset: Dataset) -> float:
@@ -103,17 +127,19 @@ class _Timed(NamedTuple):
 
 @dataclass(frozen=True)
 class _Clocked:
+    """A thread's own clock stops while it waits for the threads that parse."""
+
     job: RowJob[Any]
 
     def map(self, selection: Selection) -> _Timed:
-        began = perf_counter()
+        began = thread_time()
         result = self.job.map(selection)
-        return _Timed(result, perf_counter() - began)
+        return _Timed(result, thread_time() - began)
 
     def merge(self, first: _Timed, second: _Timed) -> _Timed:
-        began = perf_counter()
+        began = thread_time()
         result = self.job.merge(first.result, second.result)
-        return _Timed(result, first.seconds + second.seconds + perf_counter() - began)
+        return _Timed(result, first.seconds + second.seconds + thread_time() - began)
 
 
 def _finished(solution: Solution) -> bool:
@@ -139,14 +165,3 @@ def _is_steady(timings: list[float]) -> bool:
         return False
     middle = median(timings)
     return len(timings) >= _MOST or median(abs(each - middle) for each in timings) <= _STEADY * middle
-
-
-def _afresh(problem: Problem) -> Problem:
-    """A quadratic without its factors and spectrum, so that those are timed again too."""
-    if problem.loss.rowwise:
-        return problem
-    fresh = copy.copy(problem)
-    for name, kept in vars(problem).items():
-        if isinstance(kept, Work):
-            delattr(fresh, name)
-    return fresh

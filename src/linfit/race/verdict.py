@@ -21,18 +21,31 @@ def verdict(problem: RaceProblem, order: Sequence[RaceRun], figure: Figures) -> 
         closest = "".join(f" {run.solver} came nearest, at {figure(run.run.gap, 2)}." for run in nearest)
         return f"No run reached {line}, so there is no winner.{closest}"
     (winner, finish), *others = finishers
-    won = f"{winner.solver} {'won, reaching' if len(order) > 1 else 'reached'} {line} in {figure(finish.seconds, 2)} s"
+    won = (
+        f"{winner.solver} {'won, reaching' if len(order) > 1 else 'reached'} {line} in {_spent(winner, finish, figure)}"
+    )
     if not others:
         return f"{won}. No other run got there." if len(order) > 1 else f"{won}."
     level = [run.solver for run, _ in others if is_level(run, winner)]
     behind = [(run, other) for run, other in others if run.solver not in level]
     tied = f" Too close to tell from it: {listed(level, _MOST_NAMED)}." if level else ""
+    rivals = behind[:1] + behind[1:][-1:]
+    if problem.rank != "time":
+        needs = [f"{run.solver} needs {_spent(run, other, figure)}" for run, other in rivals]
+        return (
+            won + f", where {listed(needs)}" * bool(needs) + "." + tied.replace("Too close to tell from", "Level with")
+        )
     if not behind:
         return f"{won}.{tied}{_shared(winner, finish)}"
-    rivals = behind[:1] if len(behind) == 1 else [behind[0], behind[-1]]
     factors = [f"{_factor(other.seconds / finish.seconds)} times as fast as {run.solver}" for run, other in rivals]
     why = _reason(winner, finish, *behind[0], figure)
     return f"{won}: {listed(factors)}. {why}{tied}{_shared(winner, finish)}"
+
+
+def _spent(run: RaceRun, finish: Finish, figure: Figures) -> str:
+    if run.ranked_by == "passes":
+        return f"{figure(finish.passes)} {'pass' if finish.passes == 1 else 'passes'}"
+    return f"{figure(finish.seconds, 2)} s" if run.ranked_by == "time" else _iterations(run, finish)
 
 
 def _reason(winner: RaceRun, first: Finish, rival: RaceRun, finish: Finish, figure: Figures) -> str:
@@ -42,6 +55,8 @@ def _reason(winner: RaceRun, first: Finish, rival: RaceRun, finish: Finish, figu
     if (finish.seconds - rival_steps) - (first.seconds - own_steps) > rival_steps - own_steps:
         if "rows" in rival.set_up and "rows" not in winner.set_up:
             return f"It works on the summary alone, where {rival.solver} must first load the rows."
+        if "summary" not in winner.set_up and "summary" in rival.set_up:
+            return f"It needs no summary, which {rival.solver} must first make."
         return f"It needs less set-up than {rival.solver}."
     fewer = finish.iterations / first.iterations
     cheaper = rival_steps / own_steps / fewer
@@ -59,8 +74,10 @@ def _reason(winner: RaceRun, first: Finish, rival: RaceRun, finish: Finish, figu
 
 
 def _shared(winner: RaceRun, finish: Finish) -> str:
-    share = winner.set_up["summary"] / finish.seconds
-    return f" The summary, which every run needs, is {min(share, 0.99):.0%} of its time." if share > 0.5 else ""
+    share = winner.set_up.get("summary", 0) / finish.seconds
+    return (
+        f" The summary, which linfit's solvers all need, is {min(share, 0.99):.0%} of its time." if share > 0.5 else ""
+    )
 
 
 def _step_seconds(run: RaceRun, finish: Finish) -> float:

@@ -31,6 +31,12 @@ _STATISTICAL = {  # by the names of pyreadstat's readers
     "sav": rb"\$FL[23]@",
     "por": rb".{40}ASCII SPSS PORT FILE",
 }
+_MAY_BE_LIBSVM = re.compile(rb"(\xef\xbb\xbf)?\s*[-+.\d#]")
+# Comments and rows with no features, and then a target with its first pair.
+_LIBSVM = re.compile(
+    rb"(\xef\xbb\xbf)?(#[^\r\n]*+|[-+.\deE]*+[ \t]*+[\r\n])*+ *[-+.\deE]++[ \t]++(qid:\d+ +)?\d+:[-+.\deE]++(\s|$)"
+)
+_LIBSVM_HEAD = 64 << 10
 _SKIPPING = ("skip_rows", "skip_after_header", "skip_footer", "no_header", "header")
 Opened = tuple[Part, Collection[str]]  # a part, and the options of `Reading.LAYOUT` that it heeds
 _TRANSACTION_LOGS = {"_delta_log", ".hoodie"}
@@ -45,12 +51,15 @@ def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str]) -> l
     origins = [each for each in found if isinstance(each, Origin)]
     check_no_log(origin.location for origin in origins if _PARQUET.match(origin.magic) and not origin.spool)
     repeats = _repeats(origins)
+    sparse = _open_libsvm([each for each in origins if each not in repeats], reading, hints)
     opened: list[Opened] = []
     for each in found:
         if not isinstance(each, Origin):
             from linfit.reading.typed.frame import FramePart
 
             opened.append((FramePart("the DataFrame", each, reading), ()))
+        elif each in sparse:
+            opened.append((sparse[each], ()))
         elif each not in repeats:
             opened.append(_open(each, reading, hints, depth))
     if repeats:
@@ -120,6 +129,23 @@ def _open(origin: Origin, reading: Reading, hints: Collection[str], depth: int) 
 
         return StatisticalPart(origin, reading, form), ("encoding",)
     return TextPart(origin, reading, hints), (*_SKIPPING, "delimiter", "encoding")
+
+
+def _open_libsvm(origins: list[Origin], reading: Reading, hints: Collection[str]) -> dict[Origin, Part]:
+    """Those that start as LIBSVM files do, unless the options describe delimited text."""
+    found = [] if reading.given("delimiter", "encoding", "no_header", "header") else list(filter(_is_libsvm, origins))
+    if not found:
+        return {}
+    from linfit.reading.typed.libsvm import open_libsvm
+
+    return dict(zip(found, open_libsvm(found, reading, hints), strict=True))
+
+
+def _is_libsvm(origin: Origin) -> bool:
+    if not (origin.compression or _MAY_BE_LIBSVM.match(origin.magic)):
+        return False
+    with origin.text(None, translate=False) as (stream, _):
+        return bool(_LIBSVM.match(stream.read(_LIBSVM_HEAD)))
 
 
 def _partitions(origin: Origin, hints: Collection[str], depth: int) -> Mapping[str, str]:

@@ -1,11 +1,13 @@
 """Run work on threads, and hand back its results in order."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 LARGE_BLOCK = 30 << 20
 
@@ -20,12 +22,9 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
     if len(first) < 2:
         yield from map(work, first)
         return
-    from threadpoolctl import threadpool_limits
-
-    bytes(LARGE_BLOCK)  # once glibc has freed a block this large, it reuses chunks' memory and stops remapping it
     queue = chain((first.pop(0) for _ in range(len(first))), queue)
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1, "blas"))
+        stack.enter_context(_libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"))
         pool = ThreadPoolExecutor(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
         waiting: deque[Future[Result]] = deque()
@@ -34,3 +33,12 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
             if not waiting:
                 return
             yield waiting.popleft().result()
+
+
+@cache
+def _libraries(with_scipy: bool) -> Any:
+    """Those that have threads of their own. Finding them takes as long as a small pass, and SciPy brings another."""
+    from threadpoolctl import ThreadpoolController
+
+    bytes(LARGE_BLOCK)  # once glibc has freed a block this large, it reuses chunks' memory and stops remapping it
+    return ThreadpoolController()

@@ -57,6 +57,7 @@ _KINDS = {
     "--effects": _Kind("a list of effects", ("csv",), rb"(group,)?factor,level,effect\n"),
     "--report": _Kind("a report", ("html",), rb"(?i)\s*<!doctype html"),
     "--plot": _Kind("a picture", ("png", "svg", "pdf"), rb"(?s)\x89PNG|%PDF|<\?xml.{0,300}<svg|<svg"),
+    "-o": _Kind("a simulated problem", ("csv",), rb"(x\d+,)+y\n-?\d\.\d{10}"),
     "--residuals": _Kind("a list of residuals", _ROW_FORMATS, column="cooks_distance"),
     "--output": _Kind("a list of predictions", _ROW_FORMATS, column="prediction"),
 }

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice, tee
 from time import perf_counter
-from typing import NamedTuple
 
 import numpy as np
 
 from linfit.numerics.linalg import Floats
 from linfit.objectives.meter import Meter
 from linfit.objectives.problem import NEWTON_GAP, Certificate, NoMinimum, Problem, only_rounding_is_left
-from linfit.solvers._solution import MOST_UPDATES, OUT_OF_TIME, Point, Progress, Solution, Status, Trace
+from linfit.solvers._outside import BudgetedSolver
+from linfit.solvers._solution import MOST_UPDATES, OUT_OF_TIME, Judged, Point, Progress, Solution, Status, Trace
 from linfit.solvers._solver import Breakdown, Convergence, Solver, Step
 
 FULL_GAP = 1e-12
@@ -33,6 +33,7 @@ __all__ = ["Solution", "Status", "Watcher", "drive"]
 _DIVERGED = 1e12
 _PATIENCE = 2000
 _NEWTON_PATIENCE = 30
+_BUDGET_PATIENCE = 10  # times the last budget that gave a better answer
 _LUCK = 100  # a noisy run can pass close to the minimum early, and take this many times as long to do better
 _REPORT_SECONDS = 0.1
 _FAR_WITHIN = 1e-6  # of the finish gap; no run swings through so small a gap by luck
@@ -50,11 +51,14 @@ class Stopping:
     max_iter: int | None = None
     max_seconds: float = math.inf
     finish_gap: float = math.inf
+    work: float = _WORK
 
     def tolerance(self, problem: Problem, solver: Solver) -> float:
         """By default it is never short of the finish line, unless the rule is not the gap."""
         if self.tol is not None:
             return self.tol
+        if not solver.stepped and self.rule == "gap" and self.finish_gap < math.inf:
+            return self.finish_gap  # each further digit would cost whole runs
         kinked = not problem.loss.smooth or ("absolute" in solver.accepts and bool(problem.penalty.lasso))
         noisy = solver.convergence is Convergence.SUBLINEAR and (solver.stochastic or kinked)
         usual = (_LOOSE_TOLERANCES if noisy else _TOLERANCES)[self.rule]
@@ -70,8 +74,8 @@ class Stopping:
         """The most iterations. By default it is set by their cost, so that cheap ones are plentiful."""
         if self.max_iter is not None:
             return self.max_iter
-        least = 500 if problem.loss.rowwise else 200 if solver.stochastic or problem.on_rows else 20_000
-        return max(least, int(float(f"{_WORK / _cost(problem, solver):.1g}")))
+        least = 500 if problem.loss.rowwise else 200 if solver.reads_rows or problem.on_rows else 20_000
+        return max(least, int(float(f"{self.work / _cost(problem, solver):.1g}")))
 
     def spare_iterations(self, problem: Problem, solver: Solver) -> int:
         """For how many a stochastic fit goes on towards `FULL_GAP`, though it is within its default tolerance."""
@@ -95,7 +99,7 @@ def _cost(problem: Problem, solver: Solver) -> float:
     count = problem.summary.count
     if problem.loss.rowwise:
         return count * (problem.size + _ROWWISE_CELLS) + _ROWWISE_OVERHEAD
-    return (count * (problem.size + 10) if solver.stochastic or problem.on_rows else problem.matrix.size) + _OVERHEAD
+    return (count * (problem.size + 10) if solver.reads_rows or problem.on_rows else problem.matrix.size) + _OVERHEAD
 
 
 def drive(
@@ -110,14 +114,6 @@ def drive(
     """The trace keeps the first `kept_steps` iterates, however large the model."""
     with np.errstate(all="ignore"):  # overflow is how divergence looks; the status reports it
         return _Run(problem, solver, stopping, start, kept_steps).finish(seed, watcher)
-
-
-class _Judged(NamedTuple):
-    """A step, with the referee's view of it and what the run had then spent."""
-
-    step: Step
-    certificate: Certificate
-    progress: Progress
 
 
 class _Run:
@@ -150,7 +146,11 @@ class _Run:
         solution.setup_seconds = perf_counter() - began
         try:
             self._begin()
-            self._iterate(self._steps(seed), watcher)
+            if isinstance(solver := self.solver, BudgetedSolver):
+                steps = solver.runs(self.problem, self.step.w, seed, solution.budget, self.stopping.finish_gap)
+            else:
+                steps = self._steps(seed)
+            self._iterate(steps, watcher)
         except (StopIteration, Breakdown, NoMinimum) as end:
             solution.status = Status.STALLED
             solution.reason = str(end) or "it has no further step to take"
@@ -175,7 +175,7 @@ class _Run:
         if self.problem.loss.rowwise and not math.isfinite(self.first_value):
             raise Breakdown("the loss overflows at its starting point")
 
-    def _steps(self, seed: int) -> Iterator[_Judged]:
+    def _steps(self, seed: int) -> Iterator[Judged]:
         meter = self.meter
         random = np.random.default_rng(seed)
         with meter:
@@ -190,9 +190,9 @@ class _Run:
                 raise TypeError(f"steps() must yield Step(w), not {type(step).__name__}")
             meter.passes = max(meter.passes, passes_before + step.passes)
             progress = Progress(iteration, math.ceil(round(meter.passes, 6)), meter.seconds)
-            yield _Judged(step, self.problem.certify(step.w, step.dual), progress)
+            yield Judged(step, self.problem.certify(step.w, step.dual), progress)
 
-    def _iterate(self, steps: Iterator[_Judged], watcher: Watcher | None) -> None:
+    def _iterate(self, steps: Iterator[Judged], watcher: Watcher | None) -> None:
         solution = self.solution
         reported = perf_counter()
         while solution.status is Status.RUNNING:
@@ -210,7 +210,7 @@ class _Run:
                 reported = perf_counter()
                 watcher(solution.iterations, solution.budget, self.certificate.gap)
 
-    def _take(self, judged: _Judged) -> None:
+    def _take(self, judged: Judged) -> None:
         solution = self.solution
         self.before = self.step.w
         self.step, self.certificate, progress = judged
@@ -229,9 +229,13 @@ class _Run:
         """Whether a run that is about to end may be only swinging through the finish line."""
         line = self.stopping.finish_gap
         near = _FAR_WITHIN * line < self.certificate.gap <= line
-        return near and not (self.certificate.exact or self.solver.direct or self.solver.second_order)
+        return (
+            near
+            and self.solver.stepped
+            and not (self.certificate.exact or self.solver.direct or self.solver.second_order)
+        )
 
-    def _leaves(self, ahead: Iterator[_Judged]) -> bool:
+    def _leaves(self, ahead: Iterator[Judged]) -> bool:
         """In a quarter as many steps again, which count only if it does."""
         with suppress(Breakdown, NoMinimum):
             steps = islice(ahead, max(self.solution.iterations // 4, 2))
@@ -288,6 +292,8 @@ class _Run:
             self.best_value = min(certificate.value, self.best_value)
             self.improved = iteration
         waited = iteration - self.improved
+        if not self.solver.stepped:
+            return waited > _BUDGET_PATIENCE * (self.improved + 2)
         if self.solver.second_order and self.solution.tolerance:
             return waited > _NEWTON_PATIENCE
         if waited <= _PATIENCE:

@@ -73,8 +73,8 @@ def find(name: str) -> tuple[str, type[Solver]]:
 
 
 def accepting(needs: frozenset[str]) -> list[str]:
-    """The built-in solvers that take an objective, the default first."""
-    able = {name: kind for name, kind in built_in().items() if needs <= kind.accepts}
+    """linfit's own solvers that take an objective, the default first."""
+    able = {name: kind for name, kind in built_in().items() if needs <= kind.accepts and kind.stepped}
     if "squared" in needs:
         return list(able)
     # Other losses go first to a solver that was made for them, then to one that uses their curvature.

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit.numerics.linalg import Floats
-from linfit.solvers._solver import Convergence
+from linfit.objectives.problem import Certificate
+from linfit.solvers._solver import Convergence, Step
 
 MILESTONES = {"1e-3": 1e-3, "1e-6": 1e-6, "1e-9": 1e-9}
 SMALL_MODEL = 10  # coefficients; such a model's iterates are all kept
@@ -39,8 +40,16 @@ class Progress(NamedTuple):
     """What a run had spent on its steps, without its set-up."""
 
     iterations: int
-    passes: int
+    passes: float  # a whole number, or NaN if they cannot be counted
     seconds: float
+
+
+class Judged(NamedTuple):
+    """A step, with the referee's view of it and what the run had then spent."""
+
+    step: Step
+    certificate: Certificate
+    progress: Progress
 
 
 @dataclass
@@ -53,7 +62,7 @@ class Trace:
     points: list[Point] = field(default_factory=list)
     path: list[Floats] = field(default_factory=list)
     reached: dict[str, float] = field(default_factory=dict)  # seconds until each milestone
-    passes: list[int] = field(default_factory=list)
+    passes: list[float] = field(default_factory=list)
     values: list[float] = field(default_factory=list)  # of the objective
     updates: list[Floats] = field(default_factory=list)  # the point after each early update of a small stochastic run
     kept_steps: int = 0
@@ -61,7 +70,7 @@ class Trace:
     def wants(self, iteration: int) -> bool:
         return iteration <= max(_DENSE, self.kept_steps) or iteration >= 1.01 * self.points[-1].iteration
 
-    def add(self, point: Point, w: Floats, passes: int = 0, value: float = math.nan) -> None:
+    def add(self, point: Point, w: Floats, passes: float = 0, value: float = math.nan) -> None:
         self.points.append(point)
         self.passes.append(passes)
         self.values.append(value)
@@ -129,7 +138,7 @@ class Solution:
     status: Status = Status.RUNNING
     reason: str | None = None
     iterations: int = 0
-    passes: int = 0
+    passes: float = 0
     gap: float = math.inf
     seconds: float = 0.0  # of its steps alone
     eigenvalue_seconds: float = 0.0  # of those, on measuring a curvature that changes

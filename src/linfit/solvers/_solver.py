@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from linfit.errors import UsageError
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
 from linfit.options.objective import KINKED, LOSSES
@@ -21,13 +22,17 @@ class Step(NamedTuple):
 
     w: Floats
     learning_rate: float | None = None
-    passes: int = 0  # over the rows in this iteration, if more than the problem counted
+    passes: float = 0  # over the rows in this iteration, if more than the problem counted
     dual: Floats | None = None  # under a quantile loss: a value in [q − 1, q] for each row, as evidence
     updates: Floats | None = None  # of a small stochastic run: a row for the point after each update in this epoch
 
 
 class Breakdown(Exception):
     """Raised by a solver that cannot go on; the message becomes the run's reason."""
+
+
+class Unsupported(UsageError):
+    """Raised by a solver that cannot take the problem. A race skips it, and gives the message as the reason."""
 
 
 class Convergence(StrEnum):
@@ -50,6 +55,8 @@ class Solver(ABC):
     refined: ClassVar[bool] = False  # whether `fit` may polish its answer in twofold precision
     coordinatewise: ClassVar[bool] = False  # whether its path runs along the axes
     second_order: ClassVar[bool] = False  # whether it has asked for `problem.expansion` at each iterate that it yields
+    stepped: ClassVar[bool] = True  # false for another library's solver, which runs only if it is named
+    summarised: ClassVar[bool] = True  # whether it uses the summary, and so pays for it in a race
 
     @abstractmethod
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
@@ -57,8 +64,13 @@ class Solver(ABC):
 
     @property
     def stochastic(self) -> bool:
-        """Whether it reads single rows, and so needs them stored under any loss."""
+        """Whether it steps on a few rows at a time, so that an iteration is an epoch."""
         return False
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether it needs the rows stored under any loss."""
+        return self.stochastic
 
     @property
     def takes(self) -> frozenset[str]:

@@ -43,6 +43,10 @@ class Family(ABC):
         """Of a target of weight 1."""
 
     @abstractmethod
+    def draw(self, mean: Floats, noise: float, random: np.random.Generator) -> Floats:
+        """Random targets. If the mean leaves the variance open, `noise` is the free part's spread over the mean."""
+
+    @abstractmethod
     def information(self, t: Floats) -> Floats:
         """The expected ψ″, which is (dμ/dt)²/variance."""
 

@@ -35,6 +35,9 @@ class Binomial(Family):
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)
 
+    def draw(self, mean: Floats, noise: float, random: np.random.Generator) -> Floats:
+        return random.binomial(1, mean).astype(float)
+
     def information(self, t: Floats) -> Floats:
         odds: Floats = np.exp(-np.abs(t))  # of the less likely class
         return odds / (1 + odds) ** 2

@@ -30,6 +30,9 @@ class Gamma(Family):
     def variance(self, mean: Floats) -> Floats:
         return mean**2
 
+    def draw(self, mean: Floats, noise: float, random: np.random.Generator) -> Floats:
+        return np.maximum(random.gamma(noise**-2, mean * noise**2), 1e-100)
+
     def information(self, t: Floats) -> Floats:
         return np.ones_like(t)
 

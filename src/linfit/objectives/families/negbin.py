@@ -58,6 +58,9 @@ class Negbin(Family):
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta
 
+    def draw(self, mean: Floats, noise: float, random: np.random.Generator) -> Floats:
+        return random.poisson(random.gamma(noise**-2, mean * noise**2)).astype(float)
+
     @np.errstate(over="ignore")
     def information(self, t: Floats) -> Floats:
         information: Floats = 1 / (np.exp(-t) + 1 / self.constant)

@@ -31,6 +31,9 @@ class Poisson(Family):
     def variance(self, mean: Floats) -> Floats:
         return mean
 
+    def draw(self, mean: Floats, noise: float, random: np.random.Generator) -> Floats:
+        return random.poisson(np.minimum(mean, 1e18)).astype(float)
+
     def information(self, t: Floats) -> Floats:
         return self.usual_link.mean(t)
 

@@ -32,7 +32,7 @@ class Style:
 class Curve:
     """Points, or a line through them. A `minor` one is left out where there is little room, as in a terminal."""
 
-    kind: Literal["points", "line", "path", "trail", "steps", "theory", "guide", "star"]
+    kind: Literal["points", "line", "series", "path", "trail", "steps", "theory", "guide", "star"]
     x: Floats
     y: Floats
     label: str | None = None

@@ -182,6 +182,7 @@ def _curve(axes: Any, curve: Curve, panel: Panel, place: int) -> Any:
     options: dict[str, Any] = {
         "points": dots if marker is None else line | {"ls": "", "ms": 9, "mew": 1.6},
         "line": staggered if len(curve.x) > 3 else line,
+        "series": line,
         "steps": line | {"drawstyle": "steps-post", "lw": max(3.2 - 0.35 * place, 1.1), "clip_on": False},
         "path": line | {"lw": 1.3, "ms": 4, "markevery": slice(0, 40), "alpha": 0.9},
         "trail": {"lw": 0.6, "marker": ".", "ms": 2, "alpha": 0.35},

@@ -69,7 +69,7 @@ def by_iteration(runs: Sequence[DrawnRun], finish_gap: float | None = None) -> l
 
 def by_pass(runs: Sequence[DrawnRun], finish_gap: float | None = None) -> list[Panel]:
     """The summary is the first pass."""
-    runs = _iterative(runs)
+    runs = [run for run in _iterative(runs) if not np.isnan(run.summary.passes)]
     counts = [1 + np.array(run.history.trace.passes, float) for run in runs]
     if all(each[-1] == 1 for each in counts):
         raise NotDrawable("a solver that reads the rows; in a race, see --on rows")
