@@ -101,6 +101,7 @@ TESTED_ALONE = {
     "missing",
     "quiet",
     "report",
+    "animate",
     "jobs",
     "memory",
     "scheduler",

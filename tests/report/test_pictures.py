@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from pytest import approx
+from scipy.interpolate import RegularGridInterpolator
 
 from linfit.report.plots.chart import Band, Contours
 
@@ -24,7 +25,7 @@ def panels(cli, monkeypatch):
 
     def drawn(line):
         cli(f"{line} --plot -", status=None)
-        return [panel for row in charts.pop().rows for panel in row]
+        return charts.pop().panels
 
     return drawn
 
@@ -96,7 +97,7 @@ def test_contours_centre_on_the_minimum(panels, monkeypatch, model, most_rows):
     row, column = np.unravel_index(contours.z.argmin(), contours.z.shape)
     star = marked(panel, "minimum")
     width = np.ptp(panel.x.limits)
-    assert panel.equal
+    assert "unequal" not in panel.title
     assert np.ptp(panel.y.limits) == approx(width)
     assert [contours.x[column], contours.y[row]] == approx([star.x[0], star.y[0]], abs=width / 25)
 
@@ -155,3 +156,88 @@ def test_a_report_is_one_page_in_which_text_stays_text(cli, monkeypatch, command
     assert "linfit '<b>' https://example.org/a.csv" in texts
     assert not {tag for tag, _ in tags} & {"script", "link", "b"}
     assert [attributes["src"][:18] for _, attributes in tags if "src" in attributes] == ["data:image/svg+xml"]
+
+
+def test_squares_are_square_and_as_tall_as_the_residuals(panels):
+    (panel,) = panels("fit humidity.csv -t H --panel squares")
+    shapes = marked(panel, "squared residuals")
+    widths, heights = (np.ptp(values.reshape(-1, 6)[:, :5], axis=1) for values in (shapes.x, shapes.y))
+    assert sorted(heights) == approx(sorted(smf.ols("H ~ T", pd.read_csv("humidity.csv")).fit().resid.abs()))
+    assert widths / np.ptp(panel.x.limits) == approx(heights / np.ptp(panel.y.limits))
+
+
+def test_the_likelihood_is_profiled_along_the_first_slope(panels):
+    _, logs, sse = (panel.marks[1] for panel in panels(f"fit {TWO} --panel likelihood"))
+    rows = pd.read_csv("penguins.csv")
+    for place in (0, 30, 47):
+        held = smf.ols(f"I(body_mass_g - {logs.x[place]} * bill_length_mm) ~ flipper_length_mm", rows).fit()
+        assert (logs.y[place], sse.y[place]) == approx((held.llf, held.ssr))
+    assert logs.y.argmax() == sse.y.argmin()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "-t y -w w",
+        "-t y --lasso 2 --textbook",
+        "-t h --loss logistic",
+        "-t y --loss huber -w w",
+        "-t y --loss absolute",
+    ],
+)
+def test_the_tangent_touches_the_loss_from_below(panels, table, model):
+    (panel,) = panels(f"fit t.csv -x a,c {model} --panel convexity")
+    loss, chord, tangent = panel.marks[:3]
+    inside = (chord.x[0] <= loss.x) & (loss.x <= chord.x[1])
+    assert (np.interp(loss.x, chord.x, chord.y) >= loss.y)[inside].all()
+    assert (loss.y - tangent.y).min() == approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("scales", ["", "--noise-sd 10 --prior-sd 3"])
+def test_the_posteriors_density_has_the_reported_mean_and_interval(cli, panels, scales):
+    *lines, slope = panels(f"fit humidity.csv -t H --bayes {scales} --panel posterior")
+    row, density = cli.fit(f"humidity.csv -t H --bayes {scales}")["coefficients"]["T"], marked(slope, "posterior")
+    inside = (row["lower"] < density.x) & (density.x < row["upper"])
+    assert np.trapezoid(density.y[inside], density.x[inside]) == approx(0.95, abs=0.01)
+    assert np.trapezoid(density.x * density.y, density.x) == approx(row["estimate"], abs=0.01)
+    assert density.x[marked(slope, "least squares").y.argmax()] == approx(0.7716, abs=0.02)
+    ends = lines[1].marks[0].y.reshape(30, -1)[:, [0, -2]]
+    assert np.diff(ends).mean() / 21 == approx(row["estimate"], abs=row["std_error"] / 2)
+
+
+def test_the_textbook_bowl_has_closed_contours_and_says_that_its_axes_differ(panels):
+    (panel,) = panels("fit humidity.csv -t H -s gd --textbook --max-iter 50 --panel paths")
+    contours = panel.marks[0]
+    rim = min(contours.z[[0, -1]].min(), contours.z[:, [0, -1]].min())
+    assert sum(level < rim for level in contours.levels) >= 3
+    assert "unequal axes" in panel.title
+
+
+@pytest.mark.parametrize("flags", ["", "--textbook", "--loss poisson", "--no-intercept"])
+def test_dependent_columns_make_a_flat_valley(cli, panels, flags):
+    rows = pd.read_csv("humidity.csv")
+    rows.assign(C=-rows["T"] / 1.8).to_csv("t.csv", index=False)
+    (panel,) = panels(f"fit t.csv -t H {flags} --panel paths")
+    contours, floor = panel.marks[0], marked(panel, "all minima")
+    along = np.linspace([floor.y[0], floor.x[0]], [floor.y[1], floor.x[1]], 500)
+    heights = RegularGridInterpolator((contours.y, contours.x), contours.z, bounds_error=False)(along)
+    assert np.isfinite(heights).sum() > 20
+    assert np.nanmax(heights) - contours.z.min() < 1e-3 * np.ptp(contours.z)
+
+
+def test_a_path_lies_on_the_surface(panels):
+    (panel,) = panels("fit humidity.csv -t H -s gd --learning-rate 0.3 --panel surface")
+    path, least = marked(panel, "gd"), marked(panel, "minimum")
+    assert path.z == approx(least.z + ((path.x - least.x) ** 2 + (path.y - least.y) ** 2) / 2)
+
+
+def test_a_name_that_no_font_has_is_told_of(cli):
+    Path("t.csv").write_text("x\U0010fffd,é\n1,2\n2,3\n3,5\n", encoding="utf-8")
+    assert 'no installed font has "\U0010fffd"' in cli("fit t.csv -t é --plot a.png").err
+
+
+def test_long_names_do_not_break_a_table_in_two(cli):
+    lines = cli("fit penguins.csv -f 'body_mass_g ~ flipper_length_mm * species'").out.splitlines()
+    assert [line.split()[-1] for line in lines if line.startswith("Term")] == ["97.5%"]
+    assert lines[lines.index("flipper_length_mm:species[Gentoo]") + 1].split()[0] == "21.7908"
+    assert max(map(len, lines)) <= 80

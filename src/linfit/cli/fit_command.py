@@ -4,7 +4,7 @@ from functools import partial
 
 from linfit.cli.flags import FitOutput
 from linfit.cli.messages import progress_bar
-from linfit.cli.output import check_writable, deliver, emit, write, write_report
+from linfit.cli.output import check_writable, deliver, emit, write, write_animation, write_report
 from linfit.errors import UsageError, listed, warning
 from linfit.estimation.solver_choice import files_of
 from linfit.fitting import fit_csv
@@ -54,6 +54,10 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
 
         chart, remarks = chart_of(result, outcome.scenes, output.panels)
         notes += remarks
+    if output.animate is not None:
+        from linfit.fitting.fit_panels import stages_of
+
+        notes += write_animation(output.animate, "A fit, step by step", stages_of(result, outcome.scenes))
     document = partial(report, result, certified=output.digits is None, paper=output.format in ("markdown", "latex"))
     write_report(output, "A linear model", document, chart, notes)
     if output.format == "csv" and (hidden := _not_in_csv(options)):
@@ -67,6 +71,10 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
 
 def _fit(inputs: list[str], options: FitOptions, output: FitOutput) -> Outcome:
     panels = output.panels if output.draws else None
+    if output.animate is not None:
+        from linfit.fitting.scenes import ANIMATION
+
+        panels = [*output.panels, ANIMATION]
     sink = None
     if output.residuals:
         from linfit.report.sheets import write_residuals

@@ -8,9 +8,22 @@ from linfit.options.flag import Checked, Flag, as_list, between
 from linfit.options.reading import Texts
 
 _FORMATS = ("table", "json", "csv", "markdown", "latex")
-_RUN_PANELS = ("iterations", "passes", "time", "paths")
+_RUN_PANELS = ("iterations", "passes", "time", "paths", "surface")
 _RACE_PANELS = (*_RUN_PANELS, "sweep", "profile", "condition", "penalty")
-_FIT_PANELS = ("fit", "coefficients", "effects", "calibration", "residuals", "validation", "geometry", *_RUN_PANELS)
+_FIT_PANELS = (
+    "fit",
+    "coefficients",
+    "effects",
+    "calibration",
+    "residuals",
+    "validation",
+    "geometry",
+    "squares",
+    "likelihood",
+    "convexity",
+    "posterior",
+    *_RUN_PANELS,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +51,7 @@ class RunOutput(PlotOutput):
 
     trace: Annotated[str | None, Flag("Output", "Write the iterations as CSV.", metavar="FILE")] = None
     report: Annotated[str | None, Flag("Output", "Write one HTML page, with plots.", metavar="FILE")] = None
+    animate: Annotated[str | None, Flag("Output", "Play the solver's steps: HTML or GIF.", metavar="FILE")] = None
     panel: Texts = None  # each command describes its own
 
     def __post_init__(self) -> None:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from linfit import __version__
 from linfit.cli.flags import Output, PlotOutput, RunOutput
 from linfit.cli.messages import tell
-from linfit.errors import LinfitError, Note, listed, note, warning, without_secrets
+from linfit.errors import LinfitError, Note, UsageError, listed, note, warning, without_secrets
 from linfit.files import replacing
-from linfit.report.destinations import check_outputs
+from linfit.report.destinations import Destination, check_outputs
 from linfit.report.document import Document, Figures, Paragraph
 
 if TYPE_CHECKING:
+    from linfit.report.plots.animation import Stage
     from linfit.report.plots.chart import Chart
 
 Shown = TypeVar("Shown")
@@ -24,8 +25,20 @@ _DIGITS = 6
 
 def check_writable(inputs: list[str], output: RunOutput, more: dict[str, str | None]) -> None:
     picture = None if output.plot == "-" else output.plot
-    check_outputs({"--trace": output.trace, "--plot": picture, "--report": output.report, **more}, inputs)
+    check_outputs(
+        {"--trace": output.trace, "--plot": picture, "--report": output.report, "--animate": output.animate, **more},
+        inputs,
+    )
     check_picture(picture)
+    if output.animate is not None:
+        from linfit.report.plots import animation_page, image
+
+        form = Destination.of(output.animate).format
+        if form is None:
+            raise UsageError(f"--animate takes a name ending in .html or .gif, not {output.animate}.")
+        image.load("--animate")
+        if form == "html":
+            animation_page.load()
 
 
 def check_picture(path: str | None) -> None:
@@ -44,6 +57,7 @@ def deliver(
         from linfit.report.plots import image
 
         image.save(chart, output.plot)
+        notes += image.font_notes(chart)
     notes += _idle_flags(output, taken)
     if not taken:
         emit()
@@ -100,10 +114,26 @@ def write_report(
             notes.append(warning(str(error)))
         else:
             picture = image.rendered(chart, "svg")
+            notes += image.font_notes(chart) if output.plot in (None, "-") else []
     said = [Paragraph(f"{each.severity.value}: {each.text}", "yellow" if each.is_warning else "dim") for each in notes]
-    command = shlex.join(["linfit", *map(without_secrets, sys.argv[1:])])
+    write(output.report, markup.page(title, [*document(figures(output)), *said], picture, _command(), _versions()))
 
-    write(output.report, markup.page(title, [*document(figures(output)), *said], picture, command, _versions()))
+
+def write_animation(path: str, title: str, stages: "Sequence[Stage]") -> list[Note]:
+    from linfit.report.plots import animation, animation_page
+
+    if not stages:
+        return [warning("no solver ran, so nothing was animated.")]
+    films, notes = animation.films_of(stages)
+    is_gif = Destination.of(path).format == "gif"
+    content, more = animation.gif(films) if is_gif else (animation_page.page(title, _command(), films), [])
+    with replacing(path) as stream:
+        stream.write(content)
+    return notes + more
+
+
+def _command() -> str:
+    return shlex.join(["linfit", *map(without_secrets, sys.argv[1:])])
 
 
 def write(path: str, text: str | Iterable[str]) -> None:

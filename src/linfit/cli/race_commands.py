@@ -5,7 +5,7 @@ from functools import partial
 
 from linfit.cli.flags import Output, RaceOutput, SimulateOutput
 from linfit.cli.messages import progress_bar, tell
-from linfit.cli.output import check_writable, deliver, emit, write, write_report
+from linfit.cli.output import check_writable, deliver, emit, write, write_animation, write_report
 from linfit.errors import warning
 from linfit.files import replacing
 from linfit.options.racing import CompareOptions, SimulateOptions
@@ -29,7 +29,7 @@ def run_compare(data: list[str], options: CompareOptions, output: RaceOutput) ->
         {},
     )
     with progress_bar(not output.quiet) as progress:
-        outcome = race(tasks, options, progress, output.draws)
+        outcome = race(tasks, options, progress, output.draws, output.animate is not None)
     result = outcome.result
     notes = list(result.notes)
     if output.trace is not None:
@@ -40,6 +40,10 @@ def run_compare(data: list[str], options: CompareOptions, output: RaceOutput) ->
 
         chart, remarks = chart_of(outcome, output.panels)
         notes += remarks if chart else [warning("no solver ran, so nothing was drawn.")]
+    if output.animate is not None:
+        from linfit.race.race_panels import stages_of
+
+        notes += write_animation(output.animate, "A race of solvers", stages_of(outcome, dict(options.swept)))
     document = partial(report, result, outcome.histories)
     write_report(output, "A race of solvers", partial(document, details=True), chart, notes)
     printed = partial(emit, output, result, race_csv.runs, partial(document, details=output.details))

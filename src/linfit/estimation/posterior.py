@@ -40,6 +40,7 @@ class Posterior:
     noise_variances: Floats
     means: Floats  # of the parts, less those at `ridge`
     df: float  # infinite if the components are Gaussian
+    cauchy_scale: float | None  # of g's prior, unless the prior's sd was given
 
     @classmethod
     def of(
@@ -69,6 +70,7 @@ class Posterior:
             variances / (1 - 2 / df),
             np.pad(means, [(0, 0), (model.directions.shape[1] - len(model.pulls), 0)]),
             df,
+            None if prior_sd else model.cauchy_scale,
         )
 
     @property

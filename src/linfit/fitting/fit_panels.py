@@ -8,14 +8,17 @@ from scipy.special import ndtri
 
 from linfit.errors import Note, listed, note, quoted
 from linfit.estimation.tuning import CrossValidation
-from linfit.fitting import coefficient_plot
+from linfit.fitting import coefficient_plot, lesson_panels
 from linfit.fitting.result import FitResult, Result
 from linfit.fitting.scenes import Sample, Scene
+from linfit.inference.beliefs import MOST_DENSITIES
 from linfit.inference.curves import MOST_EFFECTS, FittedCurve
+from linfit.inference.surface import Valley
 from linfit.numerics.linalg import Floats
 from linfit.objectives.losses import is_likelihood
 from linfit.report.plots import run_panels as gaps
 from linfit.report.plots import surfaces
+from linfit.report.plots.animation import Stage
 from linfit.report.plots.chart import (
     BLUE,
     GREY,
@@ -60,13 +63,32 @@ def chart_of(result: Result, scenes: Mapping[str, Scene], asked: Sequence[str]) 
     chart, notes = selection.chart()
     if any(len(scene.effects) > MOST_EFFECTS for scene in scenes.values()):
         notes.append(note(f"--panel effects draws only the first {MOST_EFFECTS} columns."))
+    if "posterior" in asked and any(len(scene.history.terms.names) > MOST_DENSITIES for scene in scenes.values()):
+        notes.append(note(f"--panel posterior draws only the first {MOST_DENSITIES} slopes."))
     return chart, notes
 
 
+def stages_of(result: Result, scenes: Mapping[str, Scene]) -> list[Stage]:
+    """For an animation: one for each fit."""
+    stages = []
+    for label, scene in scenes.items():
+        fit, setting = (result, {}) if isinstance(result, FitResult) else (result.fitted[label], {result.by: label})
+        stages.append(Stage(setting, scene.backdrop, scene.solver_surface, [_run(fit, scene)]))
+    return stages
+
+
+def _run(result: FitResult, scene: Scene) -> DrawnRun:
+    return DrawnRun(result.solver.name, result.solver.run, scene.history, style_of(result.solver.name))
+
+
 def _drawings(result: FitResult, scene: Scene) -> dict[str, Drawing]:
-    solver = result.solver
-    runs = [DrawnRun(solver.name, solver.run, scene.history, style_of(solver.name))]
+    runs = [_run(result, scene)]
     return {
+        "squares": partial(lesson_panels.squares, result, scene),
+        "likelihood": partial(lesson_panels.likelihood, result, scene),
+        "convexity": partial(lesson_panels.convexity, scene),
+        "posterior": partial(lesson_panels.posterior, result, scene),
+        "surface": partial(surfaces.relief, scene.solver_surface, runs),
         "fit": partial(data_and_fit, result, scene),
         "calibration": partial(calibration, result, scene),
         "effects": partial(effects, result, scene),
@@ -88,6 +110,8 @@ def _usual(result: FitResult, scene: Scene) -> list[str]:
     solver = scene.history.choice.solver
     if result.solver.run.iterations > 2:
         names += ["iterations"] if solver.second_order else ["iterations", "paths"]
+    if "paths" not in names and isinstance(scene.solver_surface, Valley):
+        names.append("paths")
     names += ["validation", "geometry"]
     return [*names, "residuals"] if result.diagnostics else names
 
@@ -175,6 +199,8 @@ def data_and_fit(result: FitResult, scene: Scene) -> list[Panel]:
         title = f"Observed against {'fitted' if result.converged else 'last iterate'}{_remark(result, scene)}"
         return [Panel(title, Axis(f"fitted {result.target}"), Axis(f"observed {result.target}"), marks)]
     marks = [*_bands(result, curve), Curve("points", sample.feature, sample.target), _line(result, curve)]
+    if scene.least_squares is not None:
+        marks.append(Curve("line", curve.x, scene.least_squares, "least squares", Style(GREY, dashes=1)))
     low, high = limits_of(sample.target, margin=1)
     wild = not result.converged and not ((low < curve.fitted) & (curve.fitted < high)).all()
     y = Axis(_target(result) + within, limits=(low, high) if wild else None)

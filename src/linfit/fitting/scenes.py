@@ -10,15 +10,20 @@ from linfit.design.blocks import Block
 from linfit.estimation.estimate import Estimate, slack
 from linfit.estimation.solving import GroupFit, minimum_of
 from linfit.inference import curves
+from linfit.inference.beliefs import Beliefs, LeastSquares
 from linfit.inference.curves import FittedCurve
 from linfit.inference.means import Grid, reference_grids
+from linfit.inference.playback import Backdrop
 from linfit.inference.runs import History
-from linfit.inference.surface import Surface
+from linfit.inference.surface import Slice, Surface, Valley
 from linfit.inference.wald import Covariance, Uncertainty
 from linfit.numerics.linalg import Floats
 from linfit.summary.dataset import Dataset
 
 SAMPLE_ROWS = 3000
+ANIMATION = "animation"  # asked for like a panel
+_SLICES = ("likelihood", "convexity")
+_EXACT = 1e-15
 
 
 class Sample(NamedTuple):
@@ -70,6 +75,11 @@ class Scene:
     path: dict[str, Floats]  # each slope in the penalty's units, along the cross-validated path
     solver_surface: Surface | None  # on the columns that the solver saw
     scaled_surface: Surface | None
+    slices: dict[str, Slice]  # for the panels of these names
+    least_squares: Floats | None  # along the curve of a shrunk fit
+    beliefs: Beliefs | None
+    drawn_lines: Mapping[str, Floats]  # along the curve, from the "prior" and the "posterior": a column for each draw
+    backdrop: Backdrop | None  # for an animation
 
 
 def scenes(
@@ -79,26 +89,65 @@ def scenes(
     level: float,
     panels: Sequence[str],
 ) -> dict[str, Scene]:
-    """Effects take a further pass over the rows."""
+    """Effects and an "animation" take a further pass over the rows, and a slice of a loss on rows takes many."""
     passes = {
         label: (fit.terms.blocks, Sampling(fit.estimate, curves.only_feature(fit))) for label, fit in fits.items()
     }
     samples = dataset.run(passes, "sampling")
     grids = reference_grids(dataset, fits) if "effects" in panels else {}
     return {
-        label: _scene(fit, uncertainties[label].covariance, samples[label], grids.get(label), level)
+        label: _scene(dataset, fit, uncertainties[label].covariance, samples[label], grids.get(label), level, panels)
         for label, fit in fits.items()
     }
 
 
-def _scene(fit: GroupFit, covariance: Covariance | None, sample: Sample, grid: Grid | None, level: float) -> Scene:
-    curve = None
-    if (feature := curves.only_feature(fit)) is not None:
+def _scene(
+    dataset: Dataset,
+    fit: GroupFit,
+    covariance: Covariance | None,
+    sample: Sample,
+    grid: Grid | None,
+    level: float,
+    panels: Sequence[str],
+) -> Scene:
+    feature = curves.only_feature(fit)
+    plain = LeastSquares.of(fit) if feature is not None or "posterior" in panels else None
+    beliefs = Beliefs.of(fit, plain) if "posterior" in panels else None
+    curve, least_squares, lines = None, None, {}
+    if feature is not None:
         curve = curves.feature_curve(fit, covariance, feature, sample.feature, level)
-        sample = sample._replace(feature=sample.feature + curves.feature_shift(fit, feature))
-    effects = [] if grid is None else curves.effect_curves(fit, covariance, grid, level)
-    absorbed = bool(fit.terms.data.design.absorbed)
-    return Scene(sample, absorbed, curve, effects, History.of(fit), _path(fit), *_surfaces(fit))
+        shift = curves.feature_shift(fit, feature)
+        sample = sample._replace(feature=sample.feature + shift)
+        along = np.insert(curves.powers(fit, curve.x - shift) - fit.estimate.centre, 0, 1, axis=1)
+        least_squares = along @ plain.centred if plain else None
+        lines = {"prior": along @ beliefs.prior_draws, "posterior": along @ beliefs.posterior_draws} if beliefs else {}
+    problem, terms = fit.problem, fit.terms
+    wanted = Surface.suits(problem) or Valley.dependence(problem, terms) or {*_SLICES, ANIMATION} & set(panels)
+    minimum = _minimum(fit) if wanted else None
+    solver_surface, scaled_surface, slices = None, None, {}
+    if minimum is not None:
+        scaled_minimum = fit.scaled.coordinates.point(problem.coordinates.centred(minimum))
+        solver_surface = Surface.under_paths(problem, terms, minimum)
+        if Surface.suits(problem) and (terms.shrunk or problem.constraints):
+            scaled_surface = Surface.of(fit.scaled, terms.labels, scaled_minimum)
+        free = not (terms.shrunk or problem.constraints)
+        names = [name for name in _SLICES if name in panels and (free or name == "convexity")]
+        slices = {name: Slice.of(fit.scaled, terms, scaled_minimum, name == "likelihood") for name in names}
+    return Scene(
+        sample,
+        bool(terms.data.design.absorbed),
+        curve,
+        [] if grid is None else curves.effect_curves(fit, covariance, grid, level),
+        History.of(fit),
+        _path(fit),
+        solver_surface,
+        scaled_surface,
+        slices,
+        least_squares,
+        beliefs,
+        lines,
+        Backdrop.of(dataset, terms.data.label, fit, minimum) if ANIMATION in panels else None,
+    )
 
 
 def _path(fit: GroupFit) -> dict[str, Floats]:
@@ -109,14 +158,6 @@ def _path(fit: GroupFit) -> dict[str, Floats]:
     return {name: row * unit for name, row, unit in slopes if unit}
 
 
-def _surfaces(fit: GroupFit) -> tuple[Surface | None, Surface | None]:
-    if not Surface.suits(fit.problem):
-        return None, None
-    minimum = fit.solution.w if fit.converged and fit.solution.gap < 1e-5 else minimum_of(fit)
-    if minimum is None:
-        return None, None
-    surface = Surface.of(fit.problem, fit.terms.labels, minimum)
-    if not fit.problem.textbook or fit.problem.loss.rowwise:
-        return surface, surface
-    scaled_minimum = fit.scaled.coordinates.point(fit.problem.coordinates.centred(minimum))
-    return surface, Surface.of(fit.scaled, fit.terms.labels, scaled_minimum)
+def _minimum(fit: GroupFit) -> Floats | None:
+    """A solver that stopped near it is not near enough to measure its own gap from."""
+    return fit.solution.w if fit.converged and fit.solution.gap < _EXACT else minimum_of(fit)

@@ -98,7 +98,7 @@ def fit(
 
             drawn = scenes(dataset, dict(islice(fits.items(), _MOST_SCENES)), errors, options.level, panels)
             if len(drawn) < len(fits):
-                notes.append(note(f"--plot draws only the first {_MOST_SCENES} of {len(fits):,} groups."))
+                notes.append(note(f"pictures show only the first {_MOST_SCENES} of {len(fits):,} groups."))
         if sink is not None:
             from linfit.inference.diagnostics import residuals
 
@@ -131,7 +131,7 @@ def fit_each(
     if len(errors) == len(inputs):
         raise errors[0]
     notes = (
-        [note(f"--plot draws only the first {_MOST_SCENES} files.")]
+        [note(f"pictures show only the first {_MOST_SCENES} files.")]
         if panels is not None and len(inputs) > _MOST_SCENES
         else []
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit.design.design import in_reading_order
 from linfit.design.encodings import Polynomial
+from linfit.estimation.posing import Posed
 from linfit.estimation.solving import GroupFit
 from linfit.inference.means import Grid, Values, typical_rows
 from linfit.inference.wald import Covariance, Estimates
@@ -36,13 +37,13 @@ class FittedCurve:
     is_change: bool = False  # whether it is measured from the reference or the first value, under absorbed effects
 
 
-def only_feature(fit: GroupFit) -> int | None:
+def only_feature(fit: Posed) -> int | None:
     """The column of X that holds the model's only feature, if all terms are powers of it and the fit is its curve."""
     design = fit.terms.data.design
     terms = fit.terms.terms
     variables = design.without_instruments().variables
-    powers = all(isinstance(each.encoding, Polynomial) for each in variables)
-    if not powers or len({each.expression for each in variables}) != 1 or any(len(term) > 1 for term in terms):
+    plain = all(isinstance(each.encoding, Polynomial) for each in variables)
+    if not plain or len({each.expression for each in variables}) != 1 or any(len(term) > 1 for term in terms):
         return None
     if design.offset is not None or (design.absorbed and len(terms) > 1):
         return None
@@ -54,10 +55,9 @@ def feature_curve(
 ) -> FittedCurve:
     """Over the range of these values of the feature's column of X."""
     design = fit.terms.data.design
-    variable = design.variables[fit.terms.terms[feature][0][0]]
     grid = np.linspace(values.min(), values.max(), _POINTS)
-    x = np.column_stack([grid ** int(term[0][1]) for term in fit.terms.terms])
-    name = _dated(fit, variable.name) if variable.expression[0] == "column" else variable.name
+    x = powers(fit, grid)
+    name = feature_name(fit, feature)
     curve = _curve(fit, covariance, name, grid + feature_shift(fit, feature), x, np.zeros(_POINTS), level)
     if covariance is None or curve.confidence is None or not covariance.sigma > 0:
         return curve
@@ -68,7 +68,17 @@ def feature_curve(
     return replace(curve, prediction=Interval(*(curve.fitted + end for end in ends)))
 
 
-def feature_shift(fit: GroupFit, feature: int) -> float:
+def powers(fit: Posed, values: Floats) -> Floats:
+    """The terms at these values of the only feature's column of X."""
+    return np.column_stack([values ** int(term[0][1]) for term in fit.terms.terms])
+
+
+def feature_name(fit: Posed, feature: int) -> str:
+    variable = fit.terms.data.design.variables[fit.terms.terms[feature][0][0]]
+    return _dated(fit, variable.name) if variable.expression[0] == "column" else variable.name
+
+
+def feature_shift(fit: Posed, feature: int) -> float:
     """What turns the feature's column of X into its own values. Absorbed effects have taken its level away."""
     design = fit.terms.data.design
     return 0.0 if design.absorbed else design.variables[fit.terms.terms[feature][0][0]].shift
@@ -121,6 +131,6 @@ def _curve(
     return FittedCurve(name, places, mean(found.values), confidence, is_change=base is not None)
 
 
-def _dated(fit: GroupFit, column: str) -> str:
+def _dated(fit: Posed, column: str) -> str:
     found = fit.terms.data.design.columns.get(column)
     return f"{column} (days since 1970-01-01)" if found and found.kind == "date" else column

@@ -85,8 +85,35 @@ class Mixture(Distribution):
 
 def posterior_covariance(posterior: Posterior) -> Covariance:
     weights = posterior.weights
-    mixture = Mixture(weights, posterior.ridges, posterior.noise_variances, posterior.eigenvalues, posterior.df)
+    mixture = _mixture(posterior)
     directions = posterior.directions
     within = directions * np.sqrt(weights @ mixture.variances(directions.shape[1]))
     between = directions @ (posterior.means - weights @ posterior.means).T * np.sqrt(weights)
     return Covariance("posterior", np.hstack([within, between]), mixture, math.sqrt(weights @ mixture.noise_variances))
+
+
+def posterior_draws(posterior: Posterior, count: int, random: np.random.Generator) -> Floats:
+    """Of the centred coefficients less their mean, in a column for each."""
+    mixture, directions = _mixture(posterior), posterior.directions
+    chosen = random.choice(len(posterior.weights), count, p=posterior.weights)
+    noise = random.standard_normal((count, directions.shape[1])) * np.sqrt(
+        mixture.variances(directions.shape[1])[chosen]
+    )
+    if posterior.df < math.inf:
+        noise *= np.sqrt((posterior.df - 2) / random.chisquare(posterior.df, (count, 1)))
+    return directions @ (posterior.means[chosen] - posterior.weights @ posterior.means + noise).T
+
+
+def posterior_density(posterior: Posterior, form: Floats, values: Floats) -> Floats:
+    """Of form·(the centred coefficients less their mean), at these values."""
+    from scipy.stats import t
+
+    parts = form @ posterior.directions
+    means = (posterior.means - posterior.weights @ posterior.means) @ parts
+    scales = np.sqrt(_mixture(posterior).variances(len(parts)) @ parts**2 * (1 - 2 / posterior.df))
+    density: Floats = t.pdf(values[:, None], posterior.df, means, scales) @ posterior.weights
+    return density
+
+
+def _mixture(posterior: Posterior) -> Mixture:
+    return Mixture(posterior.weights, posterior.ridges, posterior.noise_variances, posterior.eigenvalues, posterior.df)

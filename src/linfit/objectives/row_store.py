@@ -4,6 +4,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -166,6 +167,13 @@ class RowStore:
                 self._spill.read(segment.place + start * self.width * 8, table[span])
         order = random.permutation(len(table))
         return Load(table.take(order, axis=0), index[order])
+
+    @cached_property
+    def places_in_file(self) -> Integers:
+        """Of the rows, by the numbers that loads give them."""
+        if not self._mixed:
+            return np.arange(self.count)
+        return np.concatenate([segment.first + self._mixed_order(segment) for segment in self._segments])
 
     def _mixed_order(self, segment: _Segment) -> Integers:
         return np.random.default_rng(segment.first).permutation(segment.height)

@@ -18,6 +18,7 @@ from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.solving import hold_scale, minimum_of
 from linfit.fitting.loading import Loaded, loaded, needs_of, pose, repenalised, roles_of
 from linfit.inference import curvature
+from linfit.inference.playback import Backdrop
 from linfit.inference.runs import History
 from linfit.inference.surface import Surface
 from linfit.objectives.problem import has_likelihood
@@ -58,6 +59,7 @@ class RaceOutcome:
     result: RaceResult
     histories: dict[tuple[str, str], History]  # by problem and solver
     surfaces: dict[str, Surface]  # of the problems that can be drawn
+    backdrops: dict[str, Backdrop]  # of those that are to be animated
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +70,17 @@ class _Raced:
     problem: RaceProblem | None = None
     histories: dict[tuple[str, str], History] = field(default_factory=dict)
     surface: Surface | None = None
+    backdrop: Backdrop | None = None
     notes: list[Note] = field(default_factory=list)
 
 
 class _Field(NamedTuple):
-    """Who runs on every problem, the seconds for timing each run again, and whether pictures will be drawn."""
+    """Who runs on every problem, the seconds for timing each run again, and what will be drawn."""
 
     entrants: Entrants
     allowance: float
     pictures: bool
+    animated: bool
 
 
 def compare(inputs: list[Any], options: CompareOptions) -> RaceOutcome:
@@ -84,14 +88,18 @@ def compare(inputs: list[Any], options: CompareOptions) -> RaceOutcome:
 
 
 def race(
-    tasks: Sequence[Task], options: CompareOptions, progress: Progress | None = None, pictures: bool = False
+    tasks: Sequence[Task],
+    options: CompareOptions,
+    progress: Progress | None = None,
+    pictures: bool = False,
+    animated: bool = False,
 ) -> RaceOutcome:
     posed = [each for task in tasks for each in task.variants.values()]
     entrants = entrants_of(options, posed)
     notes = _flag_notes(posed, entrants)
     several = options.each or options.suite is not None or len(posed) > 1
     allowance = timing.REPEAT_SECONDS * min(_TIMED_AGAIN / (len(posed) * len(entrants)), 1) / options.repeat
-    field = _Field(entrants, allowance, pictures)
+    field = _Field(entrants, allowance, pictures or animated, animated)
     raced: list[_Raced] = []
     errors = []
     for task in tasks:
@@ -125,7 +133,8 @@ def race(
     )
     histories = {key: history for each in raced for key, history in each.histories.items()}
     surfaces = {each.problem.name: each.surface for each in raced if each.problem and each.surface}
-    return RaceOutcome(result, histories, surfaces)
+    backdrops = {each.problem.name: each.backdrop for each in raced if each.problem and each.backdrop}
+    return RaceOutcome(result, histories, surfaces, backdrops)
 
 
 def _flag_notes(problems: Sequence[CompareOptions], entrants: Entrants) -> list[Note]:
@@ -189,14 +198,15 @@ def _race(
         trace = typical(found).solution.trace
         histories[name, entrant.label] = History(trace, posed.terms, posed.problem.coordinates, entrant.choice)
     surface = None
-    if field.pictures and course.minimum is not None and Surface.suits(posed.problem):
-        surface = Surface.of(posed.problem, posed.terms.labels, course.minimum)
+    if field.pictures and course.minimum is not None:
+        surface = Surface.under_paths(posed.problem, posed.terms, course.minimum)
+    backdrop = Backdrop.of(data.dataset, ONLY_GROUP, posed, course.minimum) if field.animated else None
     start_gap = min((each.trace.points[0].gap for each in histories.values() if each.trace.points), default=math.inf)
     problem = _described(course, options, runs, start_gap, reading_seconds + problems.rows_seconds)
     notes = [*problems.notes, *posed.terms.notes(), *posed.tuning.notes]
     if posed.instrumentation is not None:
         notes.append(note("the solvers race on the second stage, so the SSE is that stage's and not the model's."))
-    return _Raced(runs, problem, histories, surface, notes)
+    return _Raced(runs, problem, histories, surface, backdrop, notes)
 
 
 def _timed(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import permutations
@@ -19,6 +19,7 @@ from linfit.race.ranking import SweepGrid, in_finishing_order, is_lost, sweep_gr
 from linfit.report.document import Figures
 from linfit.report.plots import run_panels as gaps
 from linfit.report.plots import surfaces
+from linfit.report.plots.animation import Stage
 from linfit.report.plots.chart import (
     GREY,
     Axis,
@@ -60,6 +61,7 @@ def chart_of(outcome: RaceOutcome, asked: Sequence[str]) -> tuple[Chart, list[No
             "passes": partial(gaps.by_pass, runs, problem.finish_gap),
             "time": partial(gaps.by_time, runs, problem.finish_gap),
             "paths": partial(surfaces.paths, outcome.surfaces.get(problem.name), runs),
+            "surface": partial(surfaces.relief, outcome.surfaces.get(problem.name), runs),
             "sweep": partial(_heat_maps, grids),
         }
         usual = ["sweep", "passes" if problem.on == "rows" else "iterations", "time", "paths"]
@@ -68,6 +70,24 @@ def chart_of(outcome: RaceOutcome, asked: Sequence[str]) -> tuple[Chart, list[No
     if len(result.problems) > _MOST_PROBLEMS and not (asked and set(asked) <= set(overall)):
         notes.append(note(f"only the first {_MOST_PROBLEMS} problems have pictures of their own."))
     return chart, notes
+
+
+def stages_of(outcome: RaceOutcome, swept: Collection[str]) -> list[Stage]:
+    """For an animation: one for each problem, with every run in the order asked. `swept` names options."""
+    result, styles = outcome.result, _styles(outcome)
+    stages = []
+    for problem in result.problems:
+        penalties = {name: str(problem.settings[name]) for name in PENALTIES if name in swept}
+        words = "".join(f", {name}={value}" for name, value in penalties.items())
+        setting = {"problem": problem.name.removesuffix(words)} | penalties
+        runs = {run.name: run for run in _drawn(outcome, problem, [], styles)}
+        asked = [runs[run.solver] for run in result.runs_on(problem) if run.solver in runs]
+        if asked:
+            drawn = outcome.backdrops.get(problem.name), outcome.surfaces.get(problem.name)
+            stages.append(Stage(setting, *drawn, asked, problem.finish_gap))
+    if len({stage.setting["problem"] for stage in stages}) > 1:
+        return stages
+    return [replace(each, setting={k: v for k, v in each.setting.items() if k != "problem"}) for each in stages]
 
 
 def _styles(outcome: RaceOutcome) -> dict[str, Style]:
@@ -83,9 +103,9 @@ def _styles(outcome: RaceOutcome) -> dict[str, Style]:
 def _drawn(
     outcome: RaceOutcome, problem: RaceProblem, grids: Sequence[SweepGrid], styles: dict[str, Style]
 ) -> list[DrawnRun]:
-    """In finishing order. Of a large sweep, only each solver's best setting."""
+    """In finishing order. Given the grids of a large sweep, only each solver's best setting."""
     order = in_finishing_order(outcome.result.runs_on(problem))
-    if sum(run.sweep is not None for run in order) > _MOST_SETTINGS:
+    if grids and sum(run.sweep is not None for run in order) > _MOST_SETTINGS:
         best = {grid.best.solver for grid in grids}
         order = [run for run in order if run.sweep is None or run.solver in best]
     legible = _legible(order)
@@ -97,6 +117,8 @@ def _drawn(
             styles[run.solver],
             sum(run.set_up.values()),
             minor=run.solver not in legible,
+            swept=run.sweep.solver if run.sweep else None,
+            setting=run.sweep.values if run.sweep else {},
         )
         for run in order
     ]

@@ -14,7 +14,7 @@ from linfit.reading.compression import compression_of, unpacking
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd"}
 _FORMATS = {
-    **{f".{name}": name for name in ("csv", "tsv", "json", "parquet", "feather", "html", "png", "svg", "pdf")},
+    **{f".{name}": name for name in ("csv", "tsv", "json", "parquet", "feather", "html", "png", "svg", "pdf", "gif")},
     ".tab": "tsv",
     ".pq": "parquet",
     ".arrow": "feather",
@@ -24,7 +24,7 @@ _FORMATS = {
 }
 _UNWRITTEN = re.compile(
     r"\.(xls[xmb]?|ods|dta|z?sav|por|sas7bdat|xpt|rds|rdata|mat|orc|avro|h(df)?5|np[yz]|pkl|pickle|jsonl|ndjson|xml"
-    r"|ya?ml|db|sqlite3?|duckdb|docx?|zip|tar|tgz|7z|lz4|jpe?g|gif)"
+    r"|ya?ml|db|sqlite3?|duckdb|docx?|zip|tar|tgz|7z|lz4|jpe?g)"
 )
 _ROW_FORMATS = ("csv", "tsv", "json", "parquet", "feather", "markdown", "latex")
 TYPED = ("parquet", "feather")
@@ -57,6 +57,7 @@ _KINDS = {
     "--effects": _Kind("a list of effects", ("csv",), rb"(group,)?factor,level,effect\n"),
     "--report": _Kind("a report", ("html",), rb"(?i)\s*<!doctype html"),
     "--plot": _Kind("a picture", ("png", "svg", "pdf"), rb"(?s)\x89PNG|%PDF|<\?xml.{0,300}<svg|<svg"),
+    "--animate": _Kind("an animation", ("html", "gif"), rb'GIF89a|<!DOCTYPE html>\n<html .*"linfit-animation"'),
     "-o": _Kind("a simulated problem", ("csv",), rb"(x\d+,)+y\n-?\d\.\d{10}"),
     "--residuals": _Kind("a list of residuals", _ROW_FORMATS, column="cooks_distance"),
     "--output": _Kind("a list of predictions", _ROW_FORMATS, column="prediction"),

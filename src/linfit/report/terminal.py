@@ -1,4 +1,4 @@
-"""Lay out a document with rich. A wide table is split, never cut, and no text is read as markup."""
+"""Lay out a document with rich. A table too wide for any layout is split, never cut, and no text is read as markup."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ _GAP = "  "
 _ASCII = str.maketrans("─–²", "--2")
 _WIDEST_TEXT = 100
 _USUAL_WIDTH = 80
+_LEAST_LABEL = 6
 
 Line = tuple[str, str]  # text and style
 
@@ -44,22 +45,46 @@ def wrapped(text: str, width: int) -> list[str]:
 
 
 def _table(table: Table, width: int) -> Iterator[Line]:
+    """To keep it whole, it gives up lined-up points, then headings on one line, then room for its longest labels."""
     cells = [[printable(cell) for cell in column] for column in zip(table.header, *table.rows, strict=True)]
-    labels, numbers = cells[: table.labels], cells[table.labels :]
-    left = [_padded(column, False) for column in labels]
-    parts = _split(left + [_padded([column[0], *_on_points(column[1:])], True) for column in numbers], width)
-    if len(parts) > 1:  # lining up the points costs width
-        parts = min(parts, _split(left + [_padded(column, True) for column in numbers], width), key=len)
+    layouts = [_columns(cells, table.labels, *each) for each in ((True, False), (False, False), (False, True))]
+    columns = next((each for each in layouts if _width(each) <= width), layouts[-1])
+    labels = cells[0][1:]
+    room = width - _width(columns[1:]) - len(_GAP)
+    if _width(columns) > width and room >= _LEAST_LABEL:
+        shown = [cell.rstrip() if cell_len(cell.rstrip()) <= room else "" for cell in columns[0]]
+        columns = [_padded(shown, False), *columns[1:]]
+    parts = [columns] if _width(columns) <= width else min((_split(each, width) for each in layouts), key=len)
     for number, part in enumerate(parts):
-        header, *rows = (_GAP.join(row) for row in zip(*part, strict=True))
+        lines = [_GAP.join(row) for row in zip(*part, strict=True)]
+        headings = len(lines) - len(labels)
         yield from [("", "")] * bool(number)
-        yield header.rstrip(), "bold"
-        rule = ("─" * min(cell_len(header), width), "dim")
+        yield from ((line.rstrip(), "bold") for line in lines[:headings])
+        rule = ("─" * min(cell_len(lines[0]), width), "dim")
         yield rule
-        for place, row in enumerate(rows):
+        for place, (label, row) in enumerate(zip(labels, lines[headings:], strict=True)):
             if place in table.rules:
                 yield rule
+            if not row.startswith(label):
+                yield label, ""
             yield row.rstrip(), ""
+
+
+def _columns(cells: Sequence[list[str]], labels: int, on_points: bool, folded: bool) -> list[list[str]]:
+    """Each is padded to one width. If `folded`, a heading that is wider than its cells takes two lines."""
+    columns = []
+    for place, (heading, *values) in enumerate(cells):
+        headings = [heading]
+        if folded:
+            before, _, last = heading.rpartition(" ")
+            headings = [before, last] if len(heading) > max(map(len, values), default=0) else ["", heading]
+        columns.append([*headings, *(_on_points(values) if on_points and place >= labels else values)])
+    start = int(folded and not any(column[0] for column in columns))
+    return [_padded(column[start:], place >= labels) for place, column in enumerate(columns)]
+
+
+def _width(columns: Sequence[list[str]]) -> int:
+    return sum(cell_len(column[0]) + len(_GAP) for column in columns) - len(_GAP)
 
 
 def _split(columns: list[list[str]], width: int) -> list[list[list[str]]]:

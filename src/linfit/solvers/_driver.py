@@ -14,7 +14,7 @@ from linfit.numerics.linalg import Floats
 from linfit.objectives.meter import Meter
 from linfit.objectives.problem import NEWTON_GAP, Certificate, NoMinimum, Problem, only_rounding_is_left
 from linfit.solvers._outside import BudgetedSolver
-from linfit.solvers._solution import MOST_UPDATES, OUT_OF_TIME, Judged, Point, Progress, Solution, Status, Trace
+from linfit.solvers._solution import MOST_UPDATES, OUT_OF_TIME, Judged, Point, Progress, Solution, Status, Trace, Update
 from linfit.solvers._solver import Breakdown, Convergence, Solver, Step
 
 FULL_GAP = 1e-12
@@ -216,7 +216,10 @@ class _Run:
         self.step, self.certificate, progress = judged
         solution.iterations, solution.passes, solution.seconds = progress
         if self.step.updates is not None and len(solution.trace.updates) < MOST_UPDATES:
-            solution.trace.updates.extend(self.step.updates)
+            made = zip(self.step.updates, self.step.batches, strict=False)
+            solution.trace.updates += [
+                Update(w, solution.iterations, self.problem.rows.places_in_file[rows]) for w, rows in made
+            ]
         if self._is_outside(self.certificate.gap):
             solution.finish = None
         solution.trace.unmark(self.certificate.gap)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 
 from linfit.errors import UsageError
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.problem import Problem
 from linfit.options.flag import Flag
 from linfit.options.solver_options import BatchSize, Decay, LearningRate
@@ -161,12 +161,17 @@ class FirstOrder(Solver):
             loss = problem.loss_at(w if problem.textbook else average)
             total = np.zeros(len(w))
             before = updates
-            for rows, _ in problem.epoch(random):
+            batches: list[Integers] = []
+            for rows, index in problem.epoch(random):
+                if updates < len(visited):
+                    batches += np.split(index, range(batch, len(index), batch))
                 data = loop_arguments(loss, rows)
                 updates = batch_loop()(*data, *rule, rate, constants, updates, total, visited)
             share = (_AVERAGING + 1) / (done + _AVERAGING + 1)
             average = average + share * (total / (updates - before) - average)
-            yield Step(w.copy() if problem.textbook else average, rate, updates=visited[before:updates])
+            yield Step(
+                w.copy() if problem.textbook else average, rate, updates=visited[before:updates], batches=batches
+            )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.problem import Certificate
 from linfit.solvers._solver import Convergence, Step
 
@@ -52,6 +52,12 @@ class Judged(NamedTuple):
     progress: Progress
 
 
+class Update(NamedTuple):
+    w: Floats
+    iteration: int
+    rows: Integers  # the places in the file of those that it used
+
+
 @dataclass
 class Trace:
     """`passes`, `values` and `path` go with `points`, place by place.
@@ -64,7 +70,7 @@ class Trace:
     reached: dict[str, float] = field(default_factory=dict)  # seconds until each milestone
     passes: list[float] = field(default_factory=list)
     values: list[float] = field(default_factory=list)  # of the objective
-    updates: list[Floats] = field(default_factory=list)  # the point after each early update of a small stochastic run
+    updates: list[Update] = field(default_factory=list)  # the early ones of a small stochastic run
     kept_steps: int = 0
 
     def wants(self, iteration: int) -> bool:

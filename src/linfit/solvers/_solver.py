@@ -1,7 +1,7 @@
 """The contract between a solver and the driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from linfit.errors import UsageError
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.problem import Problem
 from linfit.options.objective import KINKED, LOSSES
 
@@ -25,6 +25,7 @@ class Step(NamedTuple):
     passes: float = 0  # over the rows in this iteration, if more than the problem counted
     dual: Floats | None = None  # under a quantile loss: a value in [q − 1, q] for each row, as evidence
     updates: Floats | None = None  # of a small stochastic run: a row for the point after each update in this epoch
+    batches: Sequence[Integers] = ()  # the numbers of the rows that each of those updates used
 
 
 class Breakdown(Exception):

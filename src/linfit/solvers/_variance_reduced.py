@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.losses import Loss
 from linfit.objectives.problem import Problem
 from linfit.objectives.rows import Rows
@@ -28,17 +28,19 @@ class CorrectedSteps:
         self._limits = np.array([problem.ridge, problem.lasso, problem.lower, problem.upper])
         self._visited = room_for_updates(problem.size, problem.summary.count)
         self._updates = 0
-        self._reported = 0
+        self._batches: list[Integers] = []  # since the last step
 
-    def visit(self, loss: Loss, rows: Rows, remembered: Floats, mean: Floats, renewal: float) -> None:
+    def visit(self, loss: Loss, rows: Rows, index: Integers, remembered: Floats, mean: Floats, renewal: float) -> None:
         """Renews each row's `remembered` derivative, and moves the `mean` gradient by `renewal` times each change."""
+        if self._updates < len(self._visited):
+            self._batches += list(index[:, None])
         point = (self.w, self._rate, self._limits, self._visited, self._updates)
         self._updates = corrected_loop()(*loop_arguments(loss, rows), remembered, mean, renewal, *point)
 
     def step(self) -> Step:
-        updates = self._visited[self._reported : self._updates]
-        self._reported = self._updates
-        return Step(self.w.copy(), self._rate, updates=updates)
+        batches, self._batches = self._batches, []
+        updates = self._visited[self._updates - len(batches) : self._updates]
+        return Step(self.w.copy(), self._rate, updates=updates, batches=batches)
 
 
 @dataclass(frozen=True)

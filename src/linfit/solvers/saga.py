@@ -22,6 +22,6 @@ class Saga(VarianceReduced):
             loss = problem.loss_at(point.w)
             for rows, index in problem.epoch(random):
                 remembered = memory[index]
-                point.visit(loss, rows, remembered, mean, renewal=1 / len(memory))
+                point.visit(loss, rows, index, remembered, mean, renewal=1 / len(memory))
                 memory[index] = remembered
             yield point.step()

@@ -20,7 +20,7 @@ class Svrg(VarianceReduced):
             snapshot = point.w.copy()
             loss = problem.loss_at(snapshot)
             mean = problem.gradient_on_rows(snapshot)
-            for rows, _ in problem.epoch(random):
+            for rows, index in problem.epoch(random):
                 remembered = rows.weights * loss.derivative(rows.predictor(snapshot), rows.y)
-                point.visit(loss, rows, remembered, mean, renewal=0.0)
+                point.visit(loss, rows, index, remembered, mean, renewal=0.0)
             yield point.step()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -34,6 +34,9 @@ _TICK_ROOM = 11  # characters
 _HEIGHT = 15
 _SQUARE_HEIGHT = 21  # a character is two dots wide and four high, so a square is twice as many wide
 _MARGIN = 11
+_LEAST_WIDTH = 24
+_JOINED = 6  # moves of a path
+_NUMBERED = 4
 _FAINT = 244
 _FEW_MARKS = 3
 _GUIDE_DOTS = 24
@@ -79,7 +82,7 @@ class Scale:
 
     def under(self, margin: int, width: int) -> Iterator[Text]:
         """The lines that go below a plot: the rule, the ticks and the label."""
-        ticks = self.ticks(width, max(width // _TICK_ROOM, 2))
+        ticks = self.ticks(width, max(width // _TICK_ROOM, 3))
         line = ""
         for column, text in ticks.items():
             start = min(margin + column - len(text) // 2, margin + width - len(text))
@@ -118,11 +121,12 @@ def show(chart: Chart, stderr: bool) -> None:
     console = Console(stderr=stderr)
     width = max(min(console.width, 110), 32)
     with console.capture() as captured:
-        for panel in (panel for row in chart.rows for panel in row):
+        for panel in chart.panels:
             if any(isinstance(mark, Cells) for mark in panel.marks):
                 continue
             console.print(Text(f"\n{printable(panel.title)}", "bold cyan"))
-            for line in _intervals(panel, width) if panel.y.names else _plot(panel, width - _MARGIN - 1):
+            has_paths = any(isinstance(mark, Curve) and mark.kind == "path" for mark in panel.marks)
+            for line in (_intervals if panel.y.names else _paths if has_paths else _plot)(panel, width):
                 console.print(line, soft_wrap=line.no_wrap)
     console.file.write(captured.get())
 
@@ -134,6 +138,25 @@ class _Canvas:
     dots: Any
     x: Scale
     y: Scale
+    tagged: set[tuple[int, int]] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, panel: Panel, marks: list[Mark], width: int, height: int) -> "_Canvas":
+        dots = plotille.Canvas(width, height, xmin=0, ymin=0, xmax=1 + 0.5 / width, ymax=1 + 0.25 / height, mode="byte")
+        x_values, y_values = (np.concatenate(each) for each in zip(*map(_extent, marks), strict=True))
+        return cls(dots, Scale.of(panel.x, x_values), Scale.of(panel.y, y_values))
+
+    def tag(self, letter: str, places: list[list[float]], colour: int, over: bool = True) -> None:
+        """At the first of these places that has no letter. If all have, then `over` the first, or not at all."""
+        dots = self.dots
+        cells = [
+            (min(int(x * dots.width), dots.width - 1), min(int(y * dots.height), dots.height - 1)) for x, y in places
+        ]
+        for column, row in ([cell for cell in cells if cell not in self.tagged] or cells * over)[:1]:
+            self.tagged.add((column, row))
+            dots.text(
+                dots.xmax * (column + 0.25) / dots.width, dots.ymax * (row + 0.25) / dots.height, letter, color=colour
+            )
 
     def placed(self, x: Floats, y: Floats) -> Floats:
         return np.column_stack([self.x.shares(x), self.y.shares(y)])
@@ -159,29 +182,61 @@ class _Canvas:
 def _plot(panel: Panel, width: int) -> Iterator[Text]:
     """Each named curve carries a letter, so that it can be told without colour."""
     marks = _legible(panel.marks)
-    height = min(_SQUARE_HEIGHT, width // 2) if panel.equal else _HEIGHT
-    width = 2 * height if panel.equal else width
-    dots = plotille.Canvas(width, height, xmin=0, ymin=0, xmax=1 + 0.5 / width, ymax=1 + 0.25 / height, mode="byte")
-    x_values, y_values = (np.concatenate(each) for each in zip(*map(_extent, marks), strict=True))
-    canvas = _Canvas(dots, Scale.of(panel.x, x_values), Scale.of(panel.y, y_values))
+    width -= _MARGIN + 1
+    height = min(_SQUARE_HEIGHT, width // 2) if panel.square else _HEIGHT
+    width = 2 * height if panel.square else width
+    canvas = _Canvas.of(panel, marks, width, height)
     ends = [(mark, _draw(canvas, mark)) for mark in marks]
     legend = Text()
     named = [(mark, end) for mark, end in ends if mark.label and end and not isinstance(mark, Band | Cells)]
-    taken: set[tuple[int, int]] = set()
     for tag, (mark, places) in zip(_TAGS, named, strict=False):
-        cells = [(min(int(x * width), width - 1), min(int(y * height), height - 1)) for x, y in places]
-        column, row = next((cell for cell in cells if cell not in taken), cells[0])
-        taken.add((column, row))
-        colour = _colour(mark.style)
-        dots.text(dots.xmax * (column + 0.25) / width, dots.ymax * (row + 0.25) / height, tag, color=colour)
+        canvas.tag(tag, places, colour := _colour(mark.style))
         legend.append(f"{tag}\u00a0{printable(mark.label or '')}  ", f"color({colour})")
     if dotted := [mark.label for mark, end in ends if mark.label and isinstance(mark, Band | Curve) and not end]:
         legend.append(f"dotted: {printable(', '.join(dotted))}", "dim")
-    yield from _framed(canvas, width, height)
+    yield from _framed(canvas)
     if legend:
         yield legend
+    yield from _left_out(panel)
+
+
+def _paths(panel: Panel, width: int) -> Iterator[Text]:
+    """Each path has a plot of its own, since paths that cross cannot be told apart in so few dots."""
+    paths = [mark for mark in panel.marks if isinstance(mark, Curve) and mark.kind == "path" and not mark.minor]
+    others = [mark for mark in panel.marks if not (isinstance(mark, Curve) and mark.kind in ("path", "trail"))]
+    if len(paths) > 1:  # the plots are too small for contours
+        others = [mark for mark in others if not (isinstance(mark, Contours) and mark.style is None)]
+    across = 2 if len(paths) > 1 and width >= 2 * (_MARGIN + _LEAST_WIDTH) else 1
+    height = min(_SQUARE_HEIGHT, (width // across - _MARGIN - 1) // 2)
+    plots = []
+    for path in paths:
+        canvas, colour = _Canvas.of(panel, others, 2 * height, height), _colour(path.style)
+        ends = [(mark, _draw(canvas, mark)) for mark in others]
+        canvas.line(path.x[: _JOINED + 1], path.y[: _JOINED + 1], colour)
+        canvas.points(path.x, path.y, colour)
+        for mark, places in ends:
+            if isinstance(mark, Curve) and mark.kind == "star" and places:
+                canvas.tag("*", places, colour)
+        for step in range(min(len(path.x), _NUMBERED)):
+            if places := canvas.points(path.x[[step]], path.y[[step]], colour):
+                canvas.tag(str(step), places, colour, over=False)
+        plots.append([Text(f"{'':{_MARGIN}}{printable(path.label or '')}", f"bold color({colour})"), *_framed(canvas)])
+    for first in range(0, len(plots), across):
+        for lines in zip(*plots[first : first + across], strict=True):
+            for line in lines:
+                line.truncate(width // across, pad=line is not lines[-1])
+            yield Text.assemble(*lines, no_wrap=True)
+    yield Text(
+        f"0 is the start and * the minimum. The first {_JOINED} moves are joined, and later ones are dots.", "dim"
+    )
+    yield from _left_out(panel)
+
+
+def _left_out(panel: Panel) -> Iterator[Text]:
     hidden = (mark for mark in panel.marks if isinstance(mark, Curve) and mark.minor)
-    if left_out := [mark.label for mark in hidden if mark.label and mark.kind not in ("theory", "trail")]:
+    if left_out := [
+        mark.label for mark in hidden if mark.label and mark.kind not in ("theory", "trail") and mark.label != "start"
+    ]:
         yield Text(f"An image file also shows {printable(listed(left_out, 4))}.", "dim")
 
 
@@ -192,7 +247,8 @@ def _legible(marks: list[Mark]) -> list[Mark]:
     return front if len(front) > _FEW_MARKS else major
 
 
-def _framed(canvas: _Canvas, width: int, height: int) -> Iterator[Text]:
+def _framed(canvas: _Canvas) -> Iterator[Text]:
+    width, height = canvas.dots.width, canvas.dots.height
     ticks = canvas.y.ticks(height, 4)
     yield Text(canvas.y.label, "dim")
     for row, dots in enumerate(canvas.dots.plot().splitlines()):
@@ -207,7 +263,7 @@ def _draw(canvas: _Canvas, mark: Mark) -> list[list[float]]:
         case Band():
             canvas.points(np.tile(mark.x[::4], 2), np.append(mark.lower[::4], mark.upper[::4]), _FAINT)
         case Contours():
-            levels = mark.levels if mark.style else mark.levels[1::3]
+            levels = mark.levels if mark.style else mark.levels[2::4]
             rings = np.searchsorted(levels, mark.z)
             rows, columns = np.nonzero((np.diff(rings, axis=0)[:, 1:] != 0) | (np.diff(rings, axis=1)[1:] != 0))
             sparse = slice(None, None, 1 if mark.style else max(len(mark.x) // 30, 1))
@@ -228,9 +284,8 @@ def _draw(canvas: _Canvas, mark: Mark) -> list[list[float]]:
             return canvas.points(x, y, _FAINT)
         case Curve(kind="steps"):
             return canvas.line(mark.x.repeat(2)[1:], mark.y.repeat(2)[:-1], _colour(mark.style))[1:]
-        case Curve(kind="path"):
-            corners = canvas.line(mark.x, mark.y, _colour(mark.style))
-            return corners[1:] or corners
+        case Curve(kind="faint"):
+            canvas.points(mark.x[::5], mark.y[::5], _colour(mark.style))
         case Curve():
             return canvas.line(mark.x, mark.y, _colour(mark.style))[::-1]
     return []

@@ -1,6 +1,6 @@
 """What to draw, whatever draws it: rows of panels that hold marks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -30,14 +30,32 @@ class Style:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Points, or a line through them. A `minor` one is left out where there is little room, as in a terminal."""
+    """Points, or a line through them. A `minor` one is left out where there is little room, as in a terminal.
 
-    kind: Literal["points", "line", "series", "path", "trail", "steps", "theory", "guide", "star"]
+    NaN parts the pieces of a line, or one closed shape from the next.
+    """
+
+    kind: Literal[
+        "points",
+        "line",
+        "series",
+        "path",
+        "trail",
+        "steps",
+        "theory",
+        "guide",
+        "star",
+        "arrow",
+        "shapes",
+        "faint",
+        "ring",
+    ]
     x: Floats
     y: Floats
     label: str | None = None
     style: Style = Style()
     minor: bool = False
+    z: Floats | None = None  # heights, in a panel that has them
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +112,7 @@ class Axis:
     log: bool = False
     limits: Limits | None = None  # by default, those of the marks
     names: Sequence[str] = ()  # of the places 0, 1, 2…, which on a y axis run downwards
+    whole: bool = False  # whether it counts
 
 
 @dataclass(frozen=True)
@@ -102,7 +121,8 @@ class Panel:
     x: Axis
     y: Axis
     marks: list[Mark] = field(default_factory=list)
-    equal: bool = False  # whether a unit is as long on both axes
+    square: bool = False  # whether its frame is, so that its limits decide the shapes in it
+    z: Axis | None = None  # in three dimensions, where its background contours become a surface
 
 
 @dataclass(frozen=True)
@@ -113,20 +133,31 @@ class Chart:
     def __bool__(self) -> bool:
         return bool(self.rows)
 
+    @property
+    def panels(self) -> list[Panel]:
+        return [panel for row in self.rows for panel in row]
+
     @classmethod
     def of(cls, groups: Sequence[Sequence[Panel]], shared_legend: bool = False) -> "Chart":
-        """Each group begins a row, unless all are single panels."""
+        """Each group begins a row, unless all are single panels. Its rows are about equally long."""
         if all(len(group) <= 1 for group in groups):
             groups = [[panel for group in groups for panel in group]]
         rows = []
         for group in groups:
-            across = 2 if len(group) == 4 else ACROSS
-            rows += [list(group[first : first + across]) for first in range(0, len(group), across)]
+            count = -(-len(group) // ACROSS)
+            rows += [
+                list(group[-(-len(group) * row // count) : -(-len(group) * (row + 1) // count)]) for row in range(count)
+            ]
         return cls(rows, shared_legend)
 
 
 def guide(x: Sequence[float] | Floats, y: Sequence[float] | Floats, label: str | None = None) -> Curve:
     return Curve("guide", np.asarray(x, float), np.asarray(y, float), label, Style(GREY))
+
+
+def pieces(lines: Iterable[Floats]) -> Floats:
+    """Lines, each an array of points (x, y), as the x and the y of one curve."""
+    return np.vstack([each for line in lines for each in (line, np.full((1, 2), np.nan))] or [np.zeros((0, 2))]).T
 
 
 def limits_of(values: Floats, margin: float = 0.05) -> Limits:
@@ -156,8 +187,7 @@ class Selection:
         self._faults: dict[str, str] = {}
 
     def add(self, drawings: Mapping[str, Drawing], usual: Sequence[str], subject: str = "") -> None:
-        """A drawing that fills a row, such as prior, likelihood and posterior, begins one."""
-        groups: list[list[Panel]] = [[]]
+        group: list[Panel] = []
         for name in self._asked or usual:
             try:
                 panels = drawings[name]() if name in drawings else []
@@ -166,10 +196,8 @@ class Selection:
                 continue
             if subject:
                 panels = [replace(panel, title=f"{subject}: {panel.title}") for panel in panels]
-            if len(panels) == ACROSS:
-                groups.append([])
-            groups[-1] += panels
-        self._groups += groups
+            group += panels
+        self._groups.append(group)
 
     def chart(self, shared_legend: bool = False) -> tuple[Chart, list[Note]]:
         faults = [self._faults[name] for name in self._asked if name in self._faults]

@@ -1,23 +1,29 @@
-"""Draw a chart as PNG, SVG or PDF with matplotlib."""
+"""Draw a chart as PNG, SVG, PDF or GIF with matplotlib."""
 
 import io
 import logging
 import os
 import textwrap
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from linfit.errors import UsageError
+from linfit.errors import Note, UsageError, quoted, warning
 from linfit.extras import require
 from linfit.files import replacing
 from linfit.report.document import printable
+from linfit.report.plots import fonts
 from linfit.report.plots.chart import Axis, Band, Cells, Chart, Contours, Curve, Intervals, Mark, Panel
 
 _FORMATS = ("png", "svg", "pdf")
 _PANEL_WIDTH = 4.9  # inches
 _PANEL_HEIGHT = 4.3
+_DOTS, _GIF_DOTS = 130, 80  # to the inch
+_GIF_MILLISECONDS = 12_000
+_LAST_FRAME = 2000
 _LONGEST_NAME = 48
 _STYLE = {
     "text.parse_math": False,
@@ -59,29 +65,86 @@ def save(chart: Chart, path: str) -> None:
 
 
 def rendered(chart: Chart, kind: str) -> bytes:
+    with _drawn(chart, _DOTS) as (figure, _):
+        figure.savefig(stream := io.BytesIO(), format=kind)
+    return stream.getvalue()
+
+
+def animated(chart: Chart, frames: Sequence[tuple[str, Sequence[Sequence[Mark]]]]) -> bytes:
+    """A GIF of a chart. Each frame has a caption, and more marks for each panel."""
+    from PIL import Image
+
+    pictures = []
+    with _drawn(chart, _GIF_DOTS, [text for text, _ in frames]) as (figure, every_axes):
+        caption = figure.suptitle(" ", x=0.01, ha="left")
+        figure.canvas.draw()
+        still = figure.canvas.copy_from_bbox(figure.bbox)
+        for text, moving in frames:
+            figure.canvas.restore_region(still)
+            caption.set_text(printable(text))
+            figure.draw_artist(caption)
+            for axes, panel, marks in zip(every_axes, chart.panels, moving, strict=True):
+                before = set(axes.get_children())
+                for place, mark in enumerate(marks):
+                    draw(axes, mark, panel, place)
+                for artist in [each for each in axes.get_children() if each not in before]:
+                    axes.draw_artist(artist)
+                    artist.remove()
+            pictures.append(Image.fromarray(np.array(figure.canvas.buffer_rgba())).convert("RGB"))
+    palette = pictures[len(pictures) // 2].quantize(255, Image.Quantize.FASTOCTREE)
+    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
+    durations = [min(_GIF_MILLISECONDS // len(frames), _LAST_FRAME // 2)] * len(rest) + [_LAST_FRAME]
+    first.save(stream := io.BytesIO(), "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return stream.getvalue()
+
+
+def font_notes(chart: Chart) -> list[Note]:
+    if missing := fonts.choose(_characters(chart)).missing:
+        return [
+            warning(
+                f"no installed font has {quoted(missing, 12)}, so the picture has boxes for those characters. "
+                "Install a font that does, such as one of Noto's."
+            )
+        ]
+    return []
+
+
+def _characters(chart: Chart, more: Sequence[str] = ()) -> frozenset[str]:
+    texts = list(more)
+    for panel in chart.panels:
+        texts += [panel.title, *(mark.label or "" for mark in panel.marks)]
+        texts += [text for axis in (panel.x, panel.y) for text in (axis.label, *axis.names)]
+    return frozenset(printable("".join(texts)))
+
+
+@contextmanager
+def _drawn(chart: Chart, dots: int, captions: Sequence[str] = ()) -> Iterator[tuple[Any, list[Any]]]:
+    """The figure, and the axes of each panel. Every row fills its width."""
     from matplotlib import rc_context
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    across = max(map(len, chart.rows))
     heights = [max(_height(panel, chart.shared_legend) for panel in row) for row in chart.rows]
-    width = max(_PANEL_WIDTH * across, 7.0)
-    with rc_context(_STYLE), warnings.catch_warnings(), np.errstate(all="ignore"):  # type: ignore[arg-type]
-        warnings.simplefilter("ignore")  # about glyphs that the font lacks
-        figure = Figure((width, sum(heights)), layout=ConstrainedLayoutEngine(wspace=0.05, hspace=0.04))
-        grid = figure.add_gridspec(len(chart.rows), across, height_ratios=heights)
+    width = max(_PANEL_WIDTH * max(map(len, chart.rows)), 7.0)
+    style = _STYLE | {"font.family": fonts.choose(_characters(chart, captions)).families}
+    with rc_context(style), warnings.catch_warnings(), np.errstate(all="ignore"):  # type: ignore[arg-type]
+        warnings.simplefilter("ignore")  # `font_notes` tells of missing glyphs
+        figure = Figure((width, sum(heights)), dots, layout=ConstrainedLayoutEngine(wspace=0.05, hspace=0.04))
+        FigureCanvasAgg(figure)
+        bands = figure.subfigures(len(chart.rows), squeeze=False, height_ratios=heights)[:, 0]
+        every_axes = []
         shared: dict[str, Any] = {}
-        for top, row in enumerate(chart.rows):
-            for left, panel in enumerate(row):
-                axes = figure.add_subplot(grid[top, left])
+        for band, row in zip(bands, chart.rows, strict=True):
+            for left, panel in enumerate(row, 1):
+                every_axes.append(axes := band.add_subplot(1, len(row), left, projection="3d" if panel.z else None))
                 own = _draw(axes, panel)
                 if chart.shared_legend:
                     shared = shared | {label: each for label, each in own.items() if label not in shared}
                 elif own and _is_filled(panel):
                     columns = 2 if max(map(len, own)) < 22 else 1
-                    axes.legend(
-                        own.values(), own.keys(), loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=columns
-                    )
+                    below = (0.5, -0.06 if panel.z else -0.15)
+                    axes.legend(own.values(), own.keys(), loc="upper center", bbox_to_anchor=below, ncols=columns)
                 elif own:
                     axes.legend(own.values(), own.keys(), loc="best")
         if shared:
@@ -90,14 +153,12 @@ def rendered(chart: Chart, kind: str) -> bytes:
             figure.legend(
                 list(shared.values()), list(shared), loc="outside lower center", ncols=columns, columnspacing=1
             )
-        stream = io.BytesIO()
-        figure.savefig(stream, format=kind, dpi=130)
-    return stream.getvalue()
+        yield figure, every_axes
 
 
 def _is_filled(panel: Panel) -> bool:
     """Whether it leaves no room for a grid or a legend."""
-    return any(isinstance(mark, Contours | Cells) for mark in panel.marks)
+    return panel.square or any(isinstance(mark, Contours | Cells) for mark in panel.marks)
 
 
 def _height(panel: Panel, shared_legend: bool) -> float:
@@ -121,8 +182,14 @@ def _draw(axes: Any, panel: Panel) -> dict[str, Any]:
         axes.invert_yaxis()
     if sum(map(len, panel.x.names)) > 36:
         axes.tick_params(axis="x", labelrotation=90 if len(panel.x.names) > 8 else 25)
-    if panel.equal:
-        axes.set_aspect("equal")
+    if panel.z:
+        _set_axis(axes.zaxis, axes.set_zlim, panel.z)
+        axes.set_box_aspect(None, zoom=0.88)
+        axes.tick_params(labelsize=8.5, pad=0)
+        axes.computed_zorder = False
+        axes.view_init(36, -55)
+    elif panel.square:
+        axes.set_box_aspect(1)
     labelled = zip(panel.marks, handles, strict=True)
     return {_short(mark.label): handle for mark, handle in labelled if mark.label and handle is not None}
 
@@ -146,7 +213,7 @@ def _set_axis(drawn: Any, set_limits: Any, axis: Axis) -> None:
         drawn.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         drawn.set_minor_formatter(NullFormatter())
     else:
-        whole = axis.limits is not None and axis.limits[0] == 0 and axis.limits[1] > 1
+        whole = axis.limits is not None and axis.limits[1] > 1 and axis.whole
         drawn.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10], integer=whole))
 
 
@@ -164,6 +231,8 @@ def draw(axes: Any, mark: Mark, panel: Panel, place: int) -> Any:
             return axes.fill_between(mark.x, mark.lower, mark.upper, color=mark.style.colour, alpha=0.16, linewidth=0)
         case Intervals():
             return _intervals(axes, mark)
+        case Contours() if panel.z:
+            return _relief(axes, mark) if mark.style is None else None
         case Contours():
             return _contours(axes, mark)
         case Cells():
@@ -174,6 +243,12 @@ def draw(axes: Any, mark: Mark, panel: Panel, place: int) -> Any:
 def _curve(axes: Any, curve: Curve, panel: Panel, place: int) -> Any:
     """Hollow markers at staggered places keep curves that coincide visible."""
     style = curve.style
+    if curve.kind == "arrow":
+        head = {"arrowstyle": "-|>", "color": style.colour, "lw": 1.6, "shrinkA": 0, "shrinkB": 0}
+        axes.annotate("", (curve.x[-1], curve.y[-1]), (curve.x[0], curve.y[0]), arrowprops=head, zorder=6)
+        return axes.plot([], [], color=style.colour, marker=">", ms=5)[0]
+    if curve.kind == "shapes":
+        return axes.fill(curve.x, curve.y, facecolor=(style.colour, 0.16), edgecolor=(style.colour, 0.6), lw=0.8)[0]
     marker = None if style.marker is None else _MARKERS[style.marker % len(_MARKERS)]
     many = len(curve.x) >= 100
     line = {"lw": 1.7, "ls": _DASHES[style.dashes % len(_DASHES)], "marker": marker, "ms": 6, "mfc": "none"}
@@ -187,13 +262,15 @@ def _curve(axes: Any, curve: Curve, panel: Panel, place: int) -> Any:
         "path": line | {"lw": 1.3, "ms": 4, "markevery": slice(0, 40), "alpha": 0.9},
         "trail": {"lw": 0.6, "marker": ".", "ms": 2, "alpha": 0.35},
         "theory": {"lw": 1.1, "ls": (0, (1, 5)) if style.dashes else (0, (1, 1.5))},
+        "faint": {"lw": 0.8, "alpha": 0.45},
+        "ring": {"marker": "o", "ls": "", "ms": 14, "mfc": "none", "mew": 2.2},
         "guide": {"lw": 1, "ls": "--"},
         "star": {"marker": "*", "ms": 14, "ls": "", "color": "gold", "mec": "black", "zorder": 5},
     }[curve.kind]
     if curve.kind == "path" and _ink(curve, panel) > 6:
         options |= {"alpha": 0.4, "lw": 0.7, "zorder": 1.9}
     x, y = (np.clip(values, -1e100, 1e100) for values in (curve.x, curve.y))
-    handle = axes.plot(x, y, **{"color": style.colour} | options)[0]
+    handle = axes.plot(x, y, *([] if curve.z is None else [curve.z]), **{"color": style.colour} | options)[0]
     if curve.kind != "guide":
         return handle
     if curve.label:
@@ -234,6 +311,12 @@ def _contours(axes: Any, mark: Contours) -> Any:
         if least < level:
             axes.contourf(mark.x, mark.y, mark.z, [least, level], colors=colour, alpha=0.15, zorder=0.5)
     return Patch(facecolor=(colour, 0.15), edgecolor=colour)
+
+
+def _relief(axes: Any, mark: Contours) -> None:
+    x, y = np.meshgrid(mark.x, mark.y)
+    axes.plot_surface(x, y, mark.z, color="#f3ecd9", alpha=0.5, lw=0, rcount=40, ccount=40, zorder=1)
+    axes.contour(x, y, mark.z, mark.levels, colors="#8a8272", linewidths=0.5, zorder=1.5)
 
 
 def _cells(axes: Any, cells: Cells) -> None:

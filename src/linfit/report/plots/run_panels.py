@@ -1,9 +1,10 @@
 """Solvers' runs as pictures draw them, and the panels of their gaps."""
 
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,8 @@ _BY_COLOUR = (
     *("active-set", "normal", "svd", "irls", "interior", "subgradient", "qr", "newton"),
 )
 _OTHER_COLOURS = ("#ff00ff", "#00c853", "#ffc400", "#00b0ff", "#ff3d00", "#aa00ff")
-_LEAST_GAP = 1e-16
-_GAP_LABEL = "gap: (loss − least) / least"
+LEAST_GAP = 1e-16
+GAP_LABEL = "gap: (loss − least) / least"
 _LINEAR_TIMES = 20  # the ratio of times that a linear axis can show
 
 
@@ -32,6 +33,8 @@ class DrawnRun:
     style: Style
     set_up_seconds: float = 0.0
     minor: bool = False
+    swept: str | None = None  # in a sweep: the solver as it was asked for, and the values that this run was given
+    setting: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def diverged(self) -> bool:
@@ -44,7 +47,7 @@ class DrawnRun:
     @property
     def gaps(self) -> Floats:
         gaps = np.array([point.gap for point in self.history.trace.points])
-        clipped: Floats = np.nan_to_num(gaps, nan=np.inf).clip(_LEAST_GAP, 1e100)
+        clipped: Floats = np.nan_to_num(gaps, nan=np.inf).clip(LEAST_GAP, 1e100)
         return clipped
 
 
@@ -100,7 +103,8 @@ def _count_axis(label: str, runs: Sequence[DrawnRun], counts: Sequence[Floats]) 
     sublinear = all(run.history.choice.solver.convergence is Convergence.SUBLINEAR for run in runs)
     if sublinear and max(lengths) > 20:
         return Axis(label, True, (1, 1.1 * max(lengths)))
-    return Axis(label, False, (0, 1.03 * max(min(max(lengths), 3 * median(lengths)), 1)))
+    end = max(min(max(lengths), 3 * median(lengths)), 1)
+    return Axis(label, False, (-0.03 * end, 1.03 * end), whole=True)
 
 
 def _panel(
@@ -116,15 +120,17 @@ def _panel(
         if run.summary.iterative is None:
             marks.append(Curve("points", x[-1:], run.gaps[-1:], run.label, run.style, run.minor))
         else:
-            above_floor = np.append(True, run.gaps[:-1] > _LEAST_GAP)  # so that it does not seem to level off there
+            above_floor = np.append(True, run.gaps[:-1] > LEAST_GAP)  # so that it does not seem to level off there
             shown = above_floor & (x > 0) if axis.log else above_floor
             marks.append(Curve("line", x[shown], run.gaps[shown], run.label, run.style, run.minor))
+    if theory:
+        marks.append(Curve("points", places[0][:1], runs[0].gaps[:1], "start", Style("#111111"), minor=True))
     if finish_gap is not None and axis.limits is not None:
         marks.append(guide(axis.limits, [finish_gap, finish_gap], "finish"))
-    return Panel(title, axis, Axis(_GAP_LABEL, True, _gap_limits(runs, finish_gap)), marks)
+    return Panel(title, axis, Axis(GAP_LABEL, True, gap_limits(runs, finish_gap)), marks)
 
 
-def _gap_limits(runs: Sequence[DrawnRun], finish_gap: float | None) -> Limits:
+def gap_limits(runs: Sequence[DrawnRun], finish_gap: float | None) -> Limits:
     """A run that diverges leaves by the top of the frame."""
     gaps = np.concatenate([run.gaps[:1] if run.diverged else run.gaps for run in runs])
     gaps = np.append(gaps[gaps < 1e100], finish_gap or [])
