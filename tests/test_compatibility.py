@@ -35,6 +35,13 @@ def test_a_released_model_opens_whole_and_predicts_the_same(cli, path):
         assert linfit.load(model).record == json.loads(path.read_text())["record"]
 
 
+def test_a_released_model_answers_questions():
+    model = linfit.load(Path(__file__).parent / "released/format-3/derived.json")
+    saved = model.record["means"]["region"]["levels"]
+    assert model.means("region").std_error.to_dict() == pytest.approx({key: saved[key]["std_error"] for key in saved})
+    assert model.test("share / a").std_error.item() == pytest.approx(model.record["tests"][0]["std_error"])
+
+
 def test_every_model_format_has_fixtures():
     from linfit.model.model_file import VERSION
 

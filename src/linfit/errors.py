@@ -26,6 +26,10 @@ class DataError(LinfitError):
     """The data, the model file or the problem is at fault."""
 
 
+class Separation(DataError):
+    """Some terms tell the target exactly, so a likelihood has no maximum."""
+
+
 class UsageError(LinfitError):
     """The options are at fault, whatever the data holds."""
 

@@ -9,6 +9,7 @@ GROUPS = 200_000
 GROUP_CELLS = 250_000_000  # groups × terms², or clusters × terms: 2 GB of summaries
 COMPARED_LEVELS = 50
 GRID_POINTS = 1_000_000
+DERIVED_DEPTH = 8
 DEGREE = 30
 SPLINE_DF = 200
 FOLDS = 10_000

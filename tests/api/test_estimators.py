@@ -82,7 +82,7 @@ def test_misuse_is_refused(table):
         "not fitted": lambda: linfit.Regressor().predict(features),
         'Did you mean "lasso"': lambda: fitted.set_params(laso=1),
         "right side": lambda: linfit.Regressor(formula="y ~ a").fit(table, table.y),
-        "has 2 columns": lambda: fitted.predict(features[:, :2]),
+        "has 2 features": lambda: fitted.predict(features[:, :2]),
         "two classes": lambda: linfit.Classifier().fit(features, table.g),
         "reshape": lambda: fitted.predict(features[:, 0]),
         "one value for each": lambda: linfit.Regressor().fit(features, table.y[1:]),

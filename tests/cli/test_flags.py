@@ -74,6 +74,8 @@ CHANGES_THE_RESULT = {
     "diagnostics": (PENGUINS, ""),
     "test": (PENGUINS, "year=1"),
     "means": (PENGUINS, "sex"),
+    "margins": (PENGUINS, "sex"),
+    "let": ("penguins.csv -t body_mass_g", "'shape=bill_length_mm/bill_depth_mm'"),
     "format": (PENGUINS, "csv"),
     "digits": (PENGUINS, "3"),
     "trace": (PENGUINS, "-"),

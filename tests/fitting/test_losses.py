@@ -187,6 +187,17 @@ class Case:
         assert found["estimate"] == approx(row @ expected.coefficients, rel=1e-5)
         assert found["std_error"] == approx(math.sqrt(row @ expected.covariance @ row), rel=1e-5)
 
+    def margins(self):
+        expected = self.reference()
+        up, down = (
+            self.reference(
+                self.rows.assign(a=self.rows.a + step), coefficients=expected.coefficients, theta=expected.theta
+            )
+            for step in (1e-4, -1e-4)
+        )
+        found = self.fit("--margins a")["margins"]["a"]["estimate"]
+        assert found == approx((up.fitted - down.fitted).mean() / 2e-4, rel=1e-5)
+
     def holdout(self):
         trained = self.reference(self.rows[self.rows.fold > 0])
         held = self.reference(self.rows[self.rows.fold == 0], coefficients=trained.coefficients, theta=trained.theta)

@@ -35,7 +35,6 @@ def test_joint_tests_and_sums(cli, table, se):
         ("--test 'aa = 0'", 1, 'no term "aa". Did you mean "a"?'),
         ("--test 'a > 0'", 2, "takes equations"),
         ("--test 'a = 0, 2*a = 1'", 2, "repeats or contradicts"),
-        ("--test 'a*a = 0'", 2, "sum of terms"),
         ("--test a --lasso 1", 2, "--test does not go with --lasso"),
         ("--means a", 1, 'no factor "a"'),
     ],

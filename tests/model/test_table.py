@@ -223,3 +223,25 @@ def test_a_damaged_record_gets_a_message(cli, table):
                 Path("d.json").write_text(json.dumps(damaged))
                 result = cli("table s.json d.json", status=None)
                 assert result.status == 0 or result.err.startswith("error: d.json is damaged"), (key, value)
+
+
+def test_labels_decimals_and_ratios_make_a_table_fit_to_print(cli, table):
+    found = cli.fit("t.csv -f 'h ~ a * g' --loss logistic --save m1.json")["ratios"]["a:g[west]"]
+    line = "table m1.json --ratios --decimals 2 --label a=Age --label 'g[west]=In the West' --label g=Region"
+    lines = cli(f"{line} --label 'm1=(1)' --label h=Answer --format markdown").out.splitlines()
+    place = lines.index(f"| Age × In the West | {found['estimate']:.2f} |")
+    assert lines[place + 1] == f"|  | \\[{found['lower']:.2f}, {found['upper']:.2f}\\] |"
+    assert {"| Term | (1) |", "**Logistic regression: Answer = yes**", "| Rows | 240 |"} <= set(lines)
+    assert "Odds ratios, with 95% intervals in brackets." in lines
+    assert any(each.startswith("| Region\\[south\\] |") for each in lines)
+    assert f"Age × In the West,ratio,{found['estimate']:.2f}" in cli(f"{line} --format csv").out
+
+
+def test_printing_options_that_would_mislead(cli, table):
+    cli("fit t.csv -t y -x a,c --save m.json")
+    assert "means nothing" in cli.error("table m.json --ratios")
+    assert 'no "aa"' in cli.error("table m.json --label aa=Age")
+    assert "two terms" in cli.error("table m.json --label a=X --label c=X", status=2)
+    shown = cli("table m.json --decimals 2")
+    assert '"c" shows as 0' in shown.err
+    assert "-0.00" not in shown.out

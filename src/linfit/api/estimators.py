@@ -1,5 +1,9 @@
 """Estimators that follow scikit-learn's conventions. Only scikit-learn's own calls ever import it."""
 
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
@@ -7,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from linfit.api.arguments import as_pandas, check_keywords
+from linfit.api.arguments import as_pandas, check_keywords, warn
 from linfit.api.functions import Model, fit
 from linfit.design.design import INTERCEPT, distinct
-from linfit.errors import DataError, UsageError, counted
+from linfit.errors import DataError, Separation, UsageError, counted, warning
 from linfit.numerics.linalg import Floats
 from linfit.options.fit_options import FitOptions
 
@@ -27,6 +31,9 @@ class _Estimator:
     def __init__(self, **options: Any) -> None:
         self._options: dict[str, Any] = {}
         self.set_params(**options)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
@@ -66,13 +73,16 @@ class _Estimator:
             if options.get("weights") is not None:
                 raise UsageError("sample_weight does not go with weights=. Give one of the two.")
             frame[weights] = _column(sample_weight, "sample_weight", len(frame))
+            if not frame[weights].any():
+                raise InvalidData("every weight is zero.")
             options["weights"] = weights
         if isinstance(options.get("formula"), str):
             options["formula"] = _with_target(options["formula"], target)
         else:
             options["target"] = target
 
-        self.model_ = fit(frame, **options)
+        with _as_value_error():
+            self.model_ = self._fitted(frame, options)
         self._columns = columns
         self.n_features_in_ = len(columns)
         vars(self).pop("feature_names_in_", None)
@@ -80,17 +90,25 @@ class _Estimator:
             self.feature_names_in_ = np.array(columns, object)
         return self
 
+    def _fitted(self, frame: pd.DataFrame, options: dict[str, Any]) -> Model:
+        return fit(frame, **options)
+
     def _predictions(self, features: Any) -> Floats:
         """Columns go by name if they had names in both calls, and otherwise by place."""
         if not hasattr(self, "model_"):
-            raise UsageError(f"this {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+            kind = type("NotFitted", (UsageError, _of_scikit_learn("NotFittedError", ValueError)), {})
+            raise kind(f"this {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
         frame = _frame(features)
         if not (_has_names(features) and hasattr(self, "feature_names_in_")):
             if frame.shape[1] != self.n_features_in_:
-                raise DataError(f"X has {counted(frame.shape[1], 'column')}, but the fit had {self.n_features_in_}.")
+                raise InvalidData(
+                    f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                    "features as input."
+                )
             frame.columns = pd.Index(self._columns)
         missing = (self._defaults | self._options)["missing"]
-        return self.model_.predict(frame, missing=missing).iloc[:, 0].to_numpy(float, copy=True)
+        with _as_value_error():
+            return self.model_.predict(frame, missing=missing).iloc[:, 0].to_numpy(float, copy=True)
 
 
 class Regressor(_Estimator):
@@ -123,7 +141,8 @@ class Regressor(_Estimator):
 
     def __sklearn_tags__(self) -> Any:
         utils = import_module("sklearn.utils")
-        return utils.Tags("regressor", utils.TargetTags(required=True), regressor_tags=utils.RegressorTags())
+        tags = utils.Tags("regressor", utils.TargetTags(required=True), regressor_tags=utils.RegressorTags())
+        return _with_inputs(tags)
 
 
 class Classifier(_Estimator):
@@ -148,15 +167,33 @@ class Classifier(_Estimator):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         if self._options.get("loss", "logistic") != "logistic" or self._options.get("event") is not None:
             raise UsageError("a Classifier takes neither loss= nor event=: it is logistic, for the later class.")
-        labels = _column(y, "y", X.shape[0] if hasattr(X, "shape") else len(X))
+        labels = _column(y, "y", len(_frame(X)))
         if pd.isna(labels).any():
-            raise DataError("y has missing values. Drop those rows first.")
+            raise InvalidData("y has missing values. Drop those rows first.")
         classes, events = np.unique(labels, return_inverse=True)
+        if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
+            raise InvalidData("y holds continuous values, and not classes. Use Regressor.")
         if len(classes) != 2:
-            raise DataError(f"y must have two classes, not {len(classes):,}. For more, use OneVsRestClassifier.")
+            raise InvalidData(
+                f"Only binary classification is supported. y must have two classes, not {len(classes):,} "
+                f"class{'es. For more, use OneVsRestClassifier' * (len(classes) > 1)}."
+            )
         self._fit(X, events, sample_weight)
         self.classes_ = classes
         return self
+
+    def _fitted(self, frame: pd.DataFrame, options: dict[str, Any]) -> Model:
+        """Separated classes have no estimates, but they have a boundary, which is what a classifier is for."""
+        try:
+            return fit(frame, **options)
+        except Separation:
+            if options.keys() & {"ridge", "lasso"}:
+                raise
+        text = (
+            "the classes are separated, so this is the fit at ridge=1. The sizes of its slopes come from that penalty."
+        )
+        warn([warning(text)])
+        return fit(frame, ridge=1, **options)
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
@@ -166,7 +203,7 @@ class Classifier(_Estimator):
     def predict(self, X: Any) -> NDArray[Any]:
         event = self._predictions(X)
         if unknown := int(np.isnan(event).sum()):
-            raise DataError(f"no class can be given to {counted(unknown, 'row')} with a missing or unknown value.")
+            raise InvalidData(f"no class can be given to {counted(unknown, 'row')} with a missing or unknown value.")
         return self.classes_.take((event > 0.5).astype(int))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> float:
@@ -177,7 +214,29 @@ class Classifier(_Estimator):
     def __sklearn_tags__(self) -> Any:
         utils = import_module("sklearn.utils")
         binary = utils.ClassifierTags(multi_class=False)
-        return utils.Tags("classifier", utils.TargetTags(required=True), classifier_tags=binary)
+        return _with_inputs(utils.Tags("classifier", utils.TargetTags(required=True), classifier_tags=binary))
+
+
+class InvalidData(DataError, ValueError):
+    """scikit-learn expects a ValueError, and some of its own words in the message."""
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise InvalidData(str(error).replace("has no value.", "has no value (NaN).")) from None
+
+
+def _of_scikit_learn(name: str, otherwise: type) -> Any:
+    """One of its exceptions, if the caller uses it."""
+    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
+
+
+def _with_inputs(tags: Any) -> Any:
+    tags.input_tags.sparse = tags.input_tags.string = tags.input_tags.categorical = True
+    return tags
 
 
 def _has_names(features: Any) -> bool:
@@ -192,9 +251,17 @@ def _frame(features: Any) -> pd.DataFrame:
         features = features.toarray()
     elif _has_names(features) and not isinstance(features, pd.DataFrame):
         features = as_pandas(features)
+    elif not isinstance(features, pd.DataFrame | list):
+        features = np.asarray(features)
     if np.ndim(features) != 2:
-        raise DataError("X must be a table, with a row for each case. For one feature, use X.reshape(-1, 1).")
+        raise InvalidData(
+            "X must be a table, with a row for each case. Reshape your data: for one feature, X.reshape(-1, 1)."
+        )
     frame = pd.DataFrame(features).infer_objects()
+    if not frame.shape[1]:
+        raise InvalidData(f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
+    if any(kind.kind == "c" for kind in frame.dtypes):
+        raise InvalidData("Complex data not supported.")
     if not _has_names(features):
         frame.columns = pd.Index([f"x{place}" for place in range(frame.shape[1])])
     return frame
@@ -202,9 +269,16 @@ def _frame(features: Any) -> pd.DataFrame:
 
 def _column(values: ArrayLike, name: str, rows: int) -> NDArray[Any]:
     """Matched to the rows of X by place, whatever the index."""
+    if values is None:
+        raise InvalidData("this estimator requires y to be passed, but the target y is None.")
     column = np.asarray(values)
+    if column.dtype.kind == "f" and np.isinf(column).any():
+        raise InvalidData(f"{name} holds an infinity. Drop those rows first.")
+    if column.shape == (rows, 1) and name == "y":
+        text = "A column-vector y was passed when a 1d array was expected. It is read as one."
+        warnings.warn(text, _of_scikit_learn("DataConversionWarning", UserWarning), stacklevel=4)
     if column.shape not in ((rows,), (rows, 1)):
-        raise DataError(f"{name} must hold one value for each of the {rows:,} rows of X, not shape {column.shape}.")
+        raise InvalidData(f"{name} must hold one value for each of the {rows:,} rows of X, not shape {column.shape}.")
     return column.reshape(rows)
 
 

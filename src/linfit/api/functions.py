@@ -1,7 +1,8 @@
 """`fit`, `compare`, `simulate` and `load`, and what they return. Their keywords are the command's flags."""
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -9,15 +10,18 @@ import numpy as np
 
 from linfit.api.arguments import Data, Path, check_keywords, file_name, inputs_of, warn
 from linfit.design.design import ONLY_GROUP
+from linfit.design.selection import RowReader
 from linfit.errors import DataError, Note, UsageError
 from linfit.fitting import steps as fitting
 from linfit.fitting.result import FitSet, Result
 from linfit.inference.predictor import FittedModel
+from linfit.inference.questions import Answers, Questions, answer
+from linfit.inference.subject import Subject
 from linfit.model import model_file
 from linfit.model.predict import predicting
 from linfit.model.saved_fit import SavedFit, fits_by_group, reading_record, result_of, saved_fits
 from linfit.numerics.linalg import Integers
-from linfit.options.fit_options import FitOptions
+from linfit.options.fit_options import FitOptions, InferenceOptions
 from linfit.options.racing import CompareOptions, SimulateOptions
 from linfit.options.saved_models import PredictOptions
 from linfit.report.destinations import check_outputs
@@ -30,6 +34,10 @@ if TYPE_CHECKING:
     from linfit.race.compare import RaceOutcome
 
 _FIGURES = Figures(6)
+_NO_COVARIANCE = (
+    "this model has no valid covariance: it is penalised, under inequalities or not converged, or its errors are "
+    "undefined. For one under shrinkage, fit with bayes=True."
+)
 _NO_DATA = ()  # as with `suite=`, which names its own
 Keywords = ParamSpec("Keywords")
 Options = TypeVar("Options")
@@ -60,11 +68,16 @@ def _said(notes: Iterable[Note]) -> Document:
 class Model(_Reporting):
     """A fitted model, from `fit` or `load`. Print it for its report."""
 
-    def __init__(self, record: Record | Result, fitted: FittedModel | None) -> None:
+    def __init__(self, record: Record | Result, fitted: FittedModel | None, reader: RowReader | None = None) -> None:
         self.record: Record = to_record(record)
         """What `linfit fit --format json` prints."""
         self._typed = record if isinstance(record, Result) else None
         self._fitted = fitted
+        self._reader = reader
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy keeps no data."""
+        return {**vars(self), "_reader": None}
 
     def __repr__(self) -> str:
         shown = f"{len(self.record['groups'])} groups" if "groups" in self.record else self.coefficients
@@ -79,14 +92,8 @@ class Model(_Reporting):
 
     def table(self) -> "pd.DataFrame":
         """Each term's estimate, standard error, test and interval. With `by=`, the index is the group and the term."""
-        import pandas as pd
-
-        fits = fits_by_group(self._result)
-        rows = [asdict(row) for fit in fits.values() for row in fit.coefficients.values()]
-        labels = [(group, term) for group, fit in fits.items() for term in fit.coefficients]
-        table = pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=["group", "term"]))
-        table = table.drop(columns="error_bound")
-        return table if isinstance(self._result, FitSet) else table.droplevel("group")
+        rows = {group: fit.coefficients for group, fit in fits_by_group(self._result).items()}
+        return self._frame(rows, "term").drop(columns="error_bound")
 
     def covariance(self) -> "pd.DataFrame":
         """Of the coefficients, under the fit's kind of errors. With `by=`, each group's matrix is below the last."""
@@ -97,10 +104,7 @@ class Model(_Reporting):
             fits = saved_fits(result, self._usable()) if self._fitted else {}
         matrices = {group: matrix for group, fit in fits.items() if (matrix := _covariance(fit)) is not None}
         if not matrices:
-            raise DataError(
-                "this model has no valid covariance: it is penalised, under inequalities or not converged, or its "
-                "errors are undefined. For one under shrinkage, fit with bayes=True."
-            )
+            raise DataError(_NO_COVARIANCE)
         return pd.concat(matrices, names=["group"]) if isinstance(result, FitSet) else matrices[ONLY_GROUP]
 
     def predict(self, data: Data, /, **options: Any) -> "pd.DataFrame":
@@ -124,6 +128,71 @@ class Model(_Reporting):
             lines = np.concatenate(kept)
             index = pd.Index(lines, name="line") if index is None else index[lines - 1]
         return pd.DataFrame(scores, index, run.names)
+
+    def metrics(self, data: Data, /, **options: Any) -> Record:
+        """How near its predictions come to the targets of these rows: what `predict --metrics` writes."""
+        check_keywords(PredictOptions, options)
+        with predicting(self._usable(), inputs_of(data), PredictOptions(**options), "none", measured=True) as run:
+            run.measure()
+            warn(run.notes())
+            found: Record = to_record(run.accuracy())
+            return found
+
+    def test(self, *hypotheses: str, level: float | None = None) -> "pd.DataFrame":
+        """A row for each, as from --test: `test("a / b", "a = 0, b = 0")`."""
+        found = self._ask(level, test=hypotheses)
+        rows = {group: {each.text: each for each in own.tests or ()} for group, own in found.items()}
+        return self._frame(rows, "hypothesis").drop(columns="text")
+
+    def means(self, factor: str, *, pairs: bool = False, level: float | None = None) -> "pd.DataFrame":
+        """The marginal means of a factor, or of `"a:b"`. With `pairs`, their differences."""
+        found = {group: list((own.means or {}).values()) for group, own in self._ask(level, means=factor).items()}
+        if any(len(own) > 1 for own in found.values()):
+            raise UsageError('means takes one factor, or one combination such as "a:b".')
+        rows = {group: own[0].pairs if pairs else own[0].levels for group, own in found.items() if own}
+        return self._frame(rows, "pair" if pairs else factor)
+
+    def margins(self, *columns: str, level: float | None = None) -> "pd.DataFrame":
+        """Average marginal effects. It reads the fit's data again."""
+        if self._reader is None:
+            raise UsageError("margins average over the fit's rows, which a saved model lacks. Fit with margins=.")
+        with self._reader.source:
+            found = self._ask(level, margins=columns)
+        return self._frame({group: own.margins or {} for group, own in found.items()}, "column")
+
+    def _ask(self, level: float | None, **given: Any) -> dict[str, Answers]:
+        model = self._usable()
+        ((name, values),) = given.items()
+        if not isinstance(values, str) and len(values) == 1:
+            given = {name: values[0]}  # which may be a list
+        options = InferenceOptions(level=model.level if level is None else level, **given)
+        if not options.given(name):
+            raise UsageError(f"{name} needs an argument.")
+        with reading_record("this model"):
+            fits = saved_fits(self._result, model)
+        if name != "margins" and any(fit.result.bayes for fit in fits.values()):
+            raise UsageError("a posterior has intervals, but no tests.")
+        subjects = {
+            label: Subject(model, label, fit.estimates(), [row.estimable for row in fit.result.coefficients.values()])
+            for label, fit in fits.items()
+            if fit.predictor.covariance is not None
+        }
+        if not subjects:
+            raise DataError(_NO_COVARIANCE)
+        asked = Questions(options.test, options.means, options.margins, options.level)
+        found = answer(model.design, subjects, asked, self._reader)
+        warn(each for own in found.values() for each in own.notes)
+        return found
+
+    def _frame(self, rows: Mapping[str, Mapping[str, Any]], title: str) -> "pd.DataFrame":
+        """With `by=`, the index has the group too."""
+        import pandas as pd
+
+        labels = pd.MultiIndex.from_tuples(
+            [(group, name) for group in rows for name in rows[group]], names=["group", title]
+        )
+        table = pd.DataFrame([asdict(row) for own in rows.values() for row in own.values()], labels)
+        return table if isinstance(self._result, FitSet) else table.droplevel("group")
 
     def save(self, path: Path) -> None:
         check_outputs({"--save": file_name(path)}, [])
@@ -206,9 +275,14 @@ def _taking(
 @_taking(FitOptions)
 def fit(data: Data, options: FitOptions) -> Model:
     """Fit a model to paths or DataFrames: `fit("data.csv", target="H", solver="sgd")`."""
-    outcome = fitting.fit(inputs_of(data), options)
+    outcome = fitting.fit(list(map(_snapshot, inputs_of(data))), options, kept=True)
     warn(outcome.result.notes)
-    return Model(outcome.result, outcome.model)
+    return Model(outcome.result, outcome.model, outcome.reader)
+
+
+def _snapshot(data: Any) -> Any:
+    """A DataFrame that later edits do not reach. From pandas 3, it is copied only when one is made."""
+    return data if isinstance(data, str) else data.copy(deep=sys.modules["pandas"].__version__.startswith("2."))
 
 
 @_taking(CompareOptions)

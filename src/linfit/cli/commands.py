@@ -119,9 +119,9 @@ _COMMANDS: dict[Callable[..., int], _Help] = {
     table: _Help(
         [
             "linfit table short.json long.json",
-            "linfit table m*.json --keep price,region --stars --digits 3 --format latex",
+            "linfit table m*.json --stars --decimals 2 --label age=Age --format latex",
         ],
-        common=["keep", "stars", "digits", "format", "plot", "quiet"],
+        common=["keep", "label", "stars", "ratios", "decimals", "digits", "format", "plot", "quiet"],
     ),
     simulate: _Help(
         [

@@ -83,7 +83,9 @@ def _fit(inputs: list[str], options: FitOptions, output: FitOutput) -> Outcome:
     with progress_bar(not output.quiet and output.residuals != "-") as progress:
         if output.each:
             return fit_each(inputs, options, progress, panels)
-        return fit(inputs, options, progress, panels, sink, traced=output.trace is not None)
+        return fit(
+            inputs, options, progress, panels, sink, traced=output.trace is not None, kept=output.save is not None
+        )
 
 
 def _not_in_csv(options: FitOptions) -> list[str]:
@@ -93,6 +95,7 @@ def _not_in_csv(options: FitOptions) -> list[str]:
         "show_steps",
         "test",
         "means",
+        "margins",
         "holdout",
         *(() if options.tuned else ("folds", "fold_column")),
     )

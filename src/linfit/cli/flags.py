@@ -104,6 +104,9 @@ class PredictOutput(Output):
     output: Annotated[
         str | None, Flag("Output", "Write here, in the format of its ending.", metavar="FILE", short="-o")
     ] = None
+    metrics: Annotated[
+        str | None, Flag("Output", "Write the errors as JSON; - in place of the rows.", metavar="FILE")
+    ] = None
     escape_formulas: Annotated[bool, Flag("Output", "Keep spreadsheets from running cells (default).", bool)] = False
     no_escape_formulas: Annotated[bool, Flag("Output", "Copy every cell as it is.", bool)] = False
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from linfit.design.binding import Binder, check_functions, names_in
 from linfit.design.column_checks import check_not_dates
+from linfit.design.derived import Derived, inputs_of
 from linfit.design.expression import Expression, columns_in, evaluate, ordered_texts
 from linfit.design.lookup import find_column
 from linfit.design.syntax import Phrase, parse
@@ -17,7 +18,7 @@ from linfit.reading.doubtful_levels import check_markers
 from linfit.reading.sample import sample_columns
 from linfit.reading.source import Source
 from linfit.reading.table import Table
-from linfit.reading.values import Column, levels_of, numbers_of
+from linfit.reading.values import Column, levels_of, numbers_of, stored
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,18 @@ class Condition:
 
     @property
     def columns(self) -> list[str]:
-        return list(self.kinds)
+        return [each.name for each in stored(self.kinds.values())]
 
     @cached_property
     def numbers(self) -> list[str]:
-        return list(dict.fromkeys(columns_in(self.expression)))
+        return self._read("column")
 
     @cached_property
     def texts(self) -> list[str]:
-        return list(dict.fromkeys(columns_in(self.expression, "level")))
+        return self._read("level")
+
+    def _read(self, kind: str) -> list[str]:
+        return list(dict.fromkeys([*columns_in(self.expression, kind), *inputs_of(self.kinds, self.kinds, kind)]))
 
     def holds(self, table: Table) -> Mask:
         """A cell that cannot be read is a fault, unless its row fails whatever the cell may hold."""
@@ -82,7 +86,7 @@ class Condition:
         truth = evaluate(self.expression, numbers, levels)
         for name, values in numbers.items():
             doubtful = np.flatnonzero(np.isnan(values) & (truth != 0))
-            if len(doubtful):
+            if len(doubtful) and not isinstance(self.kinds[name], Derived):
                 column = replace(table, columns={name: table.columns[name]}, records=None, cells=[])
                 numbers_of(column.take(doubtful), self.kinds[name])
         result: Mask = truth == 1

@@ -10,6 +10,7 @@ from itertools import groupby, product
 from math import prod
 
 from linfit import limits
+from linfit.design.derived import inputs_of
 from linfit.design.encodings import NumericEncoding, Part
 from linfit.design.expression import Expression
 from linfit.design.variable import Variable
@@ -96,12 +97,20 @@ class Design:
     @cached_property
     def numbers(self) -> list[str]:
         """The columns that a fit reads as numbers."""
+        return _unique([*self._own_numbers, *inputs_of(self._own_numbers + self._own_texts, self.columns, "column")])
+
+    @cached_property
+    def _own_numbers(self) -> list[str]:
         others = (name for each in (self.weights, self.frequency, self.time) if each for name in each.numbers)
         return _unique([*self.response.numbers, *self.predictor_numbers, *others])
 
     @cached_property
     def texts(self) -> list[str]:
         """The columns that a fit reads as levels."""
+        return _unique([*self._own_texts, *inputs_of(self._own_numbers + self._own_texts, self.columns, "level")])
+
+    @cached_property
+    def _own_texts(self) -> list[str]:
         others = (name for each in (self.weights, self.frequency, self.time) if each for name in each.texts)
         return _unique([*self.predictor_texts, *self.response.texts, *others, *self.clusters, self.unit, self.fold])
 

@@ -79,6 +79,10 @@ class NumericEncoding(Encoding):
     @abstractmethod
     def column(self, values: Floats, part: int) -> Floats: ...
 
+    @abstractmethod
+    def slope(self, values: Floats, part: int) -> Floats:
+        """The column's derivative."""
+
     def exact_column(self, values: Floats, part: int) -> Pair:
         """The column with its rounding errors, where they are known."""
         return Pair.of(self.column(values, part))
@@ -149,6 +153,9 @@ class Polynomial(NumericEncoding):
 
     def column(self, values: Floats, part: int) -> Floats:
         return (values - self.shift) ** part if self.shift or part > 1 else values
+
+    def slope(self, values: Floats, part: int) -> Floats:
+        return part * (values - self.shift) ** (part - 1)
 
     def exact_column(self, values: Floats, part: int) -> Pair:
         return reduce(twofold.multiply, [twofold.exact_sum(values, -self.shift)] * part)
@@ -283,6 +290,10 @@ class BSpline(Spline):
         result: Floats = self._curve(self._all_but_first[:, part - 1])(values)
         return result
 
+    def slope(self, values: Floats, part: int) -> Floats:
+        result: Floats = self._curve(self._all_but_first[:, part - 1])(values, nu=1)
+        return result
+
 
 @dataclass(frozen=True)
 class NaturalSpline(Spline):
@@ -298,6 +309,13 @@ class NaturalSpline(Spline):
         inside = values.clip(self.boundary[0], self.boundary[1])
         end_slopes = curve(self.boundary, nu=1)
         result: Floats = curve(inside) + (values - inside) * np.where(values < inside, *end_slopes)
+        return result
+
+    def slope(self, values: Floats, part: int) -> Floats:
+        assert self.boundary is not None
+        result: Floats = self._curve(self._coefficients[:, part - 1])(
+            values.clip(self.boundary[0], self.boundary[1]), nu=1
+        )
         return result
 
     @cached_property

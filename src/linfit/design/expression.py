@@ -7,17 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from linfit.design.syntax import MOST_DEPTH
+from linfit.design.syntax import FUNCTION_NAMES, MOST_DEPTH
 from linfit.numerics.linalg import Floats
 from linfit.reading.values import Levels
 
 # ("column", name) is read as numbers and ("level", name) as text. ("number", value) and ("text", value) are
 # constants. All others are (operation, *operands).
 Expression = tuple[Any, ...]
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
-}
+FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in FUNCTION_NAMES}
 _UNARY: dict[str, Callable[..., Any]] = {**FUNCTIONS, "negative": np.negative, "not": lambda truth: 1 - truth}
+_DERIVATIVES: dict[str, Callable[..., Any]] = {
+    "log": lambda x: 1 / x,
+    "log2": lambda x: 1 / (x * math.log(2)),
+    "log10": lambda x: 1 / (x * math.log(10)),
+    "log1p": lambda x: 1 / (1 + x),
+    "exp": np.exp,
+    "sqrt": lambda x: 0.5 / np.sqrt(x),
+    "abs": np.sign,
+    "sin": np.cos,
+    "cos": lambda x: -np.sin(x),
+    "negative": lambda x: -1.0,
+}
+_PARTIALS: dict[str, Callable[..., Any]] = {
+    "+": lambda a, b: (1.0, 1.0),
+    "-": lambda a, b: (1.0, -1.0),
+    "*": lambda a, b: (b, a),
+    "/": lambda a, b: (1 / b, -a / b / b),
+    "^": lambda a, b: (b * a ** (b - 1), np.log(a) * a**b),
+}
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
@@ -103,6 +120,33 @@ def evaluate(expression: Expression, numbers: Mapping[str, Floats], levels: Mapp
     with np.errstate(all="ignore"):
         result = (_UNARY if len(values) == 1 else _ARITHMETIC)[operation](*values)
     return np.where(np.isfinite(result), result, np.nan)
+
+
+@np.errstate(all="ignore")
+def slope(
+    expression: Expression, numbers: Mapping[str, Floats], levels: Mapping[str, Levels], moves: Mapping[str, Any]
+) -> Any:
+    """Its derivative, where each column of `moves` has that derivative and the others none. A condition is flat."""
+    operation, *operands = expression
+    if operation == "column":
+        return moves.get(operands[0], 0.0)
+    if is_condition(expression) or moves.keys().isdisjoint(columns_in(expression)):
+        return 0.0
+    values = [evaluate(each, numbers, levels) for each in operands]
+    partials = _PARTIALS[operation](*values) if len(values) == 2 else [_DERIVATIVES[operation](*values)]
+    inner = (slope(each, numbers, levels, moves) for each in operands)
+    return sum(np.where(own == 0, 0.0, partial * own) for partial, own in zip(partials, inner, strict=True))
+
+
+def degree(expression: Expression) -> float:
+    """0 if it is constant, 1 if it is linear in its columns, and otherwise more."""
+    operation, *operands = expression
+    if operation in _LEAVES:
+        return float(operation != "number")
+    degrees = list(map(degree, operands))
+    if operation in ("+", "-", "negative") or not any(degrees) or (operation == "/" and not degrees[1]):
+        return max(degrees)
+    return sum(degrees) if operation == "*" else math.inf
 
 
 def _takes(operation: str, count: int) -> bool:

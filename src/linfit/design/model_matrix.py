@@ -1,8 +1,8 @@
 """The model matrix: a design's terms, computed on one chunk's columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from linfit import limits
 from linfit.design.columns import Columns
 from linfit.design.design import Design, Effect, Term
 from linfit.design.encodings import NumericEncoding
+from linfit.design.expression import slope
 from linfit.numerics import twofold
 from linfit.numerics.linalg import Floats, Integers
 from linfit.numerics.twofold import Pair
@@ -87,6 +88,20 @@ class ModelFrame:
         matrix = np.zeros((self._count(rows), layout.width + spare), order="F")
         for family, columns in layout.families.items():
             self._fill(matrix, self._product(family, rows), family, columns, rows)
+        return matrix
+
+    def slopes(self, layout: Layout, moves: Mapping[str, Any]) -> Floats:
+        """The derivatives of the terms on all rows, given those of some columns."""
+        columns, rows = self.columns, slice(None)
+        matrix = np.zeros((len(columns), layout.width), order="F")
+        for family, places in layout.families.items():
+            total = np.zeros(len(columns))
+            for place, part in family.numeric:
+                inner = slope(self.design.variables[place].expression, columns.numbers, columns.levels, moves)
+                if np.any(inner):
+                    others = family._replace(numeric=tuple(each for each in family.numeric if each[0] != place))
+                    total += inner * self._encoding(place).slope(self._value(place), part) * self._product(others, rows)
+            self._fill(matrix, total, family, places, rows)
         return matrix
 
     def exact_matrix(self, layout: Layout, rows: Rows) -> Pair:

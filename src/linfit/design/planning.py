@@ -9,9 +9,11 @@ from linfit import limits
 from linfit.design.binding import Binder
 from linfit.design.column_checks import ColumnChecks
 from linfit.design.conditions import Condition, no_row_meets
+from linfit.design.derived import define, inputs_of, rebound
 from linfit.design.design import Design, Effect
 from linfit.design.encodings import Categorical, NumericEncoding, Polynomial
 from linfit.design.formula import Expansion, Product
+from linfit.design.lookup import split_names
 from linfit.design.specification import Roles, Specification, Written
 from linfit.design.syntax import Phrase
 from linfit.design.variable import Variable, written_number, written_variable
@@ -38,16 +40,18 @@ class Plan:
 
 
 def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
+    define(source, options.let, split_names(options.categorical, source.columns))
     asked = Specification.read(source, options, roles)
     where = Condition.read("--where", roles.where, source, asked.categorical)
     holdout = Condition.read("--holdout", roles.holdout, source, asked.categorical)
 
     takes_the_rest = asked.formula.has_dot if asked.formula else options.features is None
     taken = asked.with_other_roles | set(asked.excluded)
-    rest = [name for name in source.columns if name not in taken] if takes_the_rest else []
+    rest = [name for name in source.names if name not in taken] if takes_the_rest else []
+    rest = _apart_from_the_target(rest, asked, source.computed) if source.computed else rest
     needed = (asked.named_features - set(asked.excluded)) | asked.with_other_roles | set(asked.spellings.values())
     wanted = needed.union(rest, *(condition.columns for condition in (where, holdout) if condition))
-    samples, rows = sample_columns(source, [name for name in source.columns if name in wanted], needed, where)
+    samples, rows = sample_columns(source, [name for name in source.names if name in wanted], needed, where)
     if not rows:
         raise no_row_meets("--where", source)
     checks = ColumnChecks(source, samples, rows, asked.named_features)
@@ -67,10 +71,18 @@ def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
     for name in design.texts:
         if name not in design.numbers:
             columns[name], markers[name] = samples[name].as_levels(columns[name], source)
-    design = replace(design, columns=columns)
+    design = replace(design, columns=rebound(columns))
     return Plan(
         design, where, holdout, markers, checks, [*notes, *checks.notes(design), *_endogeneity_notes(expansion)]
     )
+
+
+def _apart_from_the_target(names: list[str], asked: Specification, derived: Mapping[str, Column]) -> list[str]:
+    """No default feature is what the target or an offset is derived from, or is itself derived from the target."""
+    targets = asked.columns_of(asked.response)
+    targets += inputs_of(targets, derived)
+    taken = {*targets, *inputs_of(asked.columns_of(asked.offset) + asked.columns_of(asked.frequency), derived)}
+    return [name for name in names if name not in taken and set(inputs_of([name], derived)).isdisjoint(targets)]
 
 
 class _Builder:
@@ -107,7 +119,7 @@ class _Builder:
             return tuple(tuple(places[variable] for variable in product) for product in chosen)
 
         design = Design(
-            {},
+            self._source.computed,
             self._response(roles),
             list(places),
             effects(products),
@@ -208,6 +220,7 @@ def _check_offset(source: Source, column: Column, where: Condition | None) -> No
 
 def _check_roles(design: Design, asked: Specification, compared_as_text: Sequence[str]) -> None:
     features = {*design.numeric_features, *design.text_features}
+    features.update(inputs_of(features, design.columns))
     if len(design.targets) == 1 and design.targets[0] in features:
         raise UsageError(f"{quoted(design.targets[0])} is the target, so it cannot also be a feature.")
     if design.targets[0] in design.absorbed_columns:

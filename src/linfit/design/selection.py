@@ -10,6 +10,7 @@ import pyarrow as pa
 from linfit import limits
 from linfit.design.columns import Columns
 from linfit.design.conditions import Condition, kept_rows
+from linfit.design.derived import Derived, inputs_of
 from linfit.design.design import ONLY_GROUP, Design
 from linfit.design.expression import compared_columns
 from linfit.errors import DataError, quoted
@@ -148,7 +149,7 @@ class Selector:
         if copies.sum() * len(self.design.columns) > limits.REPEATED_CELLS:
             raise DataError(
                 f"some rows stand for {copies.sum():,.0f} observations, too many to write out one by one. That is done "
-                "for robust losses, absorbed effects, splines, --folds, cv, --means, --diagnostics, and --se hac "
+                "for robust losses, absorbed effects, splines, --folds, cv, --diagnostics, and --se hac "
                 "without --time. Leave those out, or fit a sample."
             )
         origins = np.repeat(np.arange(len(copies)), copies.astype(int))
@@ -207,6 +208,13 @@ def request_with(
         texts = texts + condition.texts
         columns |= condition.kinds
         expressions.append(condition.expression)
+    derived = {name: each for name in numbers + texts if isinstance(each := columns[name], Derived)}
+    if derived:
+        between = (columns[name] for name in [*derived, *inputs_of(derived, columns)])
+        derived = {each.name: each for each in between if isinstance(each, Derived)}
+        expressions += [each.expression for each in derived.values()]
+        numbers = [name for name in numbers + inputs_of(derived, columns, "column") if name not in derived]
+        texts = [name for name in texts + inputs_of(derived, columns, "level") if name not in derived]
     # Only plain numbers are left to the parser.
     kinds = {
         name: "number" if columns[name].kind == "number" and not columns[name].formatted else "text" for name in numbers
@@ -214,6 +222,11 @@ def request_with(
     na = {name: columns[name].na for name in numbers}
     compared = {name for expression in expressions for name in compared_columns(expression)}
     return Request(kinds | dict.fromkeys(texts, "level"), size, na, compared)
+
+
+def chunk_size(source: Source, design: Design) -> int:
+    chunks = len(source.columns) * BYTES_PER_COLUMN // CHUNK_BYTES + 1
+    return CHUNK_BYTES * min(max(chunks, 1 if design.by is None else _GROUPED_CHUNKS), _MOST_CHUNKS)
 
 
 def one_group(count: int) -> Levels:
@@ -258,10 +271,7 @@ class RowReader:
     def __init__(self, source: Source, selector: Selector, room: int) -> None:
         self.source = source
         self.selector = selector
-        chunks = len(source.columns) * BYTES_PER_COLUMN // CHUNK_BYTES + 1
-        if selector.design.by is not None:
-            chunks = max(chunks, _GROUPED_CHUNKS)
-        self.request = selector.request(CHUNK_BYTES * min(chunks, _MOST_CHUNKS))
+        self.request = selector.request(chunk_size(source, selector.design))
         self._room = room
         self._kept: list[Selection] | None = None
 

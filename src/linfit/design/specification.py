@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from linfit import limits
 from linfit.design.binding import check_functions, names_in
 from linfit.design.conditions import Condition
+from linfit.design.derived import definitions
 from linfit.design.formula import Formula, absorbed_names
 from linfit.design.lookup import find_column, split_names, split_pairs
 from linfit.design.syntax import Name, Node, Phrase, Span, parse
@@ -53,7 +55,7 @@ class Written:
         """A column's whole name is never taken for an expression."""
         if text is None:
             return None
-        if matches(text, source.columns) or not set(text) & set("(*/^+"):
+        if matches(text, source.names) or not set(text) & set("(*/^+"):
             return cls.column(source.find(text))
         phrase = Phrase(text, flag)
         node = parse(phrase)
@@ -86,10 +88,10 @@ class Specification:
         """A column takes the spelling with which the user first names it as a target or a feature."""
 
         def names(values: object, adopt: bool = False) -> list[str]:
-            return [source.find(name, adopt) for name in split_names(values, source.columns)]
+            return [source.find(name, adopt) for name in split_names(values, source.names)]
 
         def pairs(flag: str, values: object, adopt: bool = False) -> dict[str, str]:
-            return {source.find(name, adopt): tidy(text) for name, text in split_pairs(flag, values, source.columns)}
+            return {source.find(name, adopt): tidy(text) for name, text in split_pairs(flag, values, source.names)}
 
         formula = None if options.formula is None else Formula.read(options.formula)
         response = _response(source, formula, options.target)
@@ -157,7 +159,9 @@ def hints(options: ModelOptions, roles: Roles) -> list[str]:
     names = [piece for name in given if name for piece in {str(name), *str(name).split(",")} if piece]
     if options.formula is not None:
         names += [name.name for name in Formula.read(options.formula).names]
-    return names + Condition.mentioned("--where", roles.where)
+    names += Condition.mentioned("--where", roles.where)
+    derived = {name: [each.name for each in names_in(node)] for name, _, node in definitions(options.let)}
+    return [name for name in chain(names, *derived.values()) if name not in derived]
 
 
 def _response(source: Source, formula: Formula | None, target: str | None) -> Written:
@@ -172,9 +176,7 @@ def _response(source: Source, formula: Formula | None, target: str | None) -> Wr
 
 
 def _absorbed(source: Source, formula: Formula | None, given: Sequence[str]) -> tuple[tuple[str, ...], ...]:
-    factors = [
-        [name] if matches(name, source.columns) else name.split(":") for name in split_names(given, source.columns)
-    ]
+    factors = [[name] if matches(name, source.names) else name.split(":") for name in split_names(given, source.names)]
     if formula is not None and formula.absorbed is not None:
         factors += [[name.name for name in each] for each in absorbed_names(formula.phrase, formula.absorbed)]
     try:

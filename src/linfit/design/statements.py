@@ -1,23 +1,36 @@
-"""Read linear statements about coefficients, such as `a + 2*b <= 1`, for constraints and tests."""
+"""Read statements about coefficients, such as `a + 2*b <= 1` or `a / b = 2`, for constraints and tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.design.syntax import Binding, Brackets, Chain, Name, Node, Number, Phrase, Prefix, parse_list
+from linfit.design.binding import Binder
+from linfit.design.expression import Expression, columns_in, compared_columns, degree, evaluate, slope
+from linfit.design.syntax import Binding, Chain, Name, Node, Phrase, parse_list
 from linfit.errors import DataError, quoted, suggestion
 from linfit.numerics.linalg import Floats
-from linfit.reading.column import matches
+from linfit.reading.column import Column, matches
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """weights·coefficients (relation) constant. A bare expression has no relation."""
+    """difference (relation) 0. Its columns are the coefficients' places. A bare expression has no relation."""
 
-    weights: Floats
+    difference: Expression
     relation: str | None
-    constant: float
+
+    @property
+    def is_linear(self) -> bool:
+        return degree(self.difference) <= 1
+
+    def at(self, coefficients: Floats) -> tuple[float, Floats]:
+        """The difference, and its gradient."""
+        places = sorted(set(map(int, columns_in(self.difference))))
+        numbers = {str(place): coefficients[place] for place in places}
+        gradient = np.zeros(len(coefficients))
+        gradient[places] = slope(self.difference, numbers, {}, dict(zip(numbers, np.eye(len(places)), strict=True)))
+        return float(evaluate(self.difference, numbers, {})), gradient
 
 
 def statements(phrase: Phrase, names: Sequence[str]) -> list[Statement]:
@@ -33,46 +46,21 @@ def find_term(name: str, names: Sequence[str], where: str = "") -> int:
 
 
 def _statement(phrase: Phrase, node: Node, names: Sequence[str]) -> Statement:
-    relation = None
-    difference: Floats
-    with np.errstate(all="ignore"):
-        if isinstance(node, Chain) and node.binding is Binding.COMPARISON:
-            if len(node.links) > 1:
-                raise phrase.fault("it makes more than one comparison; write each by itself", node.span)
-            relation, right = node.links[0]
-            difference = _sum(phrase, node.first, names) - _sum(phrase, right, names)
-        else:
-            difference = _sum(phrase, node, names)
-    if not difference[:-1].any() or not np.isfinite(difference).all():
-        raise phrase.fault("it needs a term, and finite numbers")
-    return Statement(difference[:-1], relation, float(-difference[-1]) + 0.0)
+    def coefficient(name: Name) -> Column:
+        return Column(str(find_term(name.name, names, f"{phrase.place(name.span)}: ")), "number")
 
-
-def _sum(phrase: Phrase, node: Node, names: Sequence[str]) -> Floats:
-    """The weight of each coefficient, then the constant."""
-    match node:
-        case Name(name=name):
-            return np.eye(1, len(names) + 1, find_term(name, names, f"{phrase.place(node.span)}: ")).ravel()
-        case Number(value=value):
-            return np.append(np.zeros(len(names)), value)
-        case Brackets(items=[inner]) | Prefix(operator="+", operand=inner):
-            return _sum(phrase, inner, names)
-        case Prefix(operator="-", operand=inner):
-            return -_sum(phrase, inner, names)
-        case Chain(binding=Binding.SUM | Binding.PRODUCT, first=first, links=links):
-            total: Floats | None = _sum(phrase, first, names)
-            for operator, operand in links:
-                total = None if total is None else _apply(total, operator, _sum(phrase, operand, names))
-            if total is not None:
-                return total
-    raise phrase.fault("each side must be a sum of terms times numbers, as in a + 2*b", node.span)
-
-
-def _apply(left: Floats, operator: str, right: Floats) -> Floats | None:
-    """None if the result is not linear."""
-    if operator in "+-":
-        return left + right if operator == "+" else left - right
-    if not right[:-1].any():
-        scaled: Floats = left * right[-1] if operator == "*" else left / right[-1]
-        return scaled
-    return right * float(left[-1]) if operator == "*" and not left[:-1].any() else None
+    number = Binder(phrase, coefficient).number
+    if isinstance(node, Chain) and node.binding is Binding.COMPARISON:
+        if len(node.links) > 1:
+            raise phrase.fault("it makes more than one comparison; write each by itself", node.span)
+        relation, right = node.links[0]
+        found = Statement(("-", number(node.first), number(right)), relation)
+    else:
+        found = Statement(number(node), None)
+    if any(compared_columns(found.difference)):
+        raise phrase.fault("it makes more than one comparison; write each by itself", node.span)
+    if found.is_linear:
+        constant, weights = found.at(np.zeros(len(names)))
+        if not weights.any() or not np.isfinite([constant, *weights]).all():
+            raise phrase.fault("it needs a term, and finite numbers")
+    return found

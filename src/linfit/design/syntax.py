@@ -27,6 +27,8 @@ _WORD = re.compile(r"\.?[^\W\d][\w.\u0300-\u036f]*")
 _TICKED = re.compile(r"`([^`]+)`")
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _MARK = re.compile(r"not\s+in(?=\s*\()|%in%|\*\*|[=!<>]=|&&|\|\||[^\w\s]")
+FUNCTION_NAMES = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
+_FUNCTION_CALL = re.compile(rf"({'|'.join(FUNCTION_NAMES)})\s*\(")
 _SPACE = re.compile(r"\s*")
 _BETWEEN_TERMS = "+-*/<>=≤≥,()"
 MOST_DEPTH = 5 * limits.FORMULA_NESTING
@@ -114,14 +116,16 @@ def _token(text: str, position: int) -> Token:
 
 
 def _term_token(text: str, position: int, longest_first: Sequence[str]) -> Token:
+    """In a model that has x^2, x^3 is a term's name, and the cube of x's coefficient needs brackets."""
     for name in longest_first:
         if text.startswith(name, position) and not _NUMBER.fullmatch(name):
             after = _after_spaces(text, position + len(name))
-            if after == len(text) or text[after] in _BETWEEN_TERMS.replace("(", ""):
+            is_base = text.startswith("^", after) and not any(each.startswith(f"{name}^") for each in longest_first)
+            if after == len(text) or text[after] in _BETWEEN_TERMS.replace("(", "") or is_base:
                 return Token(Kind.NAME, name, Span(position, position + len(name)))
     if number := _NUMBER.match(text, position):
         return Token(Kind.NUMBER, number[0], Span(*number.span()))
-    if text[position] in _BETWEEN_TERMS + "`":
+    if text[position] in _BETWEEN_TERMS + "`^" or _FUNCTION_CALL.match(text, position):
         return _token(text, position)
     name = text[position : _end_of_term(text, position)].rstrip()
     return Token(Kind.NAME, name, Span(position, position + len(name)))

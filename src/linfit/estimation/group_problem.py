@@ -77,8 +77,11 @@ def _read(text: str, names: list[str]) -> Constraint:
     from linfit.design.statements import statements
 
     match statements(phrase, names):
+        case [statement] if not statement.is_linear:
+            raise phrase.fault("each side must be a sum of terms times numbers, as in a + 2*b")
         case [statement] if statement.relation in ("<=", ">=", "=="):
-            return Constraint(text, statement.weights, _SENSES[statement.relation], statement.constant)
+            constant, weights = statement.at(np.zeros(len(names)))
+            return Constraint(text, weights, _SENSES[statement.relation], 0.0 - constant)
         case [statement] if statement.relation in ("<", ">"):
             raise phrase.fault("write <= or >=, since a strict inequality has no least SSE")
     raise phrase.fault("it needs exactly one of <=, >= and =; give each its own --constraint")

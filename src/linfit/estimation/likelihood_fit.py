@@ -8,7 +8,7 @@ import numpy as np
 
 from linfit.design.blocks import Block
 from linfit.design.design import effect_of
-from linfit.errors import DataError, listed, quoted
+from linfit.errors import DataError, Separation, listed, quoted
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.group_problem import GroupProblem
 from linfit.estimation.terms import KeptTerms
@@ -147,7 +147,7 @@ def check_exists(terms: KeptTerms, problem: LikelihoodProblem) -> None:
     cause = ", and from ".join(causes) or "the intercept"
     rows = "the class of some rows" if problem.loss.family.two_classes else "some counts of 0"
     remedy = "Penalise those terms too" if terms.shrunk else "Add a penalty, as in --ridge 1"
-    raise DataError(
+    raise Separation(
         f"no estimate exists (separation): {rows} can be told exactly from {cause}, "
         f"so the fit improves for ever as coefficients grow. {remedy}, or leave out those terms or rows."
     )

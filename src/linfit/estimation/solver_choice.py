@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from linfit.errors import LinfitError, Note, UsageError, listed, note, quoted
 from linfit.objectives.build import loss_named
-from linfit.options.fit_options import Settings
+from linfit.options.fit_options import FitOptions, Settings
 from linfit.options.flag import spelled
 from linfit.options.objective import ObjectiveOptions
 from linfit.options.solver_options import SolverOptions
@@ -114,7 +114,8 @@ def _random(settings: Settings, choices: list[SolverChoice]) -> bool:
     drawn = isinstance(settings.init, str) and settings.init == "random"
     may_draw = any(each.solver.reads_rows or each.name not in registry.built_in() for each in choices)
     has_spline = bool(_SPLINE.search(settings.formula or ""))  # whose knots may come from a sample
-    return bool(settings.fold_count) or drawn or may_draw or has_spline
+    holds_out = isinstance(settings, FitOptions) and bool(settings.holdout_share)
+    return bool(settings.fold_count) or holds_out or drawn or may_draw or has_spline
 
 
 def _may_keep_rows(settings: Settings, choices: list[SolverChoice]) -> bool:

@@ -8,7 +8,7 @@ from linfit.design.design import INTERCEPT, terms_in_reading_order
 from linfit.fitting.result import FitResult
 from linfit.inference.coefficients import Coefficient
 from linfit.objectives.losses import is_likelihood
-from linfit.report.document import Figures, Paragraph, Table
+from linfit.report.document import Decimals, Figures, Paragraph, Table
 
 NOT_ESTIMABLE = "†"
 
@@ -29,7 +29,7 @@ class Digits:
             return self.figure(value, most)
         last_place = math.ceil(math.log10(2 * bound))  # with rounding, the error is then under one unit of it
         known = math.floor(math.log10(abs(value))) - last_place + 1
-        if known >= (most or self.figure.digits):
+        if (-last_place if isinstance(self.figure, Decimals) else known) >= (most or self.figure.digits):
             return self.figure(value, most)
         rounded = round(value, -last_place) + 0.0
         if rounded and not -5 <= last_place <= 0:

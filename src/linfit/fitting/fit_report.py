@@ -54,7 +54,7 @@ def report(result: FitResult, figure: Figures, certified: bool = True, paper: bo
 
 
 def answers(result: FitResult, digits: Digits) -> Blocks:
-    if result.anova or result.tests or result.means or result.holdout:
+    if result.anova or result.tests or result.means or result.margins or result.holdout:
         from linfit.fitting import questions_report
 
         yield from questions_report.answers(result, digits)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from linfit.design.conditions import Condition, no_row_meets
 from linfit.design.selection import request_with
-from linfit.errors import Note, counted, note
+from linfit.errors import Note
 from linfit.inference.accuracy import Accuracy
 from linfit.inference.predictor import FittedModel
 from linfit.inference.scoring import Observations, Scorer
@@ -35,7 +35,15 @@ def score_holdout(dataset: Dataset, model: FittedModel) -> tuple[dict[str, Accur
         raise no_row_meets("--holdout", dataset.source)
     condition = plan.holdout.within(plan.where)
     strict = dataset.source.reading.missing == "error"
-    scorer = Scorer(model, strict=strict, targeted=True, counted=is_likelihood(model.loss), tallied=True, by_group=True)
+    scorer = Scorer(
+        model,
+        strict=strict,
+        targeted=True,
+        counted=is_likelihood(model.loss),
+        tallied=True,
+        by_group=True,
+        exacting=True,
+    )
     request = request_with(
         model.design,
         scorer.numbers + [name for each in scorer.observed for name in each.numbers],
@@ -45,8 +53,5 @@ def score_holdout(dataset: Dataset, model: FittedModel) -> tuple[dict[str, Accur
     )
     seen = dataset.source.reduce(_Scoring(request, condition, scorer), "scoring") or Observations()
     accuracies = {label: sums.accuracy() for label, sums in seen.errors.items()}
-    notes = list(seen.notes())
-    if untargeted := seen.rows - seen.unscored - sum(each.summary.count for each in seen.errors.values()):
-        weightless = ", or whose weight or frequency is missing or 0" * (len(scorer.observed) > 1)
-        notes.append(note(f"left out {counted(untargeted, 'row')} whose target is missing{weightless}."))
+    notes = [*seen.notes(), *seen.untargeted_notes(len(scorer.observed) > 1)]
     return accuracies, [each.about("--holdout") for each in notes]

@@ -103,7 +103,7 @@ def loaded(
             if refitted and settings.likelihood:
                 needs = replace(needs, shifted=False)
             dataset = without_totals(source, partial(_read, source, settings, roles, needs))
-            stacked = stack(dataset) if stack else {}
+            stacked = stack(dataset) if stack and not dataset.found.typical else {}  # a stack keeps no typical values
             labels = [label for label in dataset.labels if label not in stacked]
             groups, failures = groups_of(dataset, labels, settings)
             if any(group.terms.needs_plain_powers(refitted) for group in groups.values()):

@@ -1,13 +1,15 @@
-"""The parts of a report that answer questions about a fit: tests, marginal means and held-out rows."""
+"""The parts of a report that answer questions about a fit: tests, means, margins and held-out rows."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from linfit.fitting.estimates_report import Digits, interval_titles, t_bound
 from linfit.fitting.result import FitResult
 from linfit.inference.anova import EffectTest
-from linfit.inference.means import MarginalMeans, Mean
+from linfit.inference.margins import Margin
+from linfit.inference.means import Difference, MarginalMeans, Mean
 from linfit.inference.questions import Hypothesis
 from linfit.objectives.losses import is_likelihood
 from linfit.report.document import Blocks, Figures, Paragraph, Table
@@ -22,6 +24,8 @@ def answers(result: FitResult, digits: Digits) -> Blocks:
         yield from _tests(result, result.tests, digits, bound)
     for factor, means in (result.means or {}).items():
         yield from _means(result, factor, means, digits, bound)
+    if result.margins:
+        yield _margins(result, result.margins, digits, bound)
     if result.holdout:
         figures = ((name[0].upper() + name[1:], value) for name, value in result.holdout.figures.items())
         yield figure.facts(
@@ -93,14 +97,26 @@ def _means(result: FitResult, factor: str, means: MarginalMeans, digits: Digits,
     if means.offset is not None:
         exposure = f": an exposure of {digits.figure(math.exp(min(means.offset, 700)))}" if loss.ratio_name else ""
         yield Paragraph(f"These are at {result.model.offset} = {digits.figure(means.offset)}{exposure}.")
-    rows = [
-        [name, digits(row.estimate, bound * row.std_error), digits.figure(row.std_error), digits.p(row.p_value, bound)]
-        for name, row in means.pairs.items()
-    ]
-    if rows:
-        yield Table(None, ["Difference", "Estimate", "Std. error", "p (Tukey)"], rows)
+    if means.pairs:
+        yield _tested("Differences, with Tukey's tests and intervals", "Pair", means.pairs, result, digits, bound)
 
 
-def _interval(row: Hypothesis | Mean, digits: Digits, bound: float) -> list[str]:
+def _margins(result: FitResult, margins: dict[str, Margin], digits: Digits, bound: float) -> Table:
+    loss = result.loss
+    scale = f"the {loss.family.mean_name}" if is_likelihood(loss) else result.target
+    return _tested(f"Average marginal effects on {scale}", "Column", margins, result, digits, bound)
+
+
+def _tested(
+    title: str, noun: str, rows: Mapping[str, Difference | Margin], result: FitResult, digits: Digits, bound: float
+) -> Table:
+    cells = []
+    for name, row in rows.items():
+        estimate, error, *ends = _interval(row, digits, bound)
+        cells.append([name, estimate, error, digits.p(row.p_value, bound), *ends])
+    return Table(title, [noun, "Estimate", "Std. error", "p", *interval_titles(result.model.level)], cells)
+
+
+def _interval(row: Hypothesis | Mean | Difference | Margin, digits: Digits, bound: float) -> list[str]:
     estimate, lower, upper = (digits(value, bound * row.std_error) for value in (row.estimate, row.lower, row.upper))
     return [estimate, digits.figure(row.std_error), lower, upper]

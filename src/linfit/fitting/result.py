@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from linfit.design.design import Design
-from linfit.errors import Note, counted, note, quoted, warning
+from linfit.errors import Note, counted, listed, note, quoted, warning
 from linfit.estimation.solving import GroupFit
 from linfit.estimation.tuning import CrossValidation
 from linfit.inference import coefficients, curvature, goodness
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from linfit.inference.anova import EffectTest
     from linfit.inference.diagnostics import Diagnostics
     from linfit.inference.instrument_tests import FirstStage, InstrumentChecks, Overidentification
+    from linfit.inference.margins import Margin
     from linfit.inference.means import MarginalMeans
     from linfit.inference.questions import Answers, Hypothesis
     from linfit.inference.shrinkage import ConstraintEffect, Prior, Shrinkage
@@ -59,6 +60,7 @@ class ModelDescription:
     where: list[str] | None = None
     holdout: list[str] | None = None
     frequency: str | None = None
+    let: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ class FitResult:
     hansen: Overidentification | None = None
     tests: list[Hypothesis] | None = None
     means: dict[str, MarginalMeans] | None = None
+    margins: dict[str, Margin] | None = None
     holdout: Accuracy | None = None
     steps: list[ShownStep] | None = None
     matrices: Matrices | None = None
@@ -271,6 +274,7 @@ def fit_result(fit: GroupFit, findings: Findings, options: FitOptions) -> FitRes
         hansen=stages.hansen if stages else None,
         tests=answers.tests if answers else None,
         means=answers.means if answers else None,
+        margins=answers.margins if answers else None,
         holdout=findings.holdout,
     )
     if terms.shrunk or fit.group.constraints:
@@ -323,6 +327,7 @@ def description(design: Design, uncertainty: Uncertainty, options: FitOptions) -
         where=as_list(options.where) or None,
         holdout=as_list(options.holdout) or None,
         frequency=design.frequency.name if design.frequency else None,
+        let=as_list(options.let) or None,
     )
 
 
@@ -379,7 +384,9 @@ def _unmet(findings: Findings, options: FitOptions) -> Iterator[Note]:
         yield warning("--diagnostics needs a converged fit that leaves residuals.")
     if options.given("level") and not has_errors:
         yield note("--level had no effect: this fit has no intervals.")
-    if options.anova and not has_errors:
-        yield warning("--anova needs a converged fit with standard errors.")
+    if (flags := options.given("anova", "test", "means", "margins")) and not (
+        has_errors and (findings.answers or options.anova)
+    ):
+        yield warning(f"{listed(flags)} needs a converged fit with standard errors.")
     if options.given("holdout") and findings.holdout is None:
         yield warning("no row of --holdout could be scored.")

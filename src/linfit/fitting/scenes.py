@@ -12,13 +12,13 @@ from linfit.estimation.solving import GroupFit, minimum_of
 from linfit.inference import curves
 from linfit.inference.beliefs import Beliefs, LeastSquares
 from linfit.inference.curves import FittedCurve
-from linfit.inference.means import Grid, reference_grids
 from linfit.inference.playback import Backdrop
 from linfit.inference.runs import History
 from linfit.inference.surface import Slice, Surface, Valley
 from linfit.inference.wald import Covariance, Uncertainty
 from linfit.numerics.linalg import Floats
 from linfit.summary.dataset import Dataset
+from linfit.summary.typical import Grid
 
 SAMPLE_ROWS = 3000
 ANIMATION = "animation"  # asked for like a panel
@@ -89,12 +89,12 @@ def scenes(
     level: float,
     panels: Sequence[str],
 ) -> dict[str, Scene]:
-    """Effects and an "animation" take a further pass over the rows, and a slice of a loss on rows takes many."""
+    """An animation takes a further pass over the rows, and a slice of a loss on rows takes many."""
     passes = {
         label: (fit.terms.blocks, Sampling(fit.estimate, curves.only_feature(fit))) for label, fit in fits.items()
     }
     samples = dataset.run(passes, "sampling")
-    grids = reference_grids(dataset, fits) if "effects" in panels else {}
+    grids = {label: dataset.grid(label) for label in fits if "effects" in panels}
     return {
         label: _scene(dataset, fit, uncertainties[label].covariance, samples[label], grids.get(label), level, panels)
         for label, fit in fits.items()

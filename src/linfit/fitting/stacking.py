@@ -42,7 +42,7 @@ from linfit.summary.summary import Summary
 _SERVED = {
     *(each.name for each in fields(Reading)),
     *("target", "features", "exclude", "categorical", "reference", "poly", "formula", "weights", "no_intercept"),
-    *("where", "by", "level", "memory", "se"),
+    *("where", "let", "by", "level", "memory", "se"),
 }
 STACK_CELLS = 1 << 17
 _MOST_TERMS = 60  # beyond this, a group's arithmetic outweighs Python's work

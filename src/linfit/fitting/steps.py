@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from linfit.design.design import ONLY_GROUP, distinct
+from linfit.design.selection import RowReader
 from linfit.errors import DataError, Note, UsageError, note, without_secrets
 from linfit.estimation import solver_choice
 from linfit.estimation.refinement import refine
@@ -17,6 +18,7 @@ from linfit.estimation.solver_choice import SolverChoice, chosen, requested
 from linfit.estimation.solving import GroupFit, solve
 from linfit.fitting.loading import Loaded, for_each, loaded, needs_of, pose, roles_of
 from linfit.fitting.result import Findings, FitResult, FitSet, Result, SkippedFit, fit_result
+from linfit.inference.coefficients import estimable_terms, reported
 from linfit.inference.predictor import FittedModel, Predictor
 from linfit.inference.runs import History
 from linfit.inference.standard_errors import uncertainties
@@ -32,6 +34,7 @@ from linfit.summary.dataset import Dataset
 if TYPE_CHECKING:
     from linfit.fitting.scenes import Scene
     from linfit.inference.diagnostics import ResidualChunk
+    from linfit.inference.questions import Answers
 
 
 _MOST_SCENES = 6
@@ -44,6 +47,7 @@ class Outcome:
     traces: dict[tuple[str, str], History] = field(default_factory=dict)  # by group and solver
     scenes: dict[str, Scene] = field(default_factory=dict)
     unread: bool = False  # whether some file was at fault
+    reader: RowReader | None = None  # which can pass over the used rows again, unless they came from a pipe
 
 
 def fit(
@@ -53,23 +57,30 @@ def fit(
     panels: Sequence[str] | None = None,
     sink: Callable[[Iterator[ResidualChunk]], None] | None = None,
     traced: bool = False,
+    kept: bool = False,
 ) -> Outcome:
-    """With `panels`, it gathers what pictures are drawn from. `sink` takes the residuals."""
+    """With `panels`, it gathers what pictures are drawn from. `sink` takes the residuals.
+
+    A model that is to be `kept` can be asked for its means later.
+    """
     choice = _choose(options)
     notes = solver_choice.check_flags(options, [choice])
     roles = roles_of(options)
     in_file_order = options.se == "hac" and options.time is None
     roles = replace(
         roles,
-        by_observation=roles.by_observation or in_file_order or bool(options.given("diagnostics", "means")),
+        by_observation=roles.by_observation or in_file_order or options.diagnostics,
         by=options.by,
         clusters=as_list(options.cluster),
         time=options.time,
         unit=options.unit,
-        holdout=as_list(options.holdout),
+        holdout=[] if options.holdout_share else as_list(options.holdout),
     )
-    revisited = options.sandwich or options.given("diagnostics", "means", "holdout") or panels is not None or sink
+    revisited = options.sandwich or options.given("diagnostics", "margins", "holdout") or panels is not None or sink
     needs = needs_of(options, choice.needs_rows(options), bool(revisited))
+    needs = replace(needs, held_share=options.holdout_share, grid="if cheap" if kept else "never")
+    if options.given("means") or "effects" in (panels or ()):
+        needs = replace(needs, grid="always")
     stack = None
     if options.by is not None and panels is None and not (sink or traced):
         from linfit.fitting.stacking import fit_in_stacks
@@ -104,7 +115,8 @@ def fit(
 
             sink(residuals(dataset, fits))
     traces = {(label, choice.name): History.of(each) for label, each in fits.items()}
-    return Outcome(_gather(data, results, failures, notes), model, traces, drawn)
+    dataset.reader.release()
+    return Outcome(_gather(data, results, failures, notes), model, traces, drawn, reader=dataset.reader)
 
 
 def fit_each(
@@ -156,17 +168,34 @@ def _findings(
         from linfit.inference.diagnostics import diagnose
 
         parts["diagnostics"] = diagnose(dataset, fits)
-    if options.given("test", "means"):
-        from linfit.inference.questions import Questions, answer
-
-        asked = Questions(as_list(options.test), as_list(options.means), options.level)
-        parts["answers"] = answer(dataset, fits, errors, asked)
+    if options.given("test", "means", "margins") and model is not None:
+        parts["answers"] = _answers(dataset, fits, errors, model, options)
     if dataset.plan.holdout is not None and model is not None:
         from linfit.fitting.holdout import score_holdout
 
         parts["holdout"], notes = score_holdout(dataset, model)
     found = {label: {name: each[label] for name, each in parts.items() if label in each} for label in fits}
     return {label: Findings(**each) for label, each in found.items()}, notes
+
+
+def _answers(
+    dataset: Dataset,
+    fits: Mapping[str, GroupFit],
+    errors: Mapping[str, Uncertainty],
+    model: FittedModel,
+    options: FitOptions,
+) -> dict[str, Answers]:
+    from linfit.inference.questions import Questions, answer
+    from linfit.inference.subject import Subject
+
+    subjects = {}
+    for label, each in fits.items():
+        if (covariance := errors[label].covariance) is not None:
+            labelled = slice(1 - model.design.intercept, None)
+            known = estimable_terms(each.terms)[labelled].tolist()
+            subjects[label] = Subject(model, label, reported(each, covariance).rows(labelled), known)
+    asked = Questions(options.test, options.means, options.margins, options.level)
+    return answer(model.design, subjects, asked, dataset.reader)
 
 
 def _choose(options: FitOptions) -> SolverChoice:
@@ -201,7 +230,9 @@ def _model(
         return None
     dataset = data.dataset
     design = dataset.design.without_instruments()
-    predictors = {label: Predictor.of(each, errors[label].covariance, design) for label, each in fits.items()}
+    predictors = {
+        label: Predictor.of(each, errors[label].covariance, design, dataset.grid(label)) for label, each in fits.items()
+    }
     loss = loss_named(options.loss, options.quantile)
     every = ByLabel[Predictor, Any](dataset.labels, predictors, data.stacked, attrgetter("predictor"))
     return FittedModel(design, loss, every, options.level, all(each.converged for each in fits.values()))

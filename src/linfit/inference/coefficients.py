@@ -45,18 +45,8 @@ def absent_references(terms: KeptTerms) -> list[int]:
     ]
 
 
-def estimable(terms: KeptTerms, weights: Floats, centred: bool = False) -> Mask:
-    """For each row of weights on the intercept and on all terms, dropped ones too."""
-    vectors = null_vectors(terms, centred)
-    result: Mask = (np.abs(weights @ vectors) <= _CANCELLED * (np.abs(weights) @ np.abs(vectors))).all(axis=1)
-    return result
-
-
-def null_vectors(terms: KeptTerms, centred: bool = False) -> Floats:
-    """A column for each dependence: a change of the intercept and of all terms that changes no fitted value.
-
-    With `centred`, the terms are the model matrix's own columns, whose polynomials are shifted.
-    """
+def null_vectors(terms: KeptTerms) -> Floats:
+    """A column for each dependence: a change of the intercept and of all terms that changes no fitted value."""
     summary = terms.data.summary
     vectors: Floats = np.zeros((len(summary.mean), len(terms.removed)))
     for number, dependence in enumerate(terms.removed):
@@ -66,7 +56,7 @@ def null_vectors(terms: KeptTerms, centred: bool = False) -> Floats:
         return vectors
     means = summary.mean[:-1] * terms.intercept
     spreads = (np.abs(means) + summary.deviation[:-1] * _CANCELLED / _CANCELLED_CONSTANT) @ np.abs(vectors[1:])
-    if centred or not terms.full_basis.polynomials:
+    if not terms.full_basis.polynomials:
         vectors[0] = -means @ vectors[1:]
     else:
         vectors = terms.full_basis.coefficients(vectors)

@@ -9,9 +9,10 @@ from linfit.design.design import in_reading_order
 from linfit.design.encodings import Polynomial
 from linfit.estimation.posing import Posed
 from linfit.estimation.solving import GroupFit
-from linfit.inference.means import Grid, Values, typical_rows
+from linfit.inference.means import typical_rows
 from linfit.inference.wald import Covariance, Estimates
 from linfit.numerics.linalg import Floats
+from linfit.summary.typical import Grid, Values
 
 MOST_EFFECTS = 12
 _POINTS = 120
@@ -94,14 +95,14 @@ def effect_curves(fit: GroupFit, covariance: Covariance | None, grid: Grid, leve
 
 def _effect(fit: GroupFit, covariance: Covariance | None, grid: Grid, column: str, level: float) -> FittedCurve:
     data = fit.terms.data
-    values: Values = grid[column]
+    values: Values = grid.values[column]
     if not isinstance(values, np.ndarray):
         values = in_reading_order(values)[:_MOST_LEVELS]
     elif len(values) == 1:
         assert data.extent.extremes is not None
         negated_least, greatest = data.extent.extremes[:, data.design.numeric_features.index(column)]
         values = np.linspace(-negated_least, greatest, _POINTS)
-    x, offsets = typical_rows(data.design, fit.terms.terms, grid, column, values)
+    _, x, offsets = typical_rows(data.design, fit.terms.terms, grid, {column: values})
     places = values if isinstance(values, np.ndarray) else np.arange(len(values), dtype=float)
     base = None
     if data.design.absorbed:

@@ -1,135 +1,112 @@
-"""A factor's marginal means and all differences between them, with Tukey's adjustment."""
+"""Marginal means of one factor or several, and all differences between them, with Tukey's adjustment."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 
 from linfit import limits
 from linfit.design.columns import Columns
+from linfit.design.derived import Derived
 from linfit.design.design import Design, Effect, Term, effect_of, in_reading_order
 from linfit.design.model_matrix import Layout, ModelFrame
-from linfit.design.selection import Selection
 from linfit.design.variable import Variable
 from linfit.errors import DataError, listed, quoted, suggestion
-from linfit.estimation.solving import GroupFit
-from linfit.inference.coefficients import estimable
 from linfit.inference.distributions import Distribution, StudentT
-from linfit.inference.wald import Covariance, Estimates, Inferred
-from linfit.numerics.linalg import Floats
+from linfit.inference.subject import Subject
+from linfit.inference.wald import Inferred
+from linfit.numerics.linalg import Floats, Integers
 from linfit.reading import arrays
-from linfit.reading.column import matches
+from linfit.reading.column import Column, matches
 from linfit.reading.table import Table
 from linfit.reading.values import Levels, numbers_of
-from linfit.summary.dataset import Dataset
+from linfit.summary.typical import Grid, Values
 
-Values: TypeAlias = Sequence[str] | Floats
-Grid = Mapping[str, Values]  # for each column that a prediction reads
 _FAR_TAIL = 1e-9  # below this, SciPy's integral has few digits, and Bonferroni's bound is close
 
 
-def reference_grids(dataset: Dataset, labels: Collection[str]) -> dict[str, Grid]:
-    """Of these groups' used rows. It takes one pass."""
-    found = dataset.reader.reduce(_GridJob(dataset.design, frozenset(labels)), "typical values") or {}
-    return {label: {name: each.values() for name, each in columns.items()} for label, columns in found.items()}
+class TypicalRows(NamedTuple):
+    cells: Integers  # a row for each combination that exists, with the place of each column's value
+    x: Floats
+    offsets: Floats
 
 
-def typical_rows(
-    design: Design, terms: Sequence[Term], grid: Grid, column: str, values: Values
-) -> tuple[Floats, Floats]:
-    """For each value of one column: the terms, and the offset, each averaged over the other columns' grid."""
-    grid = {**grid, column: values}
-    x = np.empty((len(values), len(terms)))
+def typical_rows(design: Design, terms: Sequence[Term], grid: Grid, chosen: Mapping[str, Values]) -> TypicalRows:
+    """At each combination of some columns' values, the first varying fastest: the terms, averaged over the grid."""
+    grid = replace(grid, values={**grid.values, **chosen})
+    shape = [len(each) for each in chosen.values()]
+
+    def cells(variables: Sequence[Variable]) -> tuple[ModelFrame, dict[int, tuple[Integers, Floats]]]:
+        """All combinations of these variables' columns, and for each chosen one its rows and their shares."""
+        codes, weights = _crossed(
+            grid, [*chosen, *(name for each in variables for name in (*each.numbers, *each.texts))]
+        )
+        keys = np.ravel_multi_index([codes[name] for name in chosen], shape, order="F")
+        rows = {key: np.flatnonzero(keys == key) for key in np.unique(keys).tolist()}
+        return _frame(design, grid, codes), {key: (own, weights[own] / weights[own].sum()) for key, own in rows.items()}
+
+    keys = list(cells([])[1])
+    x, offsets = np.empty((len(keys), len(terms))), np.zeros(len(keys))
     by_effect: dict[Effect, list[int]] = {}
     for place, term in enumerate(terms):
         by_effect.setdefault(effect_of(term), []).append(place)
     for effect, places in by_effect.items():
-        frame = _crossed(design, grid, column, [design.variables[place] for place in effect])
+        frame, shares = cells([design.variables[place] for place in effect])
         layout = Layout([terms[place] for place in places])
-        height = len(frame.columns) // len(values)
-        for row in range(len(values)):
-            x[row, places] = frame.matrix(layout, slice(row * height, (row + 1) * height)).mean(axis=0)
-    if design.offset is None:
-        return x, np.zeros(len(values))
-    offsets = _crossed(design, grid, column, [design.offset]).columns.values(design.offset)
-    return x, offsets.reshape(len(values), -1).mean(axis=1)
+        x[:, places] = [weights @ frame.matrix(layout, rows) for rows, weights in shares.values()]
+    if design.offset is not None:
+        frame, shares = cells([design.offset])
+        offsets[:] = [weights @ frame.columns.values(design.offset)[rows] for rows, weights in shares.values()]
+    return TypicalRows(np.column_stack(np.unravel_index(keys, shape, order="F")), x, offsets)
 
 
-def _crossed(design: Design, grid: Grid, slowest: str, variables: Sequence[Variable]) -> ModelFrame:
-    """Every combination of the values of these variables' columns, for each value of the slowest."""
-    names = list(dict.fromkeys([slowest, *(name for each in variables for name in (*each.numbers, *each.texts))]))
-    codes = np.indices([len(grid[name]) for name in names]).reshape(len(names), -1)
+def _crossed(grid: Grid, names: Sequence[str]) -> tuple[dict[str, Integers], Floats]:
+    """The combinations of these columns' values, as places in the grid, and their weights.
+
+    An outer factor's levels count equally, and within each, so do those of an inner factor that occur there.
+    """
+    wanted = dict.fromkeys(names)
+    for _ in grid.nests:
+        wanted |= {name: None for nest in grid.nests if not wanted.keys().isdisjoint(nest) for name in nest}
+    codes: dict[str, Integers] = {}
+    weights: Floats = np.ones(1)
+    for name in sorted(wanted, key=lambda name: sum(inner == name for _, inner in grid.nests)):
+        values = grid.values[name]
+        if len(weights) * len(values) > limits.GROUP_CELLS // 10:
+            raise DataError("there are too many combinations of levels to average over. Use fewer factors in products.")
+        allowed = np.ones((len(weights), len(values)), bool)
+        for nest, pairs in grid.nests.items():
+            if name in nest and (other := nest[nest[0] == name]) in codes:
+                met = pairs if nest[1] == name else {pair[::-1] for pair in pairs}
+                allowed &= np.array([[(a, b) in met for b in values] for a in grid.values[other]])[codes[other]]
+        rows, own = np.nonzero(allowed)
+        codes = {each: earlier[rows] for each, earlier in codes.items()} | {name: own}
+        weights = weights[rows] / allowed.sum(axis=1)[rows]
+    return codes, weights
+
+
+def _frame(design: Design, grid: Grid, codes: Mapping[str, Integers]) -> ModelFrame:
     numbers = {}
     levels = {}
-    for name, own in zip(names, codes, strict=True):
-        values = grid[name]
+    for name, own in codes.items():
+        values = grid.values[name]
         if not isinstance(values, np.ndarray):
             levels[name] = Levels.of(own, list(values))
-            values = _as_numbers(design, name, values)
+            values = level_values(design, name, values)
         numbers[name] = values[own]
-    return ModelFrame(design, Columns(np.zeros(codes.shape[1], int), numbers, levels))
+    return ModelFrame(design, Columns(np.zeros(len(own), int), numbers, levels))
 
 
-def _as_numbers(design: Design, name: str, levels: Sequence[str]) -> Floats:
+def level_values(design: Design, name: str, levels: Sequence[str]) -> Floats:
     """For a column that serves both as a factor and as a number."""
+    if name not in design.numbers:
+        return np.zeros(len(levels))
+    column = design.columns[name]
     table = Table((0, 0), {name: arrays.from_texts(levels)}, np.arange(len(levels)), len(levels))
-    used = name in design.predictor_numbers
-    return numbers_of(table, design.columns[name], strict=False) if used else np.zeros(len(levels))
-
-
-@dataclass
-class _Seen:
-    """Of one column: all its levels, or the sum of its numbers and up to three of them."""
-
-    levels: set[str]
-    numbers: set[float]
-    total: float = 0.0
-    count: int = 0
-
-    def values(self) -> Values:
-        if self.levels:
-            return sorted(self.levels)
-        return np.array(sorted(self.numbers) if len(self.numbers) == 2 else [self.total / self.count])
-
-
-@dataclass(frozen=True)
-class _GridJob:
-    design: Design
-    labels: frozenset[str]
-
-    def map(self, selection: Selection) -> dict[str, dict[str, _Seen]]:
-        design = self.design
-        columns, order = selection.sorted()
-        texts = [name for variable in filter(None, [*design.variables, design.offset]) for name in variable.texts]
-        found: dict[str, dict[str, _Seen]] = {}
-        for label, start, stop in selection.runs(order):
-            if label not in self.labels:
-                continue
-            seen = found[label] = {}
-            for name in design.predictor_numbers:
-                values = columns.numbers[name][start:stop]
-                seen[name] = _Seen(set(), set(np.unique(values)[:3].tolist()), float(values.sum()), len(values))
-            for name in texts:
-                levels = columns.levels[name]
-                seen[name] = _Seen({levels.names[code] for code in np.unique(levels.codes[start:stop]).tolist()}, set())
-        return found
-
-    def merge(
-        self, first: dict[str, dict[str, _Seen]], second: dict[str, dict[str, _Seen]]
-    ) -> dict[str, dict[str, _Seen]]:
-        for label, columns in second.items():
-            if first.setdefault(label, columns) is columns:
-                continue
-            for name, seen in columns.items():
-                mine = first[label][name]
-                mine.levels |= seen.levels
-                mine.numbers = set(sorted(mine.numbers | seen.numbers)[:3])
-                mine.total += seen.total
-                mine.count += seen.count
-        return first
+    return numbers_of(table, Column(name, "number") if isinstance(column, Derived) else column, strict=False)
 
 
 @dataclass(frozen=True)
@@ -142,9 +119,13 @@ class Mean:
 
 @dataclass(frozen=True)
 class Difference:
+    """Its test and its interval allow for all the pairs."""
+
     estimate: float
     std_error: float
     p_value: float
+    lower: float = math.nan
+    upper: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -156,48 +137,69 @@ class MarginalMeans:
     offset: float | None = None  # the value at which the offset is held
 
 
-def factor_named(design: Design, name: str) -> str:
-    predicting = design.without_instruments()
-    factors = [predicting.variables[place].column for place in predicting.factors]
-    found = matches(name, factors)
-    if len(found) != 1:
-        hint = suggestion(name, factors) if factors else "It has none; --categorical makes a column one."
-        raise DataError(f"--means: the model has no factor {quoted(name)}. {hint}")
-    return found[0]
+def factors_named(design: Design, text: str) -> list[str]:
+    """A factor, or several between colons."""
+    factors = [design.variables[place].column for place in design.factors]
+    found = []
+    for name in [text] if matches(text, factors) else text.split(":"):
+        if len(own := matches(name, factors)) != 1:
+            hint = suggestion(name, factors) if factors else "It has none; --categorical makes a column one."
+            raise DataError(f"--means: the model has no factor {quoted(name)}. {hint}")
+        found += own
+    return list(dict.fromkeys(found))
 
 
-def marginal_means(fit: GroupFit, covariance: Covariance, grid: Grid, factor: str, level: float) -> MarginalMeans:
-    terms = fit.terms
-    names = in_reading_order(map(str, grid[factor]))
-    if len(names) > limits.COMPARED_LEVELS:
-        raise DataError(
-            f"--means compares at most {limits.COMPARED_LEVELS} levels, and {quoted(factor)} has {len(names):,}."
-        )
-    x, offsets = typical_rows(terms.data.design, terms.data.terms, grid, factor, names)
-    known = estimable(terms, np.column_stack([np.ones(len(x)), x]), centred=True)
-    if not known.all():
+def marginal_means(subject: Subject, factors: Sequence[str], level: float) -> MarginalMeans:
+    """Of several factors, a combination that is not estimable is left out."""
+    design, grid, title = subject.design, subject.predictor.grid, quoted(":".join(factors))
+    if grid is None:
+        raise DataError("this model keeps no typical values, which means need. Fit it again with --means.")
+    levels = {factor: in_reading_order(map(str, grid.values[factor])) for factor in factors}
+    _check_few(max(map(len, levels.values())), title)
+    cells, x, offsets = typical_rows(design, subject.terms, grid, levels)
+    names = [":".join(own[place] for own, place in zip(levels.values(), cell, strict=True)) for cell in cells]
+    forms = np.column_stack([np.ones(len(x)), x - subject.padded(subject.predictor.centre)])
+    known = subject.estimable(forms)
+    if not (known.any() if len(factors) > 1 else known.all()):
         unknown = listed(quoted(names[row]) for row in np.flatnonzero(~known))
         raise DataError(
-            f"--means: the mean of {quoted(factor)} is not estimable for {unknown}, because it averages over "
-            "combinations that the data lack. Leave out the product or the nested factor, or use --test."
+            f"--means: the mean of {title} is not estimable for {unknown}, because it averages over combinations that "
+            "the data lack. Ask for the means of combinations, as in --means a:b, or leave out the product."
         )
-    means = Estimates.of_rows(fit.estimate.centred, fit.estimate.centre, covariance, x[:, terms.kept], offsets)
+    names, forms, offsets = list(compress(names, known)), forms[known], offsets[known]
+    _check_few(len(names), title)
+    means = subject.with_gradient(forms @ subject.padded(subject.predictor.centred) + offsets, forms)
     pairs = list(combinations(range(len(names)), 2))
     first, second = np.reshape(pairs, (-1, 2)).astype(int).T
-    differences = means.mapped(lambda each: each[first] - each[second]).table(level)
-    return MarginalMeans(
-        {
-            name: Mean(row.estimate, row.std_error, row.lower, row.upper)
-            for name, row in zip(names, means.table(level), strict=True)
-        },
-        {
-            f"{names[a]} - {names[b]}": Difference(
-                row.estimate, row.std_error, _tukey(row, len(names), covariance.distribution)
-            )
-            for (a, b), row in zip(pairs, differences, strict=True)
-        },
-        None if terms.data.design.offset is None else float(offsets.mean()),
-    )
+    assert means.covariance is not None
+    distribution = means.covariance.distribution
+    reach = _tukey_reach(len(names), distribution, level)
+    differences = {}
+    for (a, b), row in zip(pairs, means.mapped(lambda each: each[first] - each[second]).table(level), strict=True):
+        ends = row.estimate - reach * row.std_error, row.estimate + reach * row.std_error
+        p_value = _tukey(row, len(names), distribution)
+        differences[f"{names[a]} - {names[b]}"] = Difference(row.estimate, row.std_error, p_value, *ends)
+    rows = (Mean(row.estimate, row.std_error, row.lower, row.upper) for row in means.table(level))
+    held = None if design.offset is None else float(offsets.mean())
+    return MarginalMeans(dict(zip(names, rows, strict=True)), differences, held)
+
+
+def _check_few(count: int, title: str) -> None:
+    if count > limits.COMPARED_LEVELS:
+        raise DataError(f"--means compares at most {limits.COMPARED_LEVELS} levels, and {title} has {count:,}.")
+
+
+def _tukey_reach(means: int, distribution: Distribution, level: float) -> float:
+    """In standard errors: the reach of intervals that hold all the differences at once."""
+    if means <= 2:
+        return float(distribution.interval(level, np.ones(1), np.ones((1, 1)), 0.0)[1][0])
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(level, means, _df(distribution))) / math.sqrt(2)
+
+
+def _df(distribution: Distribution) -> float:
+    return distribution.df if isinstance(distribution, StudentT) else math.inf
 
 
 def _tukey(difference: Inferred, means: int, distribution: Distribution) -> float:
@@ -207,5 +209,4 @@ def _tukey(difference: Inferred, means: int, distribution: Distribution) -> floa
         return bonferroni
     from scipy.stats import studentized_range
 
-    df = distribution.df if isinstance(distribution, StudentT) else math.inf
-    return min(float(studentized_range.sf(math.sqrt(2) * abs(difference.t), means, df)), bonferroni)
+    return min(float(studentized_range.sf(math.sqrt(2) * abs(difference.t), means, _df(distribution))), bonferroni)

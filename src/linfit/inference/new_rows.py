@@ -8,11 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from linfit.design.derived import Derived, inputs_of, rebound
 from linfit.design.design import Design
 from linfit.errors import DataError, UsageError, pasteable, quoted
 from linfit.inference.predictor import FittedModel
 from linfit.reading import dates
-from linfit.reading.column import PERCENT, Column, numbers_among
+from linfit.reading.column import PERCENT, Column, matches, numbers_among
 from linfit.reading.sample import ColumnSample, sample_if_any
 from linfit.reading.source import POINT, Source
 from linfit.reading.values import Levels
@@ -24,7 +25,7 @@ def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
     """The model's kinds and markers, with this source's options, and its spelling of the `numbers` to be read."""
     design = model.design
     columns = dict(design.columns)
-    for name in columns.keys() & source.columns:
+    for name in (columns.keys() & source.columns) - source.computed.keys():
         column, stated = columns[name], source.stated(name)
         columns[name] = replace(
             column,
@@ -32,10 +33,11 @@ def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
             not_na=column.not_na + stated.not_na,
             ignore_case=column.ignore_case or stated.ignore_case,
         )
-    if source.reading.date_format and all(columns[name].kind != "date" for name in numbers):
+    if source.reading.date_format and all(each.kind != "date" for each in columns.values()):
         raise UsageError("--date-format does not apply, because the model has no dates.")
-    targets = [name for name in design.response.numbers if name in source.columns]
-    read = list(dict.fromkeys(numbers + targets))
+    read = numbers + [name for name in design.response.numbers if name in source.names]
+    read += inputs_of([*read, *design.predictor_texts], columns, "column")
+    read = [name for name in dict.fromkeys(read) if name not in source.computed]
     if idle := sorted(source.loose_columns().difference(read)):
         raise UsageError(f"--loose-numbers names {quoted(idle[0])}, which the model does not use as numbers.")
     for name, sample in sample_if_any(source, read, ())[0].items():
@@ -43,6 +45,29 @@ def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
         columns[name] = adapt(columns[name], sample, source)
         if design.columns[name].unit == PERCENT != columns[name].unit and name in design.numeric_features:
             _check_shares(model, sample, source)
+    columns = rebound(columns)
+    source.computed = {name: columns[name] for name in source.computed}
+    return replace(design, columns=columns)
+
+
+def derivable(design: Design, source: Source) -> Design:
+    """Derived columns are derived again, unless the source has one of their name and lacks their inputs."""
+
+    def has(column: Column) -> bool:
+        return bool(matches(column.name, source.columns))
+
+    def can_derive(column: Column) -> bool:
+        return isinstance(column, Derived) and all(has(each) or can_derive(each) for each in column.inputs)
+
+    given = {
+        name
+        for name, each in design.columns.items()
+        if isinstance(each, Derived) and has(each) and not can_derive(each)
+    }
+    columns = rebound(
+        {name: Column(name, "number") if name in given else each for name, each in design.columns.items()}
+    )
+    source.computed = {name: each for name, each in columns.items() if can_derive(each)}
     return replace(design, columns=columns)
 
 

@@ -19,6 +19,7 @@ from linfit.summary.rank import DEPENDENT, Dependence
 if TYPE_CHECKING:
     from linfit.estimation.absorption.fixed_effects import FixedEffects
     from linfit.estimation.absorption.within import Absorption
+    from linfit.summary.typical import Grid
 
 
 _LOOSELY = 1e-5  # of a column's spread: how nearly a new row must keep a dependence
@@ -53,9 +54,10 @@ class Predictor:
     relations: list[Relation]
     effects: FixedEffects | None = None  # the absorbed ones, which join the linear predictor
     shape: float | None = None  # of its family, for deviances
+    grid: Grid | None = None  # for marginal means
 
     @classmethod
-    def of(cls, fit: GroupFit, covariance: Covariance | None, design: Design) -> Predictor:
+    def of(cls, fit: GroupFit, covariance: Covariance | None, design: Design, grid: Grid | None) -> Predictor:
         """`design` is the one that predicts."""
         extent = fit.terms.data.extent
         assert extent.extremes is not None
@@ -74,6 +76,7 @@ class Predictor:
             relations,
             _effects(fit),
             loss.family.shape if is_likelihood(loss := fit.group.loss) else None,
+            grid,
         )
 
 

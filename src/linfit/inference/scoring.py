@@ -72,6 +72,11 @@ class Observations:
         }
         return "; ".join(text for text, count in causes.items() if count)
 
+    def untargeted_notes(self, weighted: bool) -> Iterator[Note]:
+        if untargeted := self.rows - self.unscored - sum(each.summary.count for each in self.errors.values()):
+            weightless = ", or whose weight or frequency is missing or 0" * weighted
+            yield note(f"left out {counted(untargeted, 'row')} whose target is missing{weightless}.")
+
     def notes(self) -> Iterator[Note]:
         if self.unscored:
             text = f"no prediction for {self.unscored:,} of {counted(self.rows, 'row')}: {self.why_unscored}."
@@ -105,7 +110,8 @@ class Scorer:
     weighted: bool = False  # whether it holds weights that prediction intervals should use
     counted: bool = False  # whether it holds weights that count the trials behind each target
     tallied: bool = False  # whether it holds the frequencies
-    by_group: bool = False  # whether errors are summed for each group, and every target must be readable
+    by_group: bool = False  # whether errors are summed for each group
+    exacting: bool = False  # whether every target must be readable
 
     @property
     def design(self) -> Design:
@@ -193,7 +199,7 @@ class Scorer:
         """NaN wherever it is missing or cannot be read."""
         design = self.design
         response = design.response
-        numbers = {name: numbers_of(table, design.columns[name], strict=self.by_group) for name in response.numbers}
+        numbers = {name: numbers_of(table, design.columns[name], strict=self.exacting) for name in response.numbers}
         levels = {name: levels_of(table, design.columns[name]) for name in response.texts}
         columns = self._respelled(Columns(table.lines, numbers, levels))
         if not design.classes:
@@ -201,7 +207,7 @@ class Scorer:
         target = ModelFrame(design, columns).target()
         found = columns.levels[response.column]
         strangers = np.flatnonzero(np.isnan(target) & (found.codes >= 0))
-        if len(strangers) and self.by_group:
+        if len(strangers) and self.exacting:
             raise RowFault(
                 table.lines[strangers[0]],
                 f"column {quoted(response.column)} holds {quoted(found.names[found.codes[strangers[0]]])}, "

@@ -4,13 +4,14 @@ import json
 import math
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from linfit import __version__, limits
 from linfit.design import encodings, expression
+from linfit.design.derived import Derived, rebound
 from linfit.design.design import ONLY_GROUP, Design, Term
 from linfit.design.variable import Variable
 from linfit.errors import DataError, UsageError
@@ -28,9 +29,11 @@ from linfit.reading.values import Column
 from linfit.report.record import Record, as_json
 from linfit.solvers._driver import Status
 from linfit.summary.levels import LevelIndex
+from linfit.summary.typical import Grid, Values, columns_of_grid
 
 FORMAT = "linfit-model"
 VERSION = 3
+_PLAIN = {"encoding": "polynomial", "powers": [1], "shift": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +107,7 @@ def describe(model: FittedModel) -> Record:
     design = model.design
     return {
         "design": {
-            "columns": [asdict(column) for column in design.columns.values()],
+            "columns": [_describe_column(column) for column in design.columns.values()],
             "response": _describe_variable(design.response),
             "variables": [_describe_variable(variable) for variable in design.variables],
             "effects": design.effects,
@@ -185,6 +188,11 @@ def typed(value: Any, kind: type) -> Any:
     return value
 
 
+def _describe_column(column: Column) -> Record:
+    """A derived column's inputs are described among the others."""
+    return {key: value for key, value in vars(column).items() if key != "inputs"}
+
+
 def _describe_variable(variable: Variable) -> Record:
     return {
         "name": variable.name,
@@ -211,7 +219,23 @@ def _describe_predictor(predictor: Predictor) -> Record:
         "relations": [_describe_relation(each) for each in predictor.relations],
         "floor": covariance.floor.tolist() if covariance and covariance.floor is not None else None,
         "absorbed": _describe_effects(predictor.effects) if predictor.effects else None,
+        **({"grid": _describe_grid(predictor.grid)} if predictor.grid else {}),
     }
+
+
+def _describe_grid(grid: Grid) -> Record:
+    values = {name: np.asarray(each, object).tolist() for name, each in grid.values.items()}
+    return {"values": values, "nests": [[outer, inner, sorted(pairs)] for (outer, inner), pairs in grid.nests.items()]}
+
+
+def _grid(saved: Record, design: Design) -> Grid:
+    values: dict[str, Values] = {}
+    for name in columns_of_grid(design):
+        own = saved["values"][name]
+        values[name] = [typed(each, str) for each in own] if type(own[0]) is str else _numbers(own, (len(own),))
+    nests = {(outer, inner): {(a, b) for a, b in pairs} for outer, inner, pairs in saved["nests"]}
+    _require(all(name in values for nest in nests for name in nest), "a nested factor is unknown")
+    return Grid(values, nests)
 
 
 def _describe_mixture(mixture: Mixture) -> Record:
@@ -258,7 +282,7 @@ def _effects(saved: Record, design: Design) -> FixedEffects:
 def _design(saved: Record) -> Design:
     columns = [_column(each) for each in saved["columns"]]
     design = Design(
-        {column.name: column for column in columns},
+        rebound({column.name: column for column in columns}),
         _variable(saved["response"]),
         [_variable(each) for each in saved["variables"]],
         [tuple(effect) for effect in saved["effects"]],
@@ -288,6 +312,8 @@ def _column(saved: Record) -> Column:
             values[field.name] = tuple(typed(each, str) for each in value)
         elif value is not None or field.default is not None:
             values[field.name] = typed(value, bool if isinstance(field.default, bool) else str)
+    if "expression" in saved:
+        return Derived(**values, expression=_variable({**saved, **_PLAIN}).expression)
     return Column(**values)
 
 
@@ -313,6 +339,7 @@ def _predictor(saved: Record, design: Design, record: Record) -> Predictor:
         [_relation(each, design, effects) for each in saved["relations"]],
         effects,
         float(record["statistics"]["theta"] or math.inf) if "theta" in record["statistics"] else None,
+        _grid(saved["grid"], design) if "grid" in saved else None,
     )
 
 

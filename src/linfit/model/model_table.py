@@ -1,6 +1,7 @@
 """The `table` command: open saved models, set their fits side by side, and test those that are nested."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, permutations
@@ -12,8 +13,10 @@ from linfit.errors import DataError, Note, UsageError, listed, note, quoted, sug
 from linfit.fitting.result import FitResult
 from linfit.inference.distributions import chi_squared_tail
 from linfit.model import model_file
+from linfit.model.labels import Labels
 from linfit.model.nesting import Method, NestedTest, NoValidTest, is_within, nested_test, rows_differ
 from linfit.model.saved_fit import SavedFit, reading_record, result_of, saved_fits
+from linfit.objectives.losses import is_likelihood
 from linfit.options.saved_models import TableOptions
 from linfit.reading.column import matches
 from linfit.report.record import Record, to_record
@@ -39,6 +42,7 @@ class ModelTable:
     terms: list[str]  # those to show, in order
     comparisons: list[Comparison]
     notes: list[Note]
+    ratios: list[str]  # what exp(coefficient) is called, if that is what the table shows
 
     @property
     def record(self) -> Record:
@@ -80,18 +84,36 @@ def table(paths: Sequence[str], options: TableOptions) -> ModelTable:
     differing = [(first, second) for first, second in alike if rows_differ(fits[first], fits[second])]
     notes += [*_row_notes(columns, differing), *_fit_notes(fits)]
     comparisons = _comparisons(fits, [pair for pair in alike if pair not in set(differing)], notes)
-    names = _row_names(fits)
+    labels = Labels.read(options.label)
+    names = _row_names(fits, labels)
+    titles = dict(zip(fits, distinct(map(labels, fits)), strict=True))
     results = {
-        title: replace(
-            fit.result, coefficients={names[title][name]: row for name, row in fit.result.coefficients.items()}
+        titles[title]: replace(
+            labels.result(fit.result),
+            coefficients={names[title][name]: row for name, row in fit.result.coefficients.items()},
         )
         for title, fit in fits.items()
     }
+    labels.check_all_used()
+    comparisons = [replace(each, smaller=titles[each.smaller], larger=titles[each.larger]) for each in comparisons]
     rows = dict.fromkeys(own[term] for term in terms for own in names.values() if term in own)
-    return ModelTable(records, results, list(rows), comparisons, notes)
+    return ModelTable(records, results, list(rows), comparisons, notes, _ratio_names(fits) if options.ratios else [])
 
 
-def _row_names(fits: Mapping[str, SavedFit]) -> dict[str, dict[str, str]]:
+def _ratio_names(fits: Mapping[str, SavedFit]) -> list[str]:
+    names = []
+    for title, fit in fits.items():
+        logged = fit.design.response.expression[0] == "log" and not is_likelihood(fit.result.loss)
+        names.append(fit.result.loss.ratio_name or "ratio" * logged)
+        if not names[-1]:
+            raise DataError(
+                f"--ratios: exp(coefficient) means nothing in {title}. It takes a logistic, Poisson, negbin or gamma "
+                "model, or a target such as log(y)."
+            )
+    return list(dict.fromkeys(names))
+
+
+def _row_names(fits: Mapping[str, SavedFit], labels: Labels) -> dict[str, dict[str, str]]:
     """For each fit's terms. A term that is measured from different levels has a row for each, which names it."""
     levels: dict[tuple[str, str], set[str]] = {}
     for fit in fits.values():
@@ -99,11 +121,16 @@ def _row_names(fits: Mapping[str, SavedFit]) -> dict[str, dict[str, str]]:
             for column, level in references.items():
                 levels.setdefault((name, column), set()).add(level)
 
-    def row(name: str, references: Mapping[str, str]) -> str:
-        differing = [level for column, level in references.items() if len(levels[name, column]) > 1]
-        return f"{name} vs {':'.join(differing)}" if differing else name
+    def row(fit: SavedFit, name: str) -> str:
+        differing = [level for column, level in fit.references[name].items() if len(levels[name, column]) > 1]
+        label = labels.term(name, fit.terms[name], fit.design)
+        return labels(f"{name} vs {':'.join(differing)}", f"{label} vs {':'.join(differing)}") if differing else label
 
-    return {title: {name: row(name, own) for name, own in fit.references.items()} for title, fit in fits.items()}
+    names = {title: {name: row(fit, name) for name in fit.terms} for title, fit in fits.items()}
+    for own in names.values():
+        if shared := [label for label, count in Counter(own.values()).items() if count > 1]:
+            raise UsageError(f"--label calls two terms of one model {quoted(shared[0])}. Give each its own.")
+    return names
 
 
 def _names(paths: Sequence[str]) -> list[str]:

@@ -4,11 +4,11 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
-from itertools import product
+from itertools import chain, product
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,12 +16,14 @@ import pyarrow as pa
 
 from linfit import limits
 from linfit.design.conditions import Condition, no_row_meets
-from linfit.design.design import distinct
+from linfit.design.derived import Derived, inputs_of
+from linfit.design.design import ONLY_GROUP, Design, distinct
 from linfit.design.lookup import split_pairs
 from linfit.design.selection import request_with
 from linfit.design.variable import Variable
 from linfit.errors import DataError, Note, UsageError, counted, listed, note, quoted, suggestion, warning
 from linfit.inference import new_rows
+from linfit.inference.accuracy import Accuracy
 from linfit.inference.predictor import FittedModel
 from linfit.inference.scoring import Observations, Scorer
 from linfit.numerics.linalg import Floats, Integers
@@ -33,7 +35,7 @@ from linfit.reading.column import Column, matches
 from linfit.reading.source import CHUNK_BYTES, POINT, Progress, Source
 from linfit.reading.streams import Origin
 from linfit.reading.table import Place, Request, Table
-from linfit.reading.values import numbers_of
+from linfit.reading.values import numbers_of, stored
 
 _PART_CHUNKS = 8  # in each file that a cluster writes
 Output = TypeVar("Output")
@@ -50,13 +52,21 @@ def predicting(
     options: PredictOptions,
     copy: str,
     progress: Progress | None = None,
+    measured: bool = False,
 ) -> Iterator["Prediction"]:
-    """`copy` says what each table carries of the input: `none`, its `cells`, their `values`, or whole `lines`."""
+    """`copy` says what each table carries of the input: `none`, its `cells`, their `values`, or whole `lines`.
+
+    If the predictions are to be `measured`, the target must be there and readable.
+    """
     _check_interval(model, options.interval)
     design = model.design
-    hints = [*design.predictor_numbers, *design.predictor_texts, *design.targets]
+    hints = _stored(design, [*design.predictor_numbers, *design.predictor_texts, *design.targets])
     with Source(inputs, options, hints, progress) as source:
-        yield Prediction(model, source, options, copy)
+        yield Prediction(replace(model, design=new_rows.derivable(design, source)), source, options, copy, measured)
+
+
+def _stored(design: Design, names: Iterable[str]) -> list[str]:
+    return [each.name for each in stored(design.columns[name] for name in names)]
 
 
 @dataclass(frozen=True)
@@ -88,7 +98,7 @@ class _Writing(Generic[Output]):
 class Prediction:
     """One source's rows on their way through a model."""
 
-    def __init__(self, model: FittedModel, source: Source, options: PredictOptions, copy: str) -> None:
+    def __init__(self, model: FittedModel, source: Source, options: PredictOptions, copy: str, measured: bool) -> None:
         self._model = model
         self._source = source
         self._seen = Observations()
@@ -97,7 +107,7 @@ class Prediction:
         design = model.design
 
         def has(variable: Variable | None) -> bool:
-            names = [*variable.numbers, *variable.texts] if variable else []
+            names = _stored(design, [*variable.numbers, *variable.texts] if variable else [])
             return bool(names) and all(len(matches(name, source.columns)) == 1 for name in names)
 
         scorer = Scorer(
@@ -105,7 +115,8 @@ class Prediction:
             options.interval,
             options.level or model.level,
             strict=options.missing == "error",
-            targeted=has(design.response),
+            targeted=measured or has(design.response),
+            exacting=measured,
             weighted=options.interval == "prediction" and has(design.weights),
             counted=is_likelihood(model.loss) and has(design.weights),
             tallied=has(design.frequency),
@@ -117,7 +128,11 @@ class Prediction:
             )
         numbers = scorer.numbers + [name for each in scorer.observed for name in each.numbers]
         texts = scorer.texts + [name for each in scorer.observed for name in each.texts]
-        for name in numbers + texts:
+        if measured and not has(design.response):
+            raise DataError(
+                f"--metrics needs the target, and {source.name} lacks {listed(map(quoted, design.targets))}."
+            )
+        for name in _stored(design, numbers + texts):
             source.find(name, adopt=True)
         design = new_rows.adapted(model, source, scorer.numbers)
         self._scorer = replace(scorer, model=replace(model, design=design))
@@ -126,6 +141,7 @@ class Prediction:
         request = request_with(design, numbers, texts, [self._where], CHUNK_BYTES)
         self._request = replace(request, copy=list(source.columns) if self.inputs else None, verbatim=copy == "lines")
         plain = {name for name in numbers if design.columns[name].kind == "number" and name not in texts}
+        plain -= source.computed.keys()
         self._typed = {
             place: design.columns[name]
             for place, name in enumerate(source.columns)
@@ -149,12 +165,25 @@ class Prediction:
         if 0 < self._seen.rows == self._seen.unscored:
             raise DataError(f"no row of {self._source.name} could be scored: {self._seen.why_unscored}.")
 
+    def accuracy(self) -> Accuracy:
+        """Once all rows are scored."""
+        if not self._seen.errors:
+            raise DataError(
+                f"no row of {self._source.name} has both a prediction and a target, so there are no metrics."
+            )
+        return self._seen.errors[ONLY_GROUP].accuracy()
+
     def _check_kept(self) -> None:
         if self._where is not None and not self._seen.rows:
             raise no_row_meets("--where", self._source)
 
+    def measure(self) -> None:
+        """Score the rows, and keep none."""
+        self.distribute(_discard)
+        self.check_scored()
+
     def distribute(self, render: Render[None]) -> None:
-        """Run `render` on the cluster's workers."""
+        """Run `render` on threads, or on the cluster's workers."""
         request = replace(self._request, size=_PART_CHUNKS * CHUNK_BYTES)
         self._seen = (
             self._source.reduce(_Writing(request, self._where, self._scorer, self._typed, render), "predicting")
@@ -181,9 +210,15 @@ class Prediction:
         yield from self._seen.notes()
         if scorer.weighted and design.weights is not None:
             yield note(f"prediction intervals are for each row's weight in {quoted(design.weights.name)}.")
-        for errors in self._seen.errors.values():
+        if scorer.exacting:
+            yield from self._seen.untargeted_notes(len(scorer.observed) > 1)
+        for errors in () if scorer.exacting else self._seen.errors.values():
             accuracy = errors.accuracy()
             yield note(f"against {design.response.name} on {counted(accuracy.rows, 'row')}: {accuracy}.")
+
+
+def _discard(table: Table, scores: Floats) -> None:
+    pass
 
 
 def _check_interval(model: FittedModel, interval: str | None) -> None:
@@ -208,7 +243,7 @@ def points(model: FittedModel, given: list[str], options: PredictOptions) -> tup
     """The table, in which the first column named varies slowest, and the options that read it."""
     design = model.design
     needed = list(dict.fromkeys(design.predictor_numbers + design.predictor_texts))
-    known = list(dict.fromkeys(needed + design.numbers))
+    known = list(dict.fromkeys(needed + design.numbers + inputs_of(needed, design.columns)))
     if idle := options.given(*options.LAYOUT, "scheduler"):
         raise UsageError(f"{idle[0]} is for files, so it does not go with --at.")
     columns: dict[str, list[str]] = {}
@@ -216,7 +251,9 @@ def points(model: FittedModel, given: list[str], options: PredictOptions) -> tup
         if not (found := matches(name, known)):
             raise DataError(f"--at: the model has no column {quoted(name)}. {suggestion(name, needed)}")
         columns.setdefault(found[0], []).extend(_values(model, found[0], text, options))
-    if lacking := [name for name in needed if name not in columns]:
+    if both := [name for name in columns if not columns.keys().isdisjoint(inputs_of([name], design.columns))]:
+        raise UsageError(f"--at gives both {quoted(both[0])} and what it is derived from. Drop one of the two.")
+    if lacking := _lacking([design.columns[name] for name in needed], columns):
         raise DataError(f"--at needs a value for {listed(map(quoted, lacking))} too.")
     _check_size(math.prod(map(len, columns.values())))
     table = io.StringIO()
@@ -226,10 +263,19 @@ def points(model: FittedModel, given: list[str], options: PredictOptions) -> tup
     )
 
 
+def _lacking(needed: Iterable[Column], given: Collection[str]) -> list[str]:
+    found = (
+        _lacking(each.inputs, given) if isinstance(each, Derived) else [each.name]
+        for each in needed
+        if each.name not in given
+    )
+    return list(dict.fromkeys(chain(*found)))
+
+
 def _values(model: FittedModel, column: str, text: str, options: PredictOptions) -> list[str]:
     """A comma separates values, unless it belongs to a level, to a date, or to a number as the options spell them."""
     kind = model.design.columns[column]
-    if column in model.design.predictor_texts:
+    if column in model.design.predictor_texts or kind.kind == "text":
         whole = text.strip() in model.levels.get(column, ())
     else:
         whole = "," in (options.decimal, options.thousands) or (
@@ -237,7 +283,7 @@ def _values(model: FittedModel, column: str, text: str, options: PredictOptions)
         )
     if whole and kind.kind != "number":
         return [text]
-    own_marks = kind.kind == "number" and column in model.design.predictor_numbers and not options.decimal_mark
+    own_marks = kind.kind == "number" and column in model.design.numbers and not options.decimal_mark
     if own_marks and (plain := _plain(text, kind)) != text:
         return [plain]
     if not whole and _GROUPED.fullmatch(text.strip()) and kind.kind == "number" and re.search(r",0\d", text):

@@ -16,7 +16,7 @@ from linfit.errors import DataError, Note, note
 from linfit.estimation.terms import Basis, polynomials
 from linfit.fitting import working
 from linfit.fitting.result import FitResult, FitSet, Result, SkippedFit
-from linfit.inference import accuracy, anova, diagnostics, instrument_tests, means, questions, shrinkage
+from linfit.inference import accuracy, anova, diagnostics, instrument_tests, margins, means, questions, shrinkage
 from linfit.inference.predictor import FittedModel, Predictor
 from linfit.inference.wald import Estimates
 from linfit.numerics.linalg import Floats
@@ -167,6 +167,6 @@ def _instance(record: Record, kind: Any) -> Any:
 @cache
 def _hints(kind: Any) -> dict[str, Any]:
     """A fit's result names the types of its optional sections without loading them."""
-    modules = (accuracy, anova, diagnostics, instrument_tests, means, questions, shrinkage, working)
+    modules = (accuracy, anova, diagnostics, instrument_tests, margins, means, questions, shrinkage, working)
     names = {name: each for module in modules for name, each in vars(module).items()}
     return get_type_hints(kind, localns=names if kind is FitResult else None)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from linfit.errors import listed
 from linfit.fitting.estimates_report import NOT_ESTIMABLE, Digits
@@ -17,6 +19,7 @@ from linfit.report.record import to_record
 
 _STARS = (0.05, 0.01, 0.001)
 _FEW_ZEROS = 20
+_RATIO_KEYS = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ def report(table: ModelTable, stars: bool, certified: bool, figure: Figures) -> 
     zeros = {term for term in table.terms if all(_is_shrunk_away(fit, term) for fit in fits)}
     hidden = zeros if len(zeros) > _FEW_ZEROS else set()
     terms = [term for term in table.terms if term not in hidden]
-    estimates = [row for term in terms for row in _estimates(term, fits, digits, stars)]
+    estimates = [row for term in terms for row in _estimates(term, fits, digits, stars, bool(table.ratios))]
     headings = {f"{_kind(fit)}: {_target(fit)}" for fit in fits}
     title = headings.pop() if len(headings) == 1 else None
     lines = _lines(fits) if title else [*_HEADING, *_lines(fits)]
@@ -59,6 +62,8 @@ def rows(table: ModelTable, stars: bool) -> Iterator[Sequence[Any]]:
         found = [fit.coefficients.get(term) for fit in fits]
         for key in ("estimate", "std_error", "p_value"):
             yield [term, key, *(row and getattr(row, key) for row in found)]
+        for title, key in _RATIO_KEYS.items() if table.ratios else ():
+            yield [term, title, *(row and getattr(_as_ratio(row), key) for row in found)]
         if stars:
             yield [term, "stars", *(row and _stars(row) for row in found)]
         if any(row and not row.estimable for row in found):
@@ -70,26 +75,47 @@ def rows(table: ModelTable, stars: bool) -> Iterator[Sequence[Any]]:
             yield [f"against {comparison.smaller}", f"test_{key}", *cells]
 
 
+def rounded_away(table: ModelTable, figure: Figures) -> list[str]:
+    """The terms whose estimate and error both show as zero, though they are not."""
+    found = ((term, fit.coefficients.get(term)) for term in table.terms for fit in table.columns.values())
+    sizes = {term: np.fmax(abs(row.estimate), row.std_error) for term, row in found if row and not table.ratios}
+    return [term for term, size in sizes.items() if size and figure(float(size)) == figure(0.0)]
+
+
 def _is_shrunk_away(fit: FitResult, term: str) -> bool:
     return term not in fit.coefficients or (fit.penalty is not None and fit.coefficients[term].estimate == 0)
 
 
-def _estimates(term: str, fits: Sequence[FitResult], digits: Digits, stars: bool) -> Iterator[list[str]]:
+def _estimates(term: str, fits: Sequence[FitResult], digits: Digits, stars: bool, ratios: bool) -> Iterator[list[str]]:
     def estimate(fit: FitResult) -> str:
         row = fit.coefficients.get(term)
         if row is None:
             return "dropped" if term in fit.dropped else ""
-        if not row.estimable:
-            return digits.estimate(row) + NOT_ESTIMABLE
-        return digits.estimate(row) + (_stars(row) if stars else "")
+        shown = digits.estimate(_as_ratio(row) if ratios else row)
+        return shown + (NOT_ESTIMABLE if not row.estimable else _stars(row) if stars else "")
 
     def error(fit: FitResult) -> str:
         row = fit.coefficients.get(term)
-        return "" if row is None or fit.model.std_errors is None else f"({digits.figure(row.std_error)})"
+        if row is None or fit.model.std_errors is None:
+            return ""
+        ratio = _as_ratio(row)
+        return (
+            f"[{digits.figure(ratio.lower)}, {digits.figure(ratio.upper)}]"
+            if ratios
+            else f"({digits.figure(row.std_error)})"
+        )
 
     yield [term, *map(estimate, fits)]
     if any(errors := [error(fit) for fit in fits]):
         yield ["", *errors]
+
+
+@np.errstate(over="ignore")
+def _as_ratio(row: Coefficient) -> Coefficient:
+    estimate, lower, upper = np.exp([row.estimate, row.lower, row.upper]).tolist()
+    return replace(
+        row, estimate=estimate, lower=lower, upper=upper, error_bound=row.error_bound and row.error_bound * estimate
+    )
 
 
 def _stars(row: Coefficient) -> str:
@@ -176,6 +202,10 @@ def _legend(table: ModelTable, stars: bool, zeros: int) -> str:
     fits = table.columns.values()
     kinds = {"posterior sds" if fit.bayes else "standard errors" for fit in fits if fit.model.std_errors}
     sentences = [f"{listed(sorted(kinds, reverse=True)).capitalize()} are in brackets."] if kinds else []
+    if table.ratios:
+        levels = listed(dict.fromkeys(f"{100 * fit.model.level:g}%" for fit in fits if fit.model.std_errors), last="or")
+        names = listed(f"{name}s" for name in table.ratios).capitalize()
+        sentences = [f"{names}, with {levels} intervals in brackets." if levels else f"{names}."]
     if stars:
         sentences.append(", ".join(f"{'*' * count} p < {p}" for count, p in enumerate(_STARS, 1)) + ".")
     if others := len({term for fit in fits for term in fit.coefficients}) - len(table.terms):

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal
 
 from linfit.errors import UsageError
-from linfit.options.flag import FRACTION, Checked, Flag, between
+from linfit.options.flag import FRACTION, Checked, Flag, amount, as_list, between
 from linfit.options.objective import CONSTRAINTS, KINKED, PENALTIES, ObjectiveOptions
 from linfit.options.reading import Reading, Texts
 from linfit.options.solver_options import SolverOptions
@@ -33,6 +33,10 @@ class ModelOptions(Checked):
         None
     )
     frequency: Annotated[str | None, Flag("Model", "How many observations each row stands for.", str, "COL")] = None
+    let: Annotated[
+        Texts | Mapping[str, str],
+        Flag("Model", "A derived column: 'ratio=debt/income'.", metavar="NAME=EXPR", many=True),
+    ] = None
     no_intercept: Annotated[bool, Flag("Model", "Fit through the origin.", bool)] = False
     where: Annotated[Texts, Flag("Model", "Keep these rows: 'year >= 2000'.", metavar="COND", many=True)] = None
     absorb: Annotated[Texts, Flag("Model", "Fixed effects, not listed as terms.", metavar="COLS", many=True)] = None
@@ -72,10 +76,15 @@ class InferenceOptions(Checked):
     level: Annotated[float, Flag("Inference", "Coverage of intervals.", float, "P", valid=FRACTION)] = 0.95
     anova: Annotated[bool, Flag("Inference", "Type II analysis of variance.", bool)] = False
     diagnostics: Annotated[bool, Flag("Inference", "Check assumptions; find influential rows.", bool)] = False
-    test: Annotated[Texts, Flag("Inference", "A Wald test: 'a = 0, b = 0'.", metavar="TEXT", many=True)] = None
-    means: Annotated[Texts, Flag("Inference", "Marginal means and Tukey's pairs.", metavar="FACTOR", many=True)] = None
+    test: Annotated[Texts, Flag("Inference", "A Wald test: 'a = 0, b = 0', or 'a / b'.", metavar="TEXT", many=True)] = (
+        None
+    )
+    means: Annotated[
+        Texts, Flag("Inference", "Marginal means and their pairs: a, or a:b.", metavar="FACTOR", many=True)
+    ] = None
+    margins: Annotated[Texts, Flag("Inference", "Average marginal effects.", metavar="COLS", many=True)] = None
     holdout: Annotated[
-        Texts, Flag("Inference", "Fit without these rows, then score them.", metavar="COND", many=True)
+        Texts, Flag("Inference", "Fit without these rows, then score them.", metavar="COND|X%", many=True)
     ] = None
 
     def __post_init__(self) -> None:
@@ -83,7 +92,14 @@ class InferenceOptions(Checked):
         self.refuse_together(["se"], ["cluster"], "clustered errors already allow unequal variance.")
         self.refuse_unless(self.se == "hac", ["lags", "time", "unit"], "--se hac")
         self.refuse_unless(self.time, ["unit"], "--time")
-        self.refuse_empty_lists("cluster", "means")
+        self.refuse_empty_lists("cluster", "means", "margins")
+        if self.holdout_share is not None and not (0 < self.holdout_share < 1 and len(as_list(self.holdout)) == 1):
+            raise UsageError("--holdout takes conditions, or one share between 0% and 100%.")
+
+    @property
+    def holdout_share(self) -> float | None:
+        amounts = map(amount, as_list(self.holdout))
+        return next((number / 100 for number, is_share in amounts if is_share), None)
 
     @property
     def sandwich(self) -> bool:
@@ -115,7 +131,7 @@ class FitOptions(InferenceOptions, Settings):
         super().__post_init__()
         penalised = [name for name in PENALTIES if self.strength(name)]
         self.refuse_together(
-            [*_UNRESTRICTED_ONLY, "level", "test", "means"],
+            [*_UNRESTRICTED_ONLY, "level", "test", "means", "margins"],
             penalised,
             "a penalised fit has no valid errors or tests. For intervals under shrinkage, use --bayes.",
         )
@@ -128,5 +144,10 @@ class FitOptions(InferenceOptions, Settings):
             raise UsageError(
                 f"--diagnostics does not go with --loss {self.loss}: its checks need a model of the noise. "
                 "See --residuals and --plot."
+            )
+        if self.holdout_share and self.frequency:
+            raise UsageError(
+                "a random --holdout does not go with --frequency: it would keep all of a row's observations together, "
+                "so the held-out ones would be unlike the others. Give it a condition, or use --folds."
             )
         self.refuse_together(["test", "means"], ["bayes"], "a posterior has intervals, but no tests.")

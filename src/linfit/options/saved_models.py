@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from linfit.options.flag import FRACTION, Checked, Flag
+from linfit.options.flag import FRACTION, Checked, Flag, between
 from linfit.options.reading import Reading, Texts
 
 
@@ -37,3 +37,8 @@ class TableOptions(Checked):
         Texts, Flag("Output", "Show only these terms or columns, in this order.", metavar="TERMS", many=True)
     ] = None
     stars: Annotated[bool, Flag("Output", "Mark p-values below 0.05, 0.01 and 0.001.", bool)] = False
+    label: Annotated[
+        Texts, Flag("Output", "Rename a term, a column, the target or a model.", metavar="OLD=NEW", many=True)
+    ] = None
+    decimals: Annotated[int | None, Flag("Output", "Digits after the point.", int, "N", valid=between(0, 17))] = None
+    ratios: Annotated[bool, Flag("Output", "Show exp(coefficient), with its interval.", bool)] = False

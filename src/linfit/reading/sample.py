@@ -15,7 +15,7 @@ from linfit.reading.column_sample import ColumnSample as ColumnSample
 from linfit.reading.numbers import with_decimal_points
 from linfit.reading.source import Source
 from linfit.reading.table import Declaration, Request, RowFilter, Table
-from linfit.reading.values import Column, numbers_of
+from linfit.reading.values import Column, Computed, numbers_of, stored
 
 SAMPLE_BYTES = 1 << 20
 _LEAST_ROWS = 1000
@@ -44,9 +44,11 @@ def sample_if_any(
 ) -> tuple[dict[str, ColumnSample], int, int]:
     """The samples, the rows seen and the lines read, even of a table that has no rows."""
     found = _blank_samples(source, names)
-    unsettled = list(found.values())
+    unsettled = [each for each in found.values() if each.name not in source.computed]
     filtering = () if rows is None else rows.columns
-    wanted = dict.fromkeys([*found, *filtering], "text")  # later chunks load only what is left in it
+    wanted = dict.fromkeys(
+        [*(each.name for each in unsettled), *filtering], "text"
+    )  # later chunks load only what is left in it
     size = SAMPLE_BYTES * min(1 + len(source.columns) // _WIDE, 4)
     read = seen = chunks = 0
 
@@ -80,20 +82,26 @@ def sample_if_any(
 def typical(source: Source, columns: Iterable[Column], rows: RowFilter | None = None) -> dict[str, Floats]:
     """Some values of numeric columns, from the first chunk that has rows."""
     wanted = list(columns)
-    names = [*(column.name for column in wanted), *(() if rows is None else rows.columns)]
+    names = [*(column.name for column in stored(wanted)), *(() if rows is None else rows.columns)]
     with closing(source.peek(Request(dict.fromkeys(names, "text"), SAMPLE_BYTES), rows)) as tables:
         table = next(each for each in tables if len(each.lines))
     return {column.name: np.array(numbers_of(table, column, strict=False)) for column in wanted}
 
 
 def _blank_samples(source: Source, names: Iterable[str]) -> dict[str, ColumnSample]:
+    """A computed column is numbers, and brings its inputs."""
     declarations = source.declarations()
     undeclared = Declaration()
     copies = source.copies()
-    return {
-        name: ColumnSample(source.stated(name), declarations.get(name, undeclared), copy=name in copies)
-        for name in names
-    }
+    found = {}
+    waiting = list(map(source.stated, names))
+    for column in waiting:
+        if isinstance(column, Computed):
+            waiting += [source.stated(each.name) for each in column.inputs if each.name not in found]
+            found[column.name] = ColumnSample(column, Declaration(numeric=True), plain=1)
+        else:
+            found[column.name] = ColumnSample(column, declarations.get(column.name, undeclared), column.name in copies)
+    return found
 
 
 def _absorb(samples: Sequence[ColumnSample], table: Table, source: Source) -> None:

@@ -44,6 +44,7 @@ class Source:
         self.name = first.name if len(self.parts) == 1 else f"{first.name} and the other parts"
         self._header = Header(first)
         self.columns = list(self._header.names)
+        self.computed: dict[str, Column] = {}  # the columns that --let adds
         self.options = ColumnOptions(reading, self.columns, self.name)
         self._place_of = {name: place for place, name in enumerate(self.columns)}
         self.notes: list[Note] = []  # complete only after a whole pass
@@ -66,18 +67,25 @@ class Source:
     def __exit__(self, *_: object) -> None:
         if self._dask is not None:
             self._dask.close()
+            self._dask = None
         for spool in self._spools:
+            spool.discard()
             spool.close()
+
+    @property
+    def names(self) -> list[str]:
+        """Of all that may stand for a column."""
+        return list(dict.fromkeys([*self.columns, *self.computed])) if self.computed else self.columns
 
     def find(self, name: str, adopt: bool = False) -> str:
         """The column that a user means. With `adopt`, it takes the user's spelling if it can."""
-        found = matches(name, self.columns)
+        found = matches(name, self.names)
         if len(found) > 1:
             raise DataError(f"{quoted(name)} could be {listed(map(quoted, found))}. Spell it exactly.")
         if not found:
-            raise DataError(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.columns)}{self._hint()}")
+            raise DataError(f"{self.name} has no column {quoted(name)}. {suggestion(name, self.names)}{self._hint()}")
         column = found[0]
-        if adopt and column not in self._named and column != tidy(name):
+        if adopt and column not in self._named and column not in self.computed and column != tidy(name):
             self._place_of[tidy(name)] = self._place_of[column]
             self.columns[self._place_of[column]] = tidy(name)
             if self.watch.labels:
@@ -102,6 +110,8 @@ class Source:
 
     def stated(self, name: str) -> Column:
         """As a column of numbers, under the options and the file's labels. NA is a level if a condition names it."""
+        if name in self.computed:
+            return self.computed[name]
         place = self._place_of[name]
         column = self.options.column(place, name)
         if (declared := self._declarations.get(place)) and declared.na:
@@ -110,7 +120,7 @@ class Source:
 
     def doubtful_number(self, name: str) -> str | None:
         """One such as 1.250, in a part that does not show whether the mark groups digits, if no other part does."""
-        return self._doubtful_numbers.get(self._place_of[name])
+        return None if name in self.computed else self._doubtful_numbers.get(self._place_of[name])
 
     def loose_columns(self) -> set[str]:
         """Those that --loose-numbers names."""

@@ -70,7 +70,7 @@ class Spool:
         if not (self.whole and data):
             return
         if self._copied + len(data) > self.room:
-            self._discard()
+            self.discard()
             return
         try:
             self._copy.seek(self._copied)
@@ -78,14 +78,14 @@ class Spool:
             self._copy.flush()
             self._copied += len(data)
         except OSError as error:
-            self._discard()
+            self.discard()
             if self.room == math.inf:
                 raise DataError(
                     f"cannot keep a copy of the pipe in a temporary file: {error.strerror}. "
                     "Pass a file instead, or set TMPDIR to a folder with more room."
                 ) from None
 
-    def _discard(self) -> None:
+    def discard(self) -> None:
         self.whole = False
         _close(self._copy)
 

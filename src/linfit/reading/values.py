@@ -1,6 +1,8 @@
 """Turn a table's cells into numbers or levels, or say why a cell cannot be."""
 
 import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,7 +56,31 @@ class Levels:
         return Levels(self.codes[rows], self.dictionary)
 
 
+@dataclass(frozen=True)
+class Computed(Column, ABC):
+    """A column that is in no file, and is made from its `inputs`."""
+
+    inputs: tuple[Column, ...] = ()
+
+    @abstractmethod
+    def numbers(self, table: Table, strict: bool) -> Floats: ...
+
+
+def stored(columns: Iterable[Column]) -> list[Column]:
+    """These, with the columns of the file in place of those that are computed."""
+    found = (stored(column.inputs) if isinstance(column, Computed) else [column] for column in columns)
+    return list({each.name: each for own in found for each in own}.values())
+
+
+def levels_of_numbers(values: Floats) -> Levels:
+    distinct, codes = np.unique(values + 0.0, return_inverse=True)
+    names = [repr(each).removesuffix(".0") for each in distinct.tolist() if each == each]
+    return Levels.of(np.where(np.isnan(values), -1, codes).astype(np.int32), names)
+
+
 def levels_of(table: Table, column: Column) -> Levels:
+    if isinstance(column, Computed):
+        return levels_of_numbers(column.numbers(table, strict=True))
     array = table.columns[column.name]
     array = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
     texts = tidied(array.dictionary)
@@ -70,6 +96,8 @@ def levels_of(table: Table, column: Column) -> Levels:
 
 def numbers_of(table: Table, column: Column, strict: bool = True) -> Floats:
     """NaN where a value is missing. Unless `strict`, so is any that cannot be read."""
+    if isinstance(column, Computed):
+        return column.numbers(table, strict)
     array = table.columns[column.name]
     values = arrays.floats(array) if array.type == pa.float64() else _from_texts(table, column, strict)
     if column.na:

@@ -58,6 +58,7 @@ _KINDS = {
     "--report": _Kind("a report", ("html",), rb"(?i)\s*<!doctype html"),
     "--plot": _Kind("a picture", ("png", "svg", "pdf"), rb"(?s)\x89PNG|%PDF|<\?xml.{0,300}<svg|<svg"),
     "--animate": _Kind("an animation", ("html", "gif"), rb'GIF89a|<!DOCTYPE html>\n<html .*"linfit-animation"'),
+    "--metrics": _Kind("a list of metrics", ("json",), rb'\{\s*"rows": \d+,\s*"rmse":'),
     "-o": _Kind("a simulated problem", ("csv",), rb"(x\d+,)+y\n-?\d\.\d{10}"),
     "--residuals": _Kind("a list of residuals", _ROW_FORMATS, column="cooks_distance"),
     "--output": _Kind("a list of predictions", _ROW_FORMATS, column="prediction"),

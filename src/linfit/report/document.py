@@ -62,6 +62,20 @@ class Figures:
         return Facts(title, [pair for pair in shown if pair[1] != ABSENT])
 
 
+@dataclass(frozen=True)
+class Decimals(Figures):
+    """Numbers to so many digits after the point."""
+
+    def __call__(self, value: Any, digits: int | None = None) -> str:
+        if isinstance(value, float) and abs(value) < 1e15:
+            return f"{value:z.{self.digits}f}"
+        return Figures(3)(value)
+
+    def p(self, value: Any) -> str:
+        places = max(self.digits, 3)
+        return f"<{10**-places:.{places}f}" if value is not None and value < 10**-places else Decimals(places)(value)
+
+
 def printable(text: str) -> str:
     """Spell out characters that a terminal or a typesetter would obey."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

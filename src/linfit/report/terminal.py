@@ -106,6 +106,7 @@ def _on_points(cells: Sequence[str]) -> list[str]:
     """Pad numbers on the right, so that their decimal points line up. Words end at the column's edge."""
 
     def tail(cell: str) -> int:
+        cell = cell.rpartition(" ")[2] if cell.startswith("[") else cell  # of an interval, the upper end
         whole = cell.lstrip("(<-").lstrip("0123456789,")
         return len(whole) if whole != cell and " " not in cell else 0
 

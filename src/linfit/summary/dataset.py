@@ -4,20 +4,24 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from linfit.design.blocks import Block, BlockMaker, BlockPlan, GroupPasses, Pass
 from linfit.design.design import Design, Term, in_reading_order
 from linfit.design.learning import ColumnFolds, Folds, LearningJob, Lessons, RandomFolds, shifted, unshifted
 from linfit.design.planning import Plan
-from linfit.design.selection import RowReader, Selection, Selector
+from linfit.design.selection import RowReader, Selection, Selector, chunk_size
 from linfit.errors import DataError, Note
 from linfit.numerics.linalg import Floats
 from linfit.reading.source import Source
+from linfit.reading.values import stored
 from linfit.summary import remarks
 from linfit.summary.extents import GroupExtent, RowCounts
 from linfit.summary.first_pass import DataSummary, SummaryJob, TargetRule
 from linfit.summary.summary import Summary
+
+if TYPE_CHECKING:
+    from linfit.summary.typical import Grid
 
 _SPARE_COPY = 256 << 20  # of a pipe that may, but need not, be read again
 _SPARE_ROWS = 4 << 20  # of decoded rows that may, but need not, be read again
@@ -38,6 +42,8 @@ class Needs:
     revisited: bool = False  # whether the rows will surely be read again
     kept_bytes: int = 0  # of decoded rows to keep for that
     most_bytes: int = _LEARNING_ROWS
+    held_share: float | None = None  # of a random holdout
+    grid: Literal["always", "if cheap", "never"] = "never"  # whether to gather the columns' typical values
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +84,17 @@ class Dataset:
         """Learn what the design needs to, and then summarise the rows."""
         design = shifted(plan.design, source, plan.where) if needs.shifted else plan.design
         if source.watch.labels is not None:
-            source.watch = replace(source.watch, summed=[design.columns[name] for name in design.numbers[:2]])
+            source.watch = replace(source.watch, summed=stored(design.columns[name] for name in design.numbers[:2])[:2])
         learning = LearningJob(design, needs.random_folds is not None, needs.seed)
         again = needs.revisited or learning.needed or any(variable.shift for variable in design.variables)
         source.keep_pipes(math.inf if again or source.seen.labelled else _SPARE_COPY)
         room = max(needs.kept_bytes, _LEARNING_ROWS if learning.needed else _SPARE_ROWS)
+        if needs.held_share:
+            from linfit.design.random_share import RandomShare
+
+            size = chunk_size(source, design)
+            share = RandomShare.drawn(source, design, plan.where, needs.held_share, needs.seed, size)
+            plan = replace(plan, holdout=share, notes=[*plan.notes, *share.notes])
         selector = Selector(design, plan.where, plan.holdout, source.reading.missing == "error", plan.markers)
         reader = RowReader(source, selector, min(room, needs.most_bytes))
         folds: Folds | None = None if design.fold is None else ColumnFolds(design.fold)
@@ -93,7 +105,12 @@ class Dataset:
                 folds = RandomFolds.dealt(needs.random_folds, needs.seed, lessons.rows)
         screened = {name: plan.where.kinds[name] for name in plan.where.numbers} if plan.where else {}
         screened |= {name: design.columns[name] for name in design.numbers}
-        job = SummaryJob(design, _cell_factor(plan), screened, folds, needs.target_rule)
+        grid = None
+        if needs.grid == "always" or (needs.grid == "if cheap" and design.factors and not design.absorbed):
+            from linfit.summary.typical import GridJob
+
+            grid = GridJob(design.without_instruments(), needs.grid == "always")
+        job = SummaryJob(design, _cell_factor(plan), screened, folds, needs.target_rule, grid)
         dataset = cls._summarised(plan, reader, job)
         if learning.needed and not needs.kept_bytes and dataset.reader.kept_bytes > _SPARE_ROWS:
             reader.release()
@@ -136,6 +153,10 @@ class Dataset:
 
     def terms(self, label: str) -> list[Term]:
         return self.design.terms(_levels_by_factor(self.design, self.found.extents.extent(label)))
+
+    def grid(self, label: str) -> "Grid | None":
+        """None unless the first pass gathered it."""
+        return self.job.grid.finished(seen[label]) if self.job.grid and (seen := self.found.typical) else None
 
     def group(self, label: str) -> GroupData:
         """Of a group that has used rows."""

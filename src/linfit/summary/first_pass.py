@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from linfit.summary.accumulation import FinishedSummaries, GroupedSummaries
 from linfit.summary.extents import Extents, RowCounts
 from linfit.summary.screening import Screen
 from linfit.summary.summary import Summary
+
+if TYPE_CHECKING:
+    from linfit.summary.typical import GridJob, Seen
 
 TARGET = "target"  # the key of the summaries' last column
 ONLY_FOLD = ""
@@ -52,6 +55,7 @@ class DataSummary:
     levels: dict[int, set[str]]  # of each factor
     cell_factor: int | None
     summaries: GroupedSummaries | None = None  # by label, or by label and fold
+    typical: "dict[str, Seen] | None" = None
 
     @property
     def rows(self) -> RowCounts:
@@ -99,6 +103,7 @@ class SummaryJob:
     screened: Mapping[str, Column]  # the numbers that the model or --where reads
     folds: Folds | None = None
     target_rule: TargetRule | None = None
+    grid: "GridJob | None" = None
 
     def map(self, selection: Selection) -> DataSummary:
         design = self.design
@@ -115,6 +120,7 @@ class SummaryJob:
             Screen.of(self.screened, selection),
             {place: self._levels(place, levels) for place, levels in factors.items()},
             self.cell_factor,
+            typical=self.grid.map(selection) if self.grid else None,
         )
         if not len(selection.rows):
             return found
@@ -144,6 +150,7 @@ class SummaryJob:
 
     def merge(self, first: DataSummary, second: DataSummary) -> DataSummary:
         first.missing += second.missing
+        first.typical = self.grid.merge(first.typical, second.typical) if self.grid else None
         first.screen = first.screen.merged(second.screen)
         first.extents = first.extents.merge(second.extents)
         for place, levels in second.levels.items():
