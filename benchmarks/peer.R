@@ -11,7 +11,7 @@ reported <- function(fit) {
 
 slope <- switch(arguments[1],
   lm = reported(lm(y ~ ., table)),
-  glm = reported(glm(y ~ ., binomial, table)),
+  rlm = reported(MASS::rlm(y ~ ., table)),
   quantreg = coef(quantreg::rq(y ~ ., tau = 0.9, data = table, method = "pfn"))[["x1"]],
   fixest = reported(
     fixest::feols(y ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year, table, cluster = ~worker, nthreads = cores)
@@ -21,7 +21,8 @@ slope <- switch(arguments[1],
   ),
   glmnet = {
     set.seed(0)
-    fit <- glmnet::cv.glmnet(as.matrix(table[, !"y"]), table$y, family = "binomial")
+    family <- if (all(table$y %in% 0:1)) "binomial" else "gaussian"
+    fit <- glmnet::cv.glmnet(as.matrix(table[, !"y"]), table$y, family = family)
     sum(abs(coef(fit, s = "lambda.min")[-1]))
   },
   data.table = {

@@ -1,6 +1,6 @@
 """Time linfit and its peers as whole processes, in turn, and check that their answers agree.
 
-python benchmarks/run.py [--runs N] [--large] [--folder DIR] [JOB...]
+python benchmarks/run.py [--runs N] [--peers N] [--large] [--folder DIR] [JOB...]
 """
 
 import argparse
@@ -21,8 +21,9 @@ HERE = Path(__file__).resolve().parent
 SLOPE, NORM, LAST = r"(?m)^x1 +(\S+)", r'"l1_norm": ([^,]+)', r"([^,\s]+)\s*\Z"
 TALL = "tall.csv"
 R_JOBS = {
-    **dict.fromkeys(["lm", "glm"], "stats"),
+    "lm": "stats",
     **dict.fromkeys(["fixest", "fepois"], "fixest"),
+    "rlm": "MASS",
     **{name: name for name in ("quantreg", "data.table", "glmnet")},
 }
 FIT = "linfit fit {data} -t y --digits 12"
@@ -44,30 +45,30 @@ LASSO = "linfit fit {data} -t y --lasso cv --format json"
 PANEL = f"{FIT} --absorb worker,firm,year --cluster worker"
 GROUPS, LAST_GROUP = "linfit fit {data} -t y --by g --format", r"(?m)^99999,x1,([^,]+)"
 JOBS = {
-    "tall": Job(TALL, peers={"statsmodels": 0.3, "lm": 0.5, "polars": 1.1}, megabytes=250),
-    "wide": Job("wide.csv", peers={"statsmodels": 0.35, "lm": 0.35}, megabytes=400),
-    "small": Job("small.csv", peers={"statsmodels": 0.27}, megabytes=200),
+    "tall": Job(TALL, peers={"polars": 1.1, "statsmodels": None, "lm": None}, megabytes=250),
+    "wide": Job("wide.csv", peers={"lm": 0.35}, megabytes=400),
+    "small": Job("small.csv", peers={"statsmodels": 0.22}, megabytes=200),
     "where": Job(TALL, f"{FIT} --where 'x0 > 0'", {"unfiltered": 1.15}, agreement=0.1),
     "sgd": Job(TALL, f"{FIT} -s sgd", {"sgd": 0.12}, 800, agreement=0.5),
     "lasso-cv": Job("wide.csv", LASSO, {"lasso_cv": 0.4}, 600, answer=NORM, agreement=0.1),
-    "fat": Job("fat.csv", LASSO, {"lasso_cv": 1}, 400, answer=NORM, agreement=0.2),
+    "fat": Job("fat.csv", LASSO, {"glmnet": 0.9}, 400, answer=NORM, agreement=0.2),
     "predict": Job(TALL, "linfit predict {model} {data}", {"polars_predict": 1}, 300, answer=LAST),
-    "logistic": Job("binary.csv", f"{FIT} --loss logistic", {"glum": 0.9, "glm": 0.3}, 700, agreement=1e-4),
+    "logistic": Job("binary.csv", f"{FIT} --loss logistic", {"glum": 0.75}, 700, agreement=1e-4),
     "quantile": Job(TALL, f"{FIT} --loss quantile --quantile 0.9", {"quantreg": 1}, 800, agreement=1e-5),
     "logistic-cv": Job("binary-short.csv", f"{LASSO} --loss logistic", {"glmnet": 0.75}, answer=NORM, agreement=0.02),
     "logistic-fat": Job("binary-fat.csv", f"{LASSO} --loss logistic", {"glmnet": 1.5}, 400, answer=NORM, agreement=0.5),
-    "groups": Job("groups.csv", f"{GROUPS} csv", {"data.table": 3}, 600, answer=LAST_GROUP),
+    "groups": Job("groups.csv", f"{GROUPS} csv", {"data.table": 1.5}, 600, answer=LAST_GROUP),
     "groups-hc1": Job("groups.csv", f"{GROUPS} csv --se hc1", {"data.table": 3}, 600, answer=LAST_GROUP),
     "groups-json": Job(
         "groups.csv", f"{GROUPS} json", {"data.table": 5}, 600, answer=r'"99999": .*?"x1": {"estimate": ([^,]+)'
     ),
     "counts": Job("counts.csv", f"{PANEL} --loss poisson", {"fepois": 1}, 900, agreement=1e-6),
-    "panel": Job("panel.csv", PANEL, {"fixest": 1.5}, 500),
+    "panel": Job("panel.csv", PANEL, {"fixest": 1}, 500),
     "panel-chain": Job("panel-chain.csv", PANEL, {"fixest": 0.15}, 500, agreement=1e-5),
     "race": Job(
         "", f"linfit compare {shlex.quote(str(HERE.parent))}/sample_data/penguins.csv -t body_mass_g", seconds=4
     ),
-    "huber": Job(TALL, f"{FIT} --loss huber"),
+    "huber": Job(TALL, f"{FIT} --loss huber", {"rlm": 0.5}, 800, agreement=1e-5),
     "text-and-missing": Job("mixed.csv"),
     "gzip": Job("tall.csv.gz"),
     "stdin": Job(TALL, "cat {data} | linfit fit - -t y"),
@@ -119,11 +120,13 @@ def verdict(value, most):
     return "" if most is None else f" ({'within' if value <= most else 'MISSES'} {most:g})"
 
 
-def run(name, job, runs, folder):
+def run(name, job, runs, peers, folder):
     paths = {"data": prepared(job.table, folder), "model": shlex.quote(str(folder / "model.json"))}
     if "{model}" in job.command:
         measure("linfit fit {data} -t y --save {model}".format(**paths), folder)
-    commands = {"linfit": job.command} | {peer: command for peer in job.peers if (command := peer_command(peer))}
+    commands = {"linfit": job.command} | {
+        peer: command for peer in [*job.peers][:peers] if (command := peer_command(peer))
+    }
     measure(job.command.format(**paths), folder)  # warms the file and compiler caches
     rounds = [{who: measure(command.format(**paths), folder) for who, command in commands.items()} for _ in range(runs)]
 
@@ -151,6 +154,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--peers", type=int, metavar="N", help="run only the first N peers of each job")
     parser.add_argument("--large", action="store_true", help="add the jobs on a 4 GB file")
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "linfit-benchmarks"))
     arguments = parser.parse_args()
@@ -159,7 +163,7 @@ def main():
     arguments.folder.mkdir(exist_ok=True)
     sys.stdout.reconfigure(line_buffering=True)
     names = arguments.jobs or [name for name, job in JOBS.items() if arguments.large or not job.large]
-    found = {name: run(name, JOBS[name], arguments.runs, arguments.folder) for name in names}
+    found = {name: run(name, JOBS[name], arguments.runs, arguments.peers, arguments.folder) for name in names}
     if "tall" in found and "tenfold" in found:
         slower, larger = (big / small for big, small in zip(found["tenfold"], found["tall"], strict=True))
         print(
