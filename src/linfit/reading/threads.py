@@ -1,6 +1,5 @@
 """Run work on threads, and hand back its results in order."""
 
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,7 +23,7 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
         return
     queue = chain((first.pop(0) for _ in range(len(first))), queue)
     with ExitStack() as stack:
-        stack.enter_context(_libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"))
+        stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
         pool = ThreadPoolExecutor(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
         waiting: deque[Future[Result]] = deque()
@@ -36,8 +35,9 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
 
 
 @cache
-def _libraries(with_scipy: bool) -> Any:
-    """Those that have threads of their own. Finding them takes as long as a small pass, and SciPy brings another."""
+def _libraries() -> Any:
+    """Those that have threads of their own. SciPy's BLAS must be loaded first, or it would escape the limit."""
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     bytes(LARGE_BLOCK)  # once glibc has freed a block this large, it reuses chunks' memory and stops remapping it
