@@ -139,3 +139,10 @@ def test_wrong_usage_is_one_line(cli):
 def test_paper_formats_carry_no_remark_on_convexity(cli, form):
     assert "convex" in cli("fit humidity.csv -t H").out
     assert "convex" not in cli(f"fit humidity.csv -t H --format {form}").out
+
+
+def test_a_table_of_numbers_has_one_line_for_each_row(cli):
+    lines = cli("fit humidity.csv -t H -s gd --learning-rate 0.1").out.split("Convergence")[1].split("\n\n")[0]
+    rows = lines.split("─\n")[1].splitlines()
+    assert len(rows) > 3
+    assert {len(row.split()) for row in rows} == {7}

@@ -65,7 +65,7 @@ def _table(table: Table, width: int) -> Iterator[Line]:
         for place, (label, row) in enumerate(zip(labels, lines[headings:], strict=True)):
             if place in table.rules:
                 yield rule
-            if not row.startswith(label):
+            if label and part[0][headings + place].isspace():
                 yield label, ""
             yield row.rstrip(), ""
 
