@@ -24,6 +24,7 @@ def table(cli, chunked, monkeypatch):
     chunked(2000)
     monkeypatch.setattr(refinement, "GROUP_CELLS", 1e8)
     monkeypatch.setattr(stacking, "STACK_CELLS", 100)
+    monkeypatch.setattr("linfit.summary.typical._FEW_GROUPS", 0)
     random = np.random.default_rng(0)
     groups = {}
     for label in [*map(str, range(12)), *AWKWARD]:
@@ -115,7 +116,7 @@ def test_csv_written_by_columns_is_what_the_csv_module_writes():
     rows = [[texts[row % 6], number, row if row % 2 else None] for row, number in enumerate(numbers)]
     expected = io.StringIO()
     csv.writer(expected, lineterminator="\n").writerows([a, b if math.isfinite(b) else "", c] for a, b, c in rows)
-    assert "".join(as_csv(rows)) == expected.getvalue()
+    assert b"".join(as_csv(rows)).decode() == expected.getvalue()
 
 
 def test_the_json_of_many_groups_is_that_of_their_records(cli):
@@ -124,3 +125,20 @@ def test_the_json_of_many_groups_is_that_of_their_records(cli):
     frame.assign(y=random.normal(size=900) * 1e-5).iloc[:-2].to_csv("d.csv", index=False)
     found = cli.fit("d.csv -t y --by g --save m.json")
     assert json.dumps(found) == json.dumps(linfit.load("m.json").record)
+
+
+@pytest.mark.parametrize("digits", ["", "--digits 9"])
+def test_the_csv_of_many_groups_has_each_ones_own_fit(cli, monkeypatch, digits):
+    monkeypatch.setattr(refinement, "GROUP_CELLS", 1e8)
+    monkeypatch.setattr("linfit.fitting.fit_csv._MOST_GROUPS", 64)
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": np.repeat(np.arange(300), 8), "x": random.normal(size=2400)})
+    frame["y"] = frame.g * frame.x + random.normal(size=2400)
+    frame.drop(index=range(81, 88)).to_csv("d.csv", index=False)
+    found = cli(f"fit d.csv -t y --by g --format csv {digits}").csv
+    assert list(found.group.unique()) == list(range(300))
+    assert list(found[found.term.isna()].group) == [10]
+    for label, rows in found.dropna(subset="term").groupby("group"):
+        assert list(rows.term) == ["Intercept", "x"]
+        own = frame[frame.g == label]
+        assert list(rows.estimate) == pytest.approx(np.polyfit(own.x, own.y, 1)[::-1], rel=1e-8, abs=1e-9)

@@ -177,3 +177,17 @@ def test_a_gap_bounds_the_true_one_whatever_a_solver_offers(dual):
 @pytest.mark.parametrize("rule", ["step", "loss"])
 def test_the_interior_point_method_meets_other_stop_rules(rule):
     assert solve(make("absolute", *sample("absolute")), "interior", rule=rule).converged
+
+
+@pytest.mark.parametrize("tails", [1, 30])
+def test_huber_on_many_rows_solves_its_equations_in_few_steps(cli, tails):
+    random = np.random.default_rng(tails)
+    x = random.normal(size=(20_000, 2))
+    y = x @ [1, 2] + random.standard_t(tails, len(x))
+    np.savetxt("d.csv", np.column_stack([x, y]), delimiter=",", header="a,b,y", comments="")
+    found = cli.fit("d.csv -t y --loss huber")
+    design = np.column_stack([np.ones(len(x)), x])
+    residuals = y - design @ [each["estimate"] for each in found["coefficients"].values()]
+    edge = 1.345 * np.median(np.abs(residuals)) / 0.6745
+    assert residuals.clip(-edge, edge) @ design / len(x) == approx(0, abs=1e-9)
+    assert found["solver"]["iterations"] <= (12 if tails == 1 else 8)

@@ -13,6 +13,7 @@ from linfit.fitting.result import FitSet
 from linfit.fitting.steps import Outcome, fit, fit_each
 from linfit.options.fit_options import FitOptions
 from linfit.reading.streams import expand
+from linfit.report import tidy
 
 NOT_CONVERGED = 3
 
@@ -36,14 +37,11 @@ def run_fit(data: list[str], options: FitOptions, output: FitOutput) -> int:
     elif output.save is not None:
         notes.append(warning("no model was saved, because the fit diverged."))
     if output.effects is not None and outcome.model is not None:
-        from linfit.report import tidy
-
         write(output.effects, tidy.as_csv(fit_csv.effects(outcome.model)))
     elif output.effects is not None:
         notes.append(warning("no effects were written, because the fit diverged."))
     if output.trace is not None:
         from linfit.race import race_csv
-        from linfit.report import tidy
 
         write(
             output.trace, tidy.as_csv(race_csv.trace(outcome.traces, "group" if isinstance(result, FitSet) else None))

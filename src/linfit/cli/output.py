@@ -11,6 +11,7 @@ from linfit.cli.flags import Output, PlotOutput, RunOutput
 from linfit.cli.messages import tell
 from linfit.errors import LinfitError, Note, UsageError, listed, note, warning, without_secrets
 from linfit.files import replacing
+from linfit.report import tidy
 from linfit.report.destinations import Destination, check_outputs
 from linfit.report.document import Document, Figures, Paragraph
 
@@ -71,7 +72,7 @@ def deliver(
 def emit(
     output: Output,
     result: Shown,
-    rows: Callable[[Shown], Iterable[Sequence[Any]]],
+    rows: Callable[[Shown], Iterable[Any]],
     document: Callable[[Figures], Document],
 ) -> None:
     figure = figures(output)
@@ -80,8 +81,6 @@ def emit(
 
         write("-", json_parts(result))
     elif output.format == "csv":
-        from linfit.report import tidy
-
         write("-", tidy.as_csv(rows(result), output.digits))
     elif output.format in ("markdown", "latex"):
         from linfit.report import markup
@@ -136,11 +135,10 @@ def _command() -> str:
     return shlex.join(["linfit", *map(without_secrets, sys.argv[1:])])
 
 
-def write(path: str, text: str | Iterable[str]) -> None:
+def write(path: str, text: str | Iterable[str | bytes]) -> None:
     with replacing(path) as stream:
-        stream.writelines(
-            part.encode(errors="backslashreplace") for part in ([text] if isinstance(text, str) else text)
-        )
+        for part in [text] if isinstance(text, str) else text:
+            stream.write(part.encode(errors="backslashreplace") if isinstance(part, str) else part)
 
 
 def _idle_flags(output: PlotOutput, taken: bool) -> list[Note]:

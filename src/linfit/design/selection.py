@@ -14,7 +14,7 @@ from linfit.design.derived import Derived, inputs_of
 from linfit.design.design import ONLY_GROUP, Design
 from linfit.design.expression import compared_columns
 from linfit.errors import DataError, quoted
-from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.numerics.linalg import Floats, Integers, Mask, stable_order
 from linfit.reading.doubtful_levels import check_markers
 from linfit.reading.source import CHUNK_BYTES, Source
 from linfit.reading.table import Place, Request, RowFault, Table
@@ -66,7 +66,9 @@ class Selection:
             keys = (self.groups.codes[self.rows], *keys)
         if not keys and len(self.rows) == len(self.columns):
             return self.columns, self.rows
-        order = np.lexsort(keys[::-1]) if keys else np.arange(len(self.rows))
+        order: Integers = np.arange(len(self.rows))
+        for key in reversed(keys):
+            order = order[stable_order(key[order])]
         return self.columns.take(self.rows[order]), order
 
     def sorted_weights(self, order: Integers) -> Floats | None:

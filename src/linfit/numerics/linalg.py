@@ -50,7 +50,7 @@ def back_substitute(upper: Floats, right: Floats, transposed: bool = False) -> F
         return right.copy()
     if upper.ndim > 2:
         return np.linalg.solve(upper.mT if transposed else upper, right[..., None])[..., 0]
-    if _is_small(upper):  # elimination on an upper triangle is back substitution, since it finds no rows to swap
+    if _is_small(upper) and right.size <= _SMALL_CELLS:  # elimination finds no rows to swap, so it is substitution
         solved = (
             np.linalg.solve(upper.T[::-1, ::-1], right[::-1])[::-1] if transposed else np.linalg.solve(upper, right)
         )
@@ -65,6 +65,15 @@ def lengths(matrix: Floats, axis: int = 0) -> Floats:
     if not 1e-150 < result.min(initial=1) <= result.max(initial=1) < 1e150:  # the squares may have left the range
         result = np.hypot.reduce(matrix, axis - 2, initial=0)
     return result
+
+
+def stable_order(codes: Integers) -> Integers:
+    """The stable argsort of codes from 0 to 2³¹. Sorting each with its place appended is several times as quick."""
+    packed = codes.astype(np.int64) << 32
+    packed |= np.arange(len(codes))
+    packed.sort()
+    packed &= 0xFFFFFFFF
+    return packed
 
 
 def diagonal(matrix: Floats) -> Floats:
@@ -96,6 +105,7 @@ def _lapack() -> Any:
 
 
 def weighted_gram(x: Floats, weights: Floats) -> Floats:
-    """Xᵀ·diag(weights)·X, for weights that are not negative."""
-    scaled = x * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
+    """Xᵀ·diag(weights)·X, for weights that are not negative. `dot` releases the GIL, where `@` may hold it."""
+    scaled: Floats = np.einsum("ij,i->ij", x, np.sqrt(weights))
+    gram: Floats = np.dot(scaled.T, scaled)
+    return gram

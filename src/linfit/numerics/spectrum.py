@@ -35,7 +35,7 @@ class Spectrum:
         if not factor.any():
             return cls(1.0, 1.0)
         if inverse is None:
-            values = np.linalg.svd(factor, compute_uv=False)
+            values = np.linalg.svd(factor.T, compute_uv=False)  # a tall matrix is quicker than a wide one
             return cls(float(values[0] ** 2), float(values[values > _NULL * values[0]][-1] ** 2))
         eigenvalues: Any = np.linalg.eigvalsh(factor.mT @ factor)
         least, largest = eigenvalues[..., 0], eigenvalues[..., -1]

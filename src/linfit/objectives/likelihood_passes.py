@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from linfit.design.blocks import Block, Pass
-from linfit.numerics.linalg import Floats, triangle
+from linfit.numerics.linalg import Floats, triangle, weighted_gram
 from linfit.objectives.likelihood_loss import LikelihoodLoss
 from linfit.objectives.rows import Encoder, RowPass, Rows
 from linfit.summary.summary import Summary
@@ -152,13 +152,12 @@ class Evaluation:
         losses = self.loss.at(rows.predictor(self.w), rows.y)
         misfit = losses.derivative
         scores = rows.weights * misfit
-        sums = Sums(float(rows.weights.sum()), float(rows.weights @ losses.deviance), scores @ rows.x, np.zeros(0))
+        sums = Sums(float(rows.weights.sum()), float(rows.weights @ losses.deviance), rows.moment(scores), np.zeros(0))
         if self.detail is Detail.GRADIENT:
             return sums
         curvature = losses.information if self.expected else losses.curvature
         if self.detail is Detail.GRAM:
-            scaled = np.einsum("ij,i->ij", rows.x, np.sqrt(rows.weights * curvature))
-            return sums._replace(second_order=scaled.T @ scaled)
+            return sums._replace(second_order=weighted_gram(rows.x, rows.weights * curvature))
         roots = np.sqrt(rows.weights * np.maximum(curvature, _LEAST_CURVATURE * np.abs(misfit)))
         scaled = np.empty((len(rows), rows.size + 1), order="F")
         scaled[:, :-1] = rows.x * roots[:, None]

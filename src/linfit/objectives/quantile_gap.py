@@ -79,12 +79,13 @@ class QuantileGap:
     def _rise(self, origin: Floats, residuals: Residuals) -> float:
         """Of the summed loss, from another point, without the rounding of a difference of losses."""
         loss = self._loss
-        rise = 0.0
-        for x, now in residuals.with_rows():
+
+        def rise(x: Floats, now: Floats) -> float:
             change = x @ (origin - residuals.v)
             scores_before = loss.score(now - change)
-            rise += loss.duality_gap(loss.score(now), scores_before, now) + float(np.dot(scores_before, change))
-        return rise
+            return loss.duality_gap(loss.score(now), scores_before, now) + float(np.dot(scores_before, change))
+
+        return float(residuals.summed(rise))
 
 
 def is_worth_folding(rows: WeightedRows, loss: Quantile) -> bool:

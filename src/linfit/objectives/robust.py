@@ -1,7 +1,6 @@
 """Absolute, quantile and Huber losses: objectives that need the rows themselves."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -191,16 +190,15 @@ def certify(loss: Huber, residuals: Residuals, noise: float) -> Certificate:
         move = np.linalg.solve(rows.gram, imbalance)
     reach = max(_OUTLYING * loss.edge / HUBER_K, 1)
 
-    def duals() -> Iterator[tuple[Floats, Floats]]:
-        for x, each in residuals.with_rows():
-            change = (x @ move) * (loss.curvature(each) if only_curved else 1)
-            yield each.clip(-reach, reach), loss.score(each) - change
+    def dual(x: Floats, each: Floats) -> Floats:
+        return loss.score(each) - (x @ move) * (loss.curvature(each) if only_curved else 1)
 
-    shrinkage = max(1.0, *(float(np.abs(dual).max()) / loss.edge for _, dual in duals()))
-    sums = [
-        (loss.total(tamed), loss.duality_gap(loss.score(tamed), dual / shrinkage, tamed)) for tamed, dual in duals()
-    ]
-    tamed_value, excess = np.sum(sums, axis=0) / rows.count
+    def value_and_gap(x: Floats, each: Floats) -> Floats:
+        tamed = each.clip(-reach, reach)
+        return np.array([loss.total(tamed), loss.duality_gap(loss.score(tamed), dual(x, each) / shrinkage, tamed)])
+
+    shrinkage = max(1.0, residuals.greatest(lambda x, each: np.abs(dual(x, each)).max()) / loss.edge)
+    tamed_value, excess = residuals.summed(value_and_gap) / rows.count
     excess = max(min(excess, tamed_value), noise * min(noise / 2, loss.edge))
     exact = bool(np.linalg.norm(imbalance) <= NOISE_MARGIN * (noise + EPSILON * loss.edge) * rows.count)
     fits_every_row = exact and value <= (NOISE_MARGIN * noise) ** 2

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from linfit.numerics.linalg import Floats, lengths, weighted_gram
 from linfit.numerics.quantiles import MOST_HELD, quantile_of
 from linfit.objectives.meter import count_passes
 from linfit.objectives.row_store import RowStore, SpillStore
+from linfit.objectives.rows import cached_spans
+from linfit.reading.threads import in_order
 
 OfResiduals = Callable[[Floats], Floats]  # a value for each row, from its residual
 
@@ -58,7 +62,7 @@ class WeightedRows:
         """Random rows, each divided by its chance. Long rows, such as those of a rare level, are the likelier."""
         random = np.random.default_rng(self.count)
         mean_square = self.gram.trace() / self.count
-        store = RowStore(self.spill, mixed=False)
+        store = RowStore(self.spill, mixed=False, threads=self.store.threads)
         for table in self.tables():
             leverage = lengths(table[:, :-2], axis=1) ** 2 / mean_square
             chances = np.minimum(SAMPLED * (1 + leverage) / 2, 1)
@@ -77,15 +81,38 @@ class Residuals:
     def __init__(self, rows: WeightedRows, v: Floats) -> None:
         self.rows = rows
         self.v = v
-        self._kept = [y - x @ v for x, y in rows] if rows.count <= MOST_HELD else None
+        self._kept: list[Floats] | None = None
+        if rows.count <= MOST_HELD:
+            self._kept = list(self)
 
     def __iter__(self) -> Iterator[Floats]:
-        return (residuals for _, residuals in self.with_rows()) if self._kept is None else iter(self._kept)
+        if self._kept is not None:
+            return iter(self._kept)
+        return map(np.concatenate, self._by_segment(lambda _, residuals: residuals, list))
 
-    def with_rows(self) -> Iterator[tuple[Floats, Floats]]:
-        if self._kept is None:
-            return ((x, y - x @ self.v) for x, y in self.rows)
-        return ((table[:, :-2], kept) for table, kept in zip(self.rows.tables(), self._kept, strict=True))
+    def summed(self, work: Callable[[Floats, Floats], Any]) -> Any:
+        """The sum over all rows of a number or an array that is made from some rows' x and residuals."""
+        return sum(self._by_segment(work, sum))
+
+    def greatest(self, work: Callable[[Floats, Floats], float]) -> float:
+        return float(max(self._by_segment(work, max)))
+
+    def _by_segment(self, work: Callable[[Floats, Floats], Any], gather: Callable[..., Any]) -> Iterator[Any]:
+        """One pass, on threads, in blocks that stay in the processor's cache."""
+
+        @np.errstate(all="ignore")
+        def run(segment: tuple[Floats, Floats | None]) -> Any:
+            table, kept = segment
+            return gather(
+                work(table[span, :-2], self._of(table[span]) if kept is None else kept[span])
+                for span in cached_spans(*table.shape)
+            )
+
+        return in_order(run, zip(self.rows.tables(), self._kept or repeat(None), strict=False), self.rows.store.threads)
+
+    def _of(self, table: Floats) -> Floats:
+        fitted = table[:, :-2] @ self.v
+        return self.rows.targets(table) - fitted
 
     @cached_property
     def scale(self) -> float:
@@ -99,13 +126,10 @@ class Residuals:
 
     def moment(self, score: OfResiduals) -> Floats:
         """Xᵀ·score."""
-        return sum((score(residuals) @ x for x, residuals in self.with_rows()), np.zeros(self.rows.size))
+        moment: Floats = self.summed(lambda x, residuals: np.dot(score(residuals), x))
+        return moment
 
     def normal_equations(self, weight: OfResiduals, score: OfResiduals) -> tuple[Floats, Floats]:
         """Xᵀ·diag(weight)·X and Xᵀ·score, in one pass."""
-        gram = np.zeros((self.rows.size, self.rows.size))
-        moment = np.zeros(self.rows.size)
-        for x, residuals in self.with_rows():
-            gram += weighted_gram(x, weight(residuals))
-            moment += score(residuals) @ x
-        return gram, moment
+        both = self.summed(lambda x, each: np.vstack([weighted_gram(x, weight(each)), np.dot(score(each), x)]))
+        return both[:-1], both[-1]

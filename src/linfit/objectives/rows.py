@@ -41,6 +41,11 @@ class Rows:
     def predictor(self, w: Floats) -> Floats:
         return self.x @ w + self.offset
 
+    def moment(self, scores: Floats) -> Floats:
+        """Xᵀ·scores. `dot` releases the GIL, and needs no copy of the whole table as it would of x."""
+        moment: Floats = np.dot(scores, self.table)[: self.size]
+        return moment
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -80,7 +85,7 @@ class _Gradient:
     w: Floats
 
     def map(self, rows: Rows) -> Floats:
-        return (rows.weights * self.loss.derivative(rows.predictor(self.w), rows.y)) @ rows.x
+        return rows.moment(rows.weights * self.loss.derivative(rows.predictor(self.w), rows.y))
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second
@@ -142,7 +147,7 @@ class Encoder:
         size = self.size
         table = np.empty((len(block.y), size + 2 + spare_columns))
         table[:, :first] = 1
-        for span in _cached_spans(*table.shape):
+        for span in cached_spans(*table.shape):
             scaled = block.x[span] - coordinates.origin
             scaled /= coordinates.scale
             table[span, first:size] = scaled
@@ -200,7 +205,7 @@ class RowAccess:
 
         def map_segment(table: Floats) -> Result:
             with np.errstate(all="ignore"):  # a trial step may overflow, which its value then shows
-                parts = (row_pass.map(self._decode(table[span])) for span in _cached_spans(*table.shape))
+                parts = (row_pass.map(self._decode(table[span])) for span in cached_spans(*table.shape))
                 return reduce(row_pass.merge, parts)
 
         count_passes(self.rows.count / self.summary.count)
@@ -227,6 +232,6 @@ class RowAccess:
         return Rows(table, self.size, table[:, self.size], table[:, self.size + 1], np.zeros(len(table)))
 
 
-def _cached_spans(height: int, width: int) -> Iterator[slice]:
+def cached_spans(height: int, width: int) -> Iterator[slice]:
     step = max(_CACHED_CELLS // width, _LEAST_BLOCK_ROWS, 2 * width)
     return (slice(first, first + step) for first in range(0, height, step))

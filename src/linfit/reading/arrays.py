@@ -103,6 +103,7 @@ def shortest_texts(values: Any, undefined: str) -> Array:
     if values.dtype.kind != "f":
         return from_texts(list(map(str, values.tolist())))
     texts = from_numbers(values).cast(pa.string())
-    unlike = ~((np.abs(values) >= 1e-4) & (np.abs(values) < 1e9) & (values != values.round()))
+    sizes = np.abs(values)
+    unlike = ~(((sizes >= 1e-4) | (sizes < 1e-9)) & (sizes < 1e9) & (values != values.round()))
     written = [repr(each) if math.isfinite(each) else undefined for each in values[unlike].tolist()]
     return pc.replace_with_mask(texts, from_numbers(unlike).cast(pa.bool_()), from_texts(written)) if written else texts

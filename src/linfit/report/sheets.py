@@ -47,7 +47,7 @@ class Sheet:
             return self.rendered(table.cells, list(scores.T))
         all_numbers = sum(column.type == pa.float64() for column in table.columns.values()) == len(self.inputs)
         records = _escaped(table.records) if self.escape and not all_numbers else table.records
-        return _lines([records, *(_numbers(column, self.digits) for column in scores.T)], ",")
+        return tidy.lines([records, *(_numbers(column, self.digits) for column in scores.T)], ",")
 
     def rendered(self, cells: Sequence[arrays.Array], numbers: Sequence[Any]) -> Any:
         """Some rows, as a batch of Arrow's or as bytes."""
@@ -56,8 +56,8 @@ class Sheet:
             return pa.RecordBatch.from_arrays([*cells, *map(arrays.from_numbers, numbers)], names)
         texts = list(map(as_text, cells))
         if delimiter := DELIMITERS.get(self.format):
-            copied = [_quoted(column, delimiter, self.escape) for column in texts]
-            return _lines(copied + [_numbers(column, self.digits) for column in numbers], delimiter)
+            copied = [tidy.quoted(column, delimiter, self.escape) for column in texts]
+            return tidy.lines(copied + [_numbers(column, self.digits) for column in numbers], delimiter)
         rows = list(zip(*(each.to_pylist() for each in texts), *(each.tolist() for each in numbers), strict=True))
         if self.format == "json":
             return "".join(f",\n{json.dumps(dict(zip(names, to_record(row), strict=True)))}" for row in rows).encode()
@@ -82,7 +82,7 @@ class Sheet:
     def _opening(self) -> bytes:
         if delimiter := DELIMITERS.get(self.format):
             names = [arrays.from_texts([name]) for name in (*self.inputs, *self.names)]
-            return _lines([_quoted(name, delimiter, self.escape) for name in names], delimiter)
+            return tidy.lines([tidy.quoted(name, delimiter, self.escape) for name in names], delimiter)
         if self.format == "markdown":
             return markup.markdown_head(self._table([])).encode()
         return b"[" if self.format == "json" else b""
@@ -147,29 +147,5 @@ def _escaped(records: arrays.Array) -> arrays.Array:
     if not risky.true_count:
         return records
     columns = zip(*csv.reader(records.filter(risky).to_pylist()), strict=True)
-    cells = [_quoted(arrays.from_texts(column), ",", escape=True) for column in columns]
+    cells = [tidy.quoted(arrays.from_texts(column), ",", escape=True) for column in columns]
     return pc.replace_with_mask(records, risky, pc.binary_join_element_wise(*cells, arrays.scalar(",")))
-
-
-def _quoted(cells: arrays.Array, delimiter: str, escape: bool) -> arrays.Array:
-    def wrapped(before: str, texts: arrays.Array, after: str) -> arrays.Array:
-        return pc.binary_join_element_wise(arrays.scalar(before), texts, arrays.scalar(after), arrays.scalar(""))
-
-    if escape and (starts := pc.match_substring_regex(cells, tidy.FORMULA_START)).true_count:
-        risky = pc.and_not(starts, pc.match_substring_regex(cells, tidy.SIGNED_NUMBER))
-        cells = pc.if_else(risky, wrapped("'", cells, ""), cells)
-    text = arrays.content(cells)
-    if not any(mark in text for mark in (delimiter.encode(), b'"', b"\n", b"\r")):
-        return cells
-    special = pc.match_substring_regex(cells, f'[{delimiter}"\r\n]')
-    return pc.if_else(special, wrapped('"', pc.replace_substring(cells, '"', '""'), '"'), cells)
-
-
-def _lines(columns: list[Any], delimiter: str) -> bytes:
-    """A lone empty cell is written as "", since readers skip blank lines."""
-    empty = '""' if len(columns) == 1 else ""
-    options = {"null_handling": "replace", "null_replacement": empty}
-    if empty:
-        columns = [pc.if_else(pc.equal(columns[0], arrays.scalar("")), arrays.scalar(empty), columns[0])]
-    last = pc.binary_join_element_wise(columns[-1], arrays.scalar("\n"), arrays.scalar(""), **options)
-    return arrays.content(pc.binary_join_element_wise(*columns[:-1], last, arrays.scalar(delimiter), **options))

@@ -14,6 +14,8 @@ from linfit.objectives.robust_rows import LEAST_SCALE, Residuals
 from linfit.solvers._solver import Solver, Step
 
 _PLAIN_ITERATIONS = 30
+_MANY_ROWS = 1000  # for each coefficient
+_MOST_RELAXATION = 1.5
 _STRIDE = 1.25  # the factor between trial scales; a longer one could pass over the nearest root
 _LONGEST_STRIDE = 30  # while the residuals shrink in proportion to the scale, and so no root is near
 _PROPORTIONAL = 1e-3
@@ -40,13 +42,21 @@ class Reweighting(Solver):
             for _ in range(_PLAIN_ITERATIONS):
                 loss = problem.loss_at(w)
                 assert isinstance(loss, Huber)
-                w = w + problem.unwhiten(
-                    np.linalg.lstsq(*problem.misfit(w).normal_equations(loss.weight, loss.score))[0]
-                )
+                residuals = problem.misfit(w)
+                move = np.linalg.lstsq(*residuals.normal_equations(loss.weight, loss.score))[0]
+                w = w + problem.unwhiten(move * (1 if problem.textbook else _relaxation(loss, residuals)))
                 yield Step(w)
             for v in () if problem.held else scale_search(problem.misfit(w)):
                 w = problem.unwhiten(v)
                 yield Step(w)
+
+
+def _relaxation(loss: Huber, residuals: Residuals) -> float:
+    """On many rows, Newton's step is nearly this multiple of the reweighted one. Any below 2 still goes downhill."""
+    if residuals.rows.count < _MANY_ROWS * residuals.rows.size:
+        return 1.0
+    weight = residuals.mean(lambda each: loss.weight(each).sum())
+    return weight / max(residuals.mean(lambda each: loss.curvature(each).sum()), weight / _MOST_RELAXATION)
 
 
 def scale_search(start: Residuals) -> Iterator[Floats]:
@@ -96,8 +106,7 @@ def _best_rate(loss: Huber, residuals: Residuals, move: Floats, first_descent: f
     """The multiple of the move at which the loss stops falling."""
 
     def descent(rate: float) -> float:
-        changes = ((x @ move, each) for x, each in residuals.with_rows())
-        return sum(float(loss.score(each - rate * change) @ change) for change, each in changes)
+        return float(residuals.summed(lambda x, each: loss.score(each - rate * (change := x @ move)) @ change))
 
     rate = 1.0
     while (found := descent(rate)) > _LEVEL * first_descent:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from linfit.design.selection import starts_of
-from linfit.numerics.linalg import Floats, Integers, extended, triangle
+from linfit.numerics.linalg import Floats, Integers, extended, stable_order, triangle
 from linfit.reading.values import Levels
 from linfit.summary.levels import Factor, LevelIndex, sorted_by, with_room
 from linfit.summary.summary import Summary, centre
@@ -39,7 +39,7 @@ class Scatter:
     def joined(cls, parts: Sequence["Scatter"], keys: Keys) -> "Scatter":
         """The rows of all the parts on these columns, sorted by group."""
         groups = np.concatenate([part.groups for part in parts], dtype=np.int32)
-        order = groups.argsort(kind="stable")
+        order = stable_order(groups)
         places = np.empty(len(order), np.int32)
         places[order] = np.arange(len(order), dtype=np.int32)
         rows = np.empty((len(groups), len(keys)))
@@ -146,7 +146,7 @@ class GroupedSummaries:
         group_index, group_codes = LevelIndex.of(groups)
         cells, codes = (group_index, group_codes) if levels is None else LevelIndex.of([*groups, levels])
         if (codes[1:] < codes[:-1]).any():
-            order = codes.argsort(kind="stable")
+            order = stable_order(codes)
             codes = codes[order]
             group_codes = group_codes[order]
             rows = rows.T.take(order, axis=1).T

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.numerics.linalg import Floats, Integers, Mask, stable_order
 from linfit.reading import arrays
 from linfit.reading.values import Levels
 
@@ -248,7 +248,7 @@ def locate(indexes: Sequence[LevelIndex], factors: Sequence[Factor]) -> tuple[Ma
 
 def sorted_by(codes: Integers, count: int) -> tuple[Integers, Integers]:
     """The order that sorts these codes, and where in it each of `count` levels starts, with the end last."""
-    return codes.argsort(kind="stable"), np.append(0, np.bincount(codes, minlength=count).cumsum())
+    return stable_order(codes), np.append(0, np.bincount(codes, minlength=count).cumsum())
 
 
 def _distinct(keys: Integers, bound: int) -> tuple[Integers, Integers]:

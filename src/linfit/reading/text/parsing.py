@@ -220,7 +220,7 @@ def _read(
     types = {number_of[name]: _TYPES[kind] for name, kind in kinds.items()}
     types |= dict.fromkeys(numbers[len(names) :], pa.null())
     data = b" " + text.data if text.data.startswith(codecs.BOM_UTF8) else text.data  # Arrow would drop it
-    missing = ["", *(_occurring(markers, data) if len(types) > _MANY_COLUMNS else markers)]
+    missing = ["", *_possible(markers, data, exactly=len(types) > _MANY_COLUMNS)]
     reading = csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers)
     parsing = csv.ParseOptions(delimiter=text.separator, newlines_in_values=True, ignore_empty_lines=False)
     wanted = list(types)
@@ -244,10 +244,11 @@ def _shared_markers(request: Request) -> list[str]:
     return [*MISSING_NUMBERS, *(set.intersection(*own) if own else ())]
 
 
-def _occurring(markers: Sequence[str], data: bytes) -> list[str]:
-    """Arrow builds a search tree of the markers for every column, and all the usual ones take over 10 kB."""
-    encoded = {marker: marker.encode(errors="replace") for marker in markers if marker}
-    return [marker for marker, text in encoded.items() if text[:1] in data and text in data]
+def _possible(markers: Sequence[str], data: bytes, exactly: bool) -> list[str]:
+    """The markers that the data may hold. Arrow builds a tree of them for every column, and looks up every cell."""
+    if b"n" not in data and b"N" not in data:  # as all the usual ones have
+        markers = [marker for marker in markers if "n" not in marker.lower()]
+    return [marker for marker in markers if marker and (not exactly or marker.encode(errors="replace") in data)]
 
 
 def _blank_rows(text: ChunkText, columns: list[arrays.Array], alone: bool) -> list[int]:
