@@ -1,9 +1,12 @@
 """Import the libraries that only an optional extra installs."""
 
 import os
+import re
+import shlex
 import sys
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from linfit.errors import LinfitError
@@ -14,9 +17,17 @@ def require(module: str, extra: str, purpose: str) -> Any:
     try:
         return _matplotlib() if module == "matplotlib" else import_module(module)
     except ImportError:
-        raise LinfitError(
-            f'{purpose} needs the "{extra}" extra. In your checkout of linfit, run: pip install ".[{extra}]"'
-        ) from None
+        raise LinfitError(f'{purpose} needs the "{extra}" extra. Run: {install_command(extra)}') from None
+
+
+def install_command(extra: str) -> str:
+    """It names the extra's packages, and not linfit, so it holds for any install and from any folder."""
+    from importlib.metadata import requires
+
+    listed = (each.partition(";") for each in requires("linfit") or ())
+    packages = [package.strip() for package, _, marker in listed if re.search(f"extra == .{extra}.", marker)]
+    pip = [sys.executable, "-m", "pip", "install"]
+    return shlex.join([*(pip if find_spec("pip") else ["uv", "pip", "install", "--python", sys.executable]), *packages])
 
 
 def _matplotlib() -> Any:

@@ -161,5 +161,5 @@ def test_the_default_race_loads_no_outside_library(cli):
 def test_without_scikit_learn_the_message_names_the_extra(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.linear_model", None)
     theirs, ours = cli("compare humidity.csv -t H -s sklearn,qr --format json").json["runs"]
-    assert 'pip install ".[sklearn]"' in theirs["reason"]
+    assert "scikit-learn>=" in theirs["reason"]
     assert ours["finish"]

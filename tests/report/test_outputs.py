@@ -2,10 +2,12 @@
 
 import errno
 import os
+import shlex
 import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -127,7 +129,12 @@ def test_a_width_of_zero_is_ignored(cli, monkeypatch):
 def test_a_missing_extra_names_its_install_command(cli, monkeypatch, module, options, extra):
     Path("book.xlsx").write_bytes(b"PK\x03\x04")
     monkeypatch.setitem(sys.modules, module, None)
-    assert f'pip install ".[{extra}]"' in cli.error(f"fit -t H {options}")
+    purpose, _, command = cli.error(f"fit -t H {options}").partition(" Run: ")
+    assert f'"{extra}" extra' in purpose
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    words = shlex.split(command)
+    assert sys.executable in words
+    assert set(project["optional-dependencies"][extra]) <= set(words)
 
 
 def test_wrong_usage_is_one_line(cli):

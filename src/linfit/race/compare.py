@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from linfit import __version__
 from linfit.design.design import ONLY_GROUP
-from linfit.errors import DataError, LinfitError, Note, UsageError, note, warning
+from linfit.errors import DataError, LinfitError, Note, UsageError, listed, note, warning
 from linfit.estimation import solver_choice, solving
 from linfit.estimation.likelihood_fit import check_exists
 from linfit.estimation.posing import Posed
 from linfit.estimation.solver_choice import SolverChoice
 from linfit.estimation.solving import hold_scale, minimum_of
+from linfit.extras import install_command
 from linfit.fitting.loading import Loaded, loaded, needs_of, pose, repenalised, roles_of
 from linfit.inference import curvature
 from linfit.inference.playback import Backdrop
@@ -138,7 +139,7 @@ def race(
 
 
 def _flag_notes(problems: Sequence[CompareOptions], entrants: Entrants) -> list[Note]:
-    """Of the flags that have no effect on any problem."""
+    """Of flags that have no effect on any problem, and of what would make the race unfair."""
     choices = _choices(entrants)
     first, *others = (solver_choice.check_flags(each, choices) for each in problems)
     notes = [each for each in first if all(each in other for other in others)]
@@ -147,6 +148,13 @@ def _flag_notes(problems: Sequence[CompareOptions], entrants: Entrants) -> list[
         notes.append(note("--on had no effect: no solver here takes whole gradients."))
     if options.stop == "gap" and options.tol is not None and options.tol > options.finish_gap:
         notes.append(warning("--tol may stop runs before they reach the --finish gap. Make it no larger than that."))
+    if options.rank == "time" and (slow := [each.name for each in choices if each.solver.interpreted]):
+        notes.append(
+            warning(
+                f"the times of {listed(dict.fromkeys(slow))} are those of loops that are not compiled. "
+                f'For a fair race, pass --rank passes, or add the "fast" extra: {install_command("fast")}'
+            )
+        )
     return notes
 
 

@@ -10,6 +10,7 @@ from time import perf_counter
 
 import numpy as np
 
+from linfit.numerics.compiled import SLOWDOWN
 from linfit.numerics.linalg import Floats
 from linfit.objectives.meter import Meter
 from linfit.objectives.problem import NEWTON_GAP, Certificate, NoMinimum, Problem, only_rounding_is_left
@@ -98,8 +99,11 @@ def _cost(problem: Problem, solver: Solver) -> float:
     """Of one iteration, in arithmetic and not in seconds, so that a run is the same on every machine."""
     count = problem.summary.count
     if problem.loss.rowwise:
-        return count * (problem.size + _ROWWISE_CELLS) + _ROWWISE_OVERHEAD
-    return (count * (problem.size + 10) if solver.reads_rows or problem.on_rows else problem.matrix.size) + _OVERHEAD
+        cells, overhead = count * (problem.size + _ROWWISE_CELLS), _ROWWISE_OVERHEAD
+    else:
+        on_rows = solver.reads_rows or problem.on_rows
+        cells, overhead = count * (problem.size + 10) if on_rows else problem.matrix.size, _OVERHEAD
+    return cells * (SLOWDOWN if solver.interpreted else 1) + overhead
 
 
 def drive(

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 
 from linfit.errors import UsageError
+from linfit.numerics.compiled import check_affordable
 from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.problem import Problem
 from linfit.options.flag import Flag
@@ -88,6 +89,7 @@ class FirstOrder(Solver):
 
     def prepare(self, problem: Problem) -> None:
         if self.stochastic:
+            check_affordable(problem.summary.count * problem.size)
             batch_loop()
             compiled_update(type(self).update)
             compiled_derivative(problem.loss)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from linfit.errors import UsageError
+from linfit.numerics.compiled import can_compile
 from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.problem import Problem
 from linfit.options.objective import KINKED, LOSSES
@@ -72,6 +73,12 @@ class Solver(ABC):
     def reads_rows(self) -> bool:
         """Whether it needs the rows stored under any loss."""
         return self.stochastic
+
+    @property
+    def interpreted(self) -> bool:
+        """Whether Python runs an inner loop that the `fast` extra would compile."""
+        built_in = type(self).__module__.startswith(f"{__package__}.")
+        return built_in and (self.stochastic or self.coordinatewise) and not can_compile()
 
     @property
     def takes(self) -> frozenset[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from linfit.numerics.compiled import check_affordable
 from linfit.numerics.linalg import Floats, Integers
 from linfit.objectives.losses import Loss
 from linfit.objectives.problem import Problem
@@ -63,6 +64,7 @@ class VarianceReduced(Solver):
         return Convergence.LINEAR
 
     def prepare(self, problem: Problem) -> None:
+        check_affordable(problem.summary.count * problem.size)
         corrected_loop()
         compiled_derivative(problem.loss)
 

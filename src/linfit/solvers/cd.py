@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linfit.numerics.compiled import compiled
+from linfit.numerics.compiled import check_affordable, compiled
 from linfit.numerics.linalg import Floats
 from linfit.objectives.meter import Work
 from linfit.objectives.newton_steps import damped_iterates
@@ -23,6 +23,7 @@ class CoordinateDescent(Solver):
     coordinatewise = True
 
     def prepare(self, problem: Problem) -> None:
+        check_affordable(problem.matrix.size)
         sweeper()
 
     def steps(self, problem: Problem, start: Floats, random: np.random.Generator) -> Iterator[Step]:
