@@ -22,6 +22,7 @@ from linfit.options.flag import flags_of
 from linfit.options.racing import CompareOptions
 from linfit.options.saved_models import PredictOptions
 from linfit.solvers import _registry as registry
+from linfit.solvers._outside import Task
 
 RELEASED = Path(__file__).parent / "released"
 RECORD = RELEASED / "interface.txt"
@@ -44,6 +45,7 @@ COMMANDS = [
     f"fit {FILE} -f 'body_mass_g ~ sex | island' --loss negbin --frequency 'I(year - 2006)'",
     f"fit {DATA} --loss gamma --diagnostics",
     f"fit {DATA} -s gd --show-steps 1",
+    f"fit {DATA} --let age=year-2000 --margins sex --test 'year / Intercept' --holdout 20%",
     f"compare {DATA} -s gd --sweep learning_rate=0.5,1",
     f"compare {DATA} -s qr -s gd --each --repeat 2",
     f"table {shlex.quote(str(RELEASED))}/format-1/plain.json",
@@ -51,7 +53,7 @@ COMMANDS = [
 ]
 KEYED_BY_DATA = ("json fit .groups", "json compare .ranking[].ratios")
 MEMBERS = {
-    "Model": "coefficients table covariance predict record save",
+    "Model": "coefficients table covariance predict record save metrics test means margins",
     "Race": "record runs",
     "Solver": "rule accepts stochastic steps",
     "Step": "w learning_rate passes dual",
@@ -59,6 +61,7 @@ MEMBERS = {
     "batches row_curvature_at ridge summary.count",
     "Expansion": "hessian",
     "Batch": "x index derivatives",
+    "Task": "x y weights loss ridge lasso intercept shape seed offset lower upper",
 }
 
 
@@ -108,6 +111,7 @@ def _present():
         "Expansion": problem.expansion(start),
         "Batch": next(problem.batches(start, 2, np.random.default_rng(0))),
     }
+    things["Task"] = Task._make(Task._fields)
     for kind, members in MEMBERS.items():
         attrgetter(*members.split())(things[kind])
         yield from (f"python {kind}.{name}" for name in members.split())

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from linfit.api.estimators import Classifier, Regressor
     from linfit.api.functions import Model, Race, compare, fit, load, simulate
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 __all__ = [
     "Classifier",
     "DataError",

@@ -17,8 +17,9 @@ HEADER, _, *LINES = (
     line.strip("| ").split(" | ") for line in re.search(r"(?m)^\| Feature .*\n(\|.*\n)+", PAGE)[0].splitlines()
 )
 CELLS = [
-    (loss, feature, cell == "Yes")
-    for feature, *cells in LINES
+    (loss, feature[0].upper() + feature[1:], cell == "Yes")
+    for features, *cells in LINES
+    for feature in features.split(", ")
     for losses, cell in zip(HEADER[1:], cells, strict=True)
     for loss in re.findall(r"`(\w+)`", losses)
 ]
