@@ -158,4 +158,4 @@ def test_each_update_of_a_small_stochastic_run_is_kept():
     w = np.zeros(2)
     for update, i in zip(run.trace.updates, itertools.chain(range(3), range(3)), strict=True):
         w = w - 0.01 * (w[0] + w[1] * x[i] - y[i]) * np.array([1, x[i]])
-        assert update == approx(w)
+        assert update.w == approx(w) and update.rows.tolist() == [i]
