@@ -97,6 +97,23 @@ def test_margins_follow_derived_columns_and_absorbed_effects(cli, table):
     assert absorbed["a"] == approx(plain["a"])
 
 
+def test_means_follow_columns_that_are_derived_from_other_features(cli, table):
+    plain = cli.fit("t.csv -f 'y ~ a + I(a^2) + I(a^2 * (g == \"west\")) + g + h' --means g --means h")["means"]
+    lets = "--let a2=a^2 --let 'aw=a2*(g==\"west\")'"
+    derived = cli.fit(f"t.csv {lets} -f 'y ~ a + a2 + aw + g + h' --means g --means h")["means"]
+    for factor in "gh":
+        assert derived[factor]["levels"] == {name: approx(row) for name, row in plain[factor]["levels"].items()}
+
+
+@pytest.mark.parametrize(
+    ("flags", "hint"),
+    [("--test 'a:g = 0'", '"a:g[south]" and "a:g[west]"?'), ("--reference year=1940", '"1940.0"?')],
+)
+def test_a_hint_names_what_was_meant(cli, table, flags, hint):
+    table.assign(year=1935.0 + np.arange(len(table)) % 20).to_csv("t.csv", index=False)
+    assert hint in cli.error(f"fit t.csv -f 'y ~ a * g + C(year)' {flags}")
+
+
 def test_margins_that_mean_nothing_are_refused(cli, table):
     assert "not estimable" in cli.error("fit t.csv --let d=2*a -t y -x a,d --margins d")
     assert "only steps" in cli.error("fit t.csv -f 'y ~ I(a > 50)' --margins a")

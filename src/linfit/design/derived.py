@@ -9,7 +9,7 @@ import numpy as np
 from linfit import limits
 from linfit.design.binding import Binder, check_functions, names_in
 from linfit.design.columns import Columns
-from linfit.design.expression import Expression, columns_in
+from linfit.design.expression import Expression, columns_in, evaluate
 from linfit.design.lookup import find_column
 from linfit.design.syntax import Name, Node, Phrase, parse
 from linfit.design.variable import Variable, written_number
@@ -20,7 +20,7 @@ from linfit.reading.column import matches, tidy
 from linfit.reading.sample import sample_columns
 from linfit.reading.source import Source
 from linfit.reading.table import Table
-from linfit.reading.values import Column, Computed, levels_of, numbers_of
+from linfit.reading.values import Column, Computed, levels_of, levels_of_numbers, numbers_of
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,15 @@ def inputs_of(names: Iterable[str], columns: Mapping[str, Column], kind: str | N
                 [*inputs_of(own, columns, kind), *(columns_in(column.expression, kind) if kind else own)]
             )
     return list(found)
+
+
+def derived_again(followers: Iterable[Derived], columns: Columns) -> Columns:
+    """With these columns computed, in order, from what the others now hold."""
+    numbers, levels = dict(columns.numbers), dict(columns.levels)
+    for column in followers:
+        numbers[column.name] = evaluate(column.expression, numbers, levels)
+        levels[column.name] = levels_of_numbers(numbers[column.name])
+    return Columns(columns.lines, numbers, levels)
 
 
 def rebound(columns: Mapping[str, Column]) -> dict[str, Column]:

@@ -9,7 +9,7 @@ from linfit.design.design import in_reading_order
 from linfit.design.encodings import Polynomial
 from linfit.estimation.posing import Posed
 from linfit.estimation.solving import GroupFit
-from linfit.inference.means import typical_rows
+from linfit.inference.means import followers, typical_rows
 from linfit.inference.wald import Covariance, Estimates
 from linfit.numerics.linalg import Floats
 from linfit.summary.typical import Grid, Values
@@ -86,10 +86,12 @@ def feature_shift(fit: Posed, feature: int) -> float:
 
 
 def effect_curves(fit: GroupFit, covariance: Covariance | None, grid: Grid, level: float) -> list[FittedCurve]:
-    """Of the first few columns that the fitted terms use."""
+    """Of the first few columns that the fitted terms use. One that is derived from the others moves with them."""
     design = fit.terms.data.design
     variables = [design.variables[place] for term in fit.terms.terms for place, _ in term]
     columns = list(dict.fromkeys(name for each in variables for name in (*each.numbers, *each.texts)))
+    following = followers(design, grid, columns)
+    columns = [name for name in columns if name not in following]
     return [_effect(fit, covariance, grid, column, level) for column in columns[: MOST_EFFECTS + 1]]
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from linfit import limits
 from linfit.design.columns import Columns, factors_of
-from linfit.design.derived import Derived, inputs_of
+from linfit.design.derived import Derived, derived_again, inputs_of
 from linfit.design.design import Design, in_reading_order
-from linfit.design.expression import compared_columns, evaluate, slope
+from linfit.design.expression import compared_columns, slope
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import RowReader, Selection
 from linfit.errors import DataError, Note, UsageError, listed, note, quoted, suggestion, warning
@@ -21,7 +21,7 @@ from linfit.numerics.linalg import Floats
 from linfit.objectives.losses import is_likelihood
 from linfit.reading.column import matches
 from linfit.reading.table import RowFault
-from linfit.reading.values import Levels, levels_of_numbers
+from linfit.reading.values import Levels
 from linfit.summary.levels import UNSEEN
 
 
@@ -168,10 +168,7 @@ class _Averager:
         value = level_values(self.subject.design, name, [level])
         numbers = {**columns.numbers, name: value.repeat(len(columns))}
         levels = {**columns.levels, name: Levels.of(np.zeros(len(columns), np.int32), [level])}
-        for column in self._following(name):
-            numbers[column.name] = evaluate(column.expression, numbers, levels)
-            levels[column.name] = levels_of_numbers(numbers[column.name])
-        return Columns(columns.lines, numbers, levels)
+        return derived_again(self._following(name), Columns(columns.lines, numbers, levels))
 
     def _following(self, name: str) -> list[Derived]:
         """The features that are derived from a column, each after its inputs."""

@@ -1,7 +1,7 @@
 """Marginal means of one factor or several, and all differences between them, with Tukey's adjustment."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, compress
 from typing import NamedTuple
@@ -10,8 +10,9 @@ import numpy as np
 
 from linfit import limits
 from linfit.design.columns import Columns
-from linfit.design.derived import Derived
+from linfit.design.derived import Derived, derived_again
 from linfit.design.design import Design, Effect, Term, effect_of, in_reading_order
+from linfit.design.expression import columns_in
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.variable import Variable
 from linfit.errors import DataError, listed, quoted, suggestion
@@ -41,12 +42,14 @@ def typical_rows(design: Design, terms: Sequence[Term], grid: Grid, chosen: Mapp
 
     def cells(variables: Sequence[Variable]) -> tuple[ModelFrame, dict[int, tuple[Integers, Floats]]]:
         """All combinations of these variables' columns, and for each chosen one its rows and their shares."""
-        codes, weights = _crossed(
-            grid, [*chosen, *(name for each in variables for name in (*each.numbers, *each.texts))]
-        )
+        names = [name for each in variables for name in (*each.numbers, *each.texts)]
+        following = followers(design, grid, names, chosen)
+        names += [each.name for column in following.values() for each in column.inputs]
+        codes, weights = _crossed(grid, [*chosen, *(name for name in names if name not in following)])
         keys = np.ravel_multi_index([codes[name] for name in chosen], shape, order="F")
         rows = {key: np.flatnonzero(keys == key) for key in np.unique(keys).tolist()}
-        return _frame(design, grid, codes), {key: (own, weights[own] / weights[own].sum()) for key, own in rows.items()}
+        frame = ModelFrame(design, derived_again(following.values(), _columns(design, grid, codes)))
+        return frame, {key: (own, weights[own] / weights[own].sum()) for key, own in rows.items()}
 
     keys = list(cells([])[1])
     x, offsets = np.empty((len(keys), len(terms))), np.zeros(len(keys))
@@ -61,6 +64,22 @@ def typical_rows(design: Design, terms: Sequence[Term], grid: Grid, chosen: Mapp
         frame, shares = cells([design.offset])
         offsets[:] = [weights @ frame.columns.values(design.offset)[rows] for rows, weights in shares.values()]
     return TypicalRows(np.column_stack(np.unravel_index(keys, shape, order="F")), x, offsets)
+
+
+def followers(design: Design, grid: Grid, names: Iterable[str], held: Collection[str] = ()) -> dict[str, Derived]:
+    """Of these columns and their inputs, those that the grid's other columns determine, each after its own inputs."""
+    found: dict[str, Derived] = {}
+    for name in names:
+        if name in held or not isinstance(column := design.columns.get(name), Derived) or not column.inputs:
+            continue
+        inputs = [each.name for each in column.inputs]
+        earlier = followers(design, grid, inputs, held)
+        compared = columns_in(column.expression, "level")
+        if all(each in earlier or each in grid.values for each in inputs) and not any(
+            isinstance(grid.values.get(each), np.ndarray) for each in compared
+        ):
+            found |= earlier | {name: column}
+    return found
 
 
 def _crossed(grid: Grid, names: Sequence[str]) -> tuple[dict[str, Integers], Floats]:
@@ -88,7 +107,7 @@ def _crossed(grid: Grid, names: Sequence[str]) -> tuple[dict[str, Integers], Flo
     return codes, weights
 
 
-def _frame(design: Design, grid: Grid, codes: Mapping[str, Integers]) -> ModelFrame:
+def _columns(design: Design, grid: Grid, codes: Mapping[str, Integers]) -> Columns:
     numbers = {}
     levels = {}
     for name, own in codes.items():
@@ -97,7 +116,7 @@ def _frame(design: Design, grid: Grid, codes: Mapping[str, Integers]) -> ModelFr
             levels[name] = Levels.of(own, list(values))
             values = level_values(design, name, values)
         numbers[name] = values[own]
-    return ModelFrame(design, Columns(np.zeros(len(own), int), numbers, levels))
+    return Columns(np.zeros(len(own), int), numbers, levels)
 
 
 def level_values(design: Design, name: str, levels: Sequence[str]) -> Floats:
