@@ -98,3 +98,13 @@ def test_a_glob_meets_the_guards_of_a_folder(read, tmp_path):
     (tmp_path / "t/_delta_log").mkdir()
     with pytest.raises(DataError, match="deleted rows"):
         read(["t/a/*.parquet"])
+
+
+@pytest.mark.parametrize(("labels", "flags"), [({1: "low", 2: "mid", 3: "high"}, "--as-is x"), ({1: "low"}, "")])
+def test_a_model_of_codes_reads_codes_where_new_rows_are_all_labelled(cli, labels, flags):
+    frame = pd.DataFrame({"x": [1, 2, 3, 1, 2, 3], "y": [1, 3, 2, 2, 4, 6]})
+    frame.to_stata("d", write_index=False, value_labels={"x": labels})
+    pd.DataFrame({"x": [1, 9]}).to_stata("new", write_index=False, value_labels={"x": {1: "low", 9: "refused"}})
+    cli.fit(f"d -t y {flags} --save m.json")
+    expected = np.polyval(np.polyfit(frame.x, frame.y, 1), [1, 9 if flags else np.nan])
+    assert cli("predict m.json new").csv.prediction.tolist() == approx(expected.tolist(), nan_ok=True)

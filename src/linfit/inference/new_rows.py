@@ -24,12 +24,13 @@ _NUMERAL = re.compile(r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?(e[-+]\d{1,3})?", re.ASC
 def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
     """The model's kinds and markers, with this source's options, and its spelling of the `numbers` to be read."""
     design = model.design
-    columns = dict(design.columns)
+    columns, declared = dict(design.columns), source.declarations()
     for name in (columns.keys() & source.columns) - source.computed.keys():
         column, stated = columns[name], source.stated(name)
+        unheeded = declared[name].na if column.as_is and name in declared else ()
         columns[name] = replace(
             column,
-            na=column.na + stated.na,
+            na=column.na + tuple(each for each in stated.na if each not in unheeded),
             not_na=column.not_na + stated.not_na,
             ignore_case=column.ignore_case or stated.ignore_case,
         )

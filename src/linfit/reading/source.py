@@ -31,15 +31,23 @@ Progress = Callable[[str, float], None]  # what is being done, and the share tha
 
 
 class Source:
-    """The rows of all inputs as one table. `hints` are names that its header is expected to hold."""
+    """The rows of all inputs as one table. `hints` are names that its header is expected to hold.
+
+    The `coded` columns keep their numbers, even if a file gives each of those a label.
+    """
 
     def __init__(
-        self, inputs: list[Any], reading: Reading, hints: Collection[str], progress: Progress | None = None
+        self,
+        inputs: list[Any],
+        reading: Reading,
+        hints: Collection[str],
+        progress: Progress | None = None,
+        coded: Collection[str] = (),
     ) -> None:
         self.reading = reading
         self.progress = progress or (lambda *_: None)
         self.threads = reading.jobs or min(_cores(), _MOST_THREADS)
-        self.parts = open_parts(inputs, reading, hints)
+        self.parts = open_parts(inputs, reading, hints, coded)
         first = self.parts[0]
         self.name = first.name if len(self.parts) == 1 else f"{first.name} and the other parts"
         self._header = Header(first)

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 import pyreadstat
 
 from linfit.options.reading import Reading
+from linfit.reading.column import matches
 from linfit.reading.header import ColumnOptions
 from linfit.reading.streams import Origin, failing
 from linfit.reading.table import Declaration
@@ -46,7 +47,7 @@ _MEANS_MISSING = re.compile(
 class StatisticalPart(FramePart):
     """A column whose every value has a label is levels, in the order of their codes. Any other keeps its numbers."""
 
-    def __init__(self, origin: Origin, reading: Reading, form: str) -> None:
+    def __init__(self, origin: Origin, reading: Reading, form: str, coded: Collection[str]) -> None:
         frame, described = _read(origin, reading, form)
         options = ColumnOptions(reading, list(frame.columns), origin.name)
         self._coded: dict[int, Declaration] = {}
@@ -55,7 +56,7 @@ class StatisticalPart(FramePart):
             stated = options.column(place, name)
             labels = {} if stated.as_is else described.variable_value_labels.get(name, {})
             codes = column.dropna().unique().tolist() if labels else []
-            if codes and set(codes) <= set(labels):
+            if codes and set(codes) <= set(labels) and not matches(name, coded):
                 frame[name] = _as_levels(column, labels, stated.na)
             elif column.dtype.kind in "iuf":
                 frame[name] = _as_number(column, _READERS[form], described, name)
@@ -114,7 +115,7 @@ def _labelled_codes(codes: list[Any], labels: Mapping[Any, str]) -> Declaration:
     missing = [code for code in sorted(codes) if _MEANS_MISSING.search(labels.get(code, ""))]
     plain = sorted(code for code in codes if code not in labels)
     if not plain:
-        return Declaration()
+        return Declaration(na=tuple(map(_spelled, missing)))
     step = max(np.diff(plain).max(initial=0), 1)
     low, high = plain[0], plain[-1]
     for code in sorted(set(codes).difference(missing), key=lambda code: max(low - code, code - high)):
