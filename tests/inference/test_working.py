@@ -49,3 +49,16 @@ def test_weights_and_powers_are_shown_as_written_and_survive_saving(cli, table):
     assert record["matrices"]["xtx"] == approx(x.T * table.w.to_numpy() @ x)
     assert len(record["steps"]) == 2
     cli("predict m.json --at a=1")
+
+
+def test_single_updates_follow_from_their_rows(cli):
+    frame = pd.read_csv("humidity.csv")
+    line = "humidity.csv -t H -s sgd --textbook --learning-rate 0.0001 --max-iter 2 --show-steps 2"
+    updates = [each for step in cli.fit(line, status=3)["steps"][1:] for each in step["updates"]]
+    w = np.zeros(2)
+    for update, row in zip(updates, [*range(10), *range(10)], strict=True):
+        x = np.array([1, frame["T"][row]])
+        w = w - 0.0001 * (x @ w - frame.H[row]) * x
+        assert update["rows"] == [row + 1]
+        assert values(update, "coefficients") == approx(w)
+    assert "after each update" in cli(f"fit {line}", status=3).out

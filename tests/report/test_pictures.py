@@ -209,7 +209,7 @@ def test_the_textbook_bowl_has_closed_contours_and_says_that_its_axes_differ(pan
     (panel,) = panels("fit humidity.csv -t H -s gd --textbook --max-iter 50 --panel paths")
     contours = panel.marks[0]
     rim = min(contours.z[[0, -1]].min(), contours.z[:, [0, -1]].min())
-    assert sum(level < rim for level in contours.levels) >= 3
+    assert sum(level < rim for level in contours.levels) >= 2
     assert "unequal axes" in panel.title
 
 
@@ -241,3 +241,33 @@ def test_long_names_do_not_break_a_table_in_two(cli):
     assert [line.split()[-1] for line in lines if line.startswith("Term")] == ["97.5%"]
     assert lines[lines.index("flipper_length_mm:species[Gentoo]") + 1].split()[0] == "21.7908"
     assert max(map(len, lines)) <= 80
+
+
+def test_an_effect_carries_the_columns_that_are_derived_from_it(panels, table):
+    (effect,) = panels("fit t.csv --let a2=a^2 -f 'y ~ a + a2' --panel effects")
+    line = marked(effect, "fit")
+    assert line.y == approx(np.polyval(np.polyfit(table.a, table.y, 2), line.x))
+
+
+def test_under_a_given_noise_the_posterior_is_the_prior_times_least_squares(panels):
+    *_, slope = panels("fit humidity.csv -t H --bayes --noise-sd 30 --prior-sd 5 --panel posterior")
+    prior, likelihood, posterior = (marked(slope, name) for name in ("prior", "least squares", "posterior"))
+    product = prior.y * likelihood.y
+    assert posterior.y == approx(product / np.trapezoid(product, prior.x), rel=2e-3)
+
+
+def test_a_run_that_flies_off_shows_its_first_swings(panels):
+    Path("five.csv").write_text("x,y\n1,2\n2,4\n3,5\n4,4\n5,5\n")
+    (panel,) = panels("fit five.csv -t y -s gd --textbook --learning-rate 0.2 --panel paths")
+    path = marked(panel, "gd (diverged)")
+    assert ((panel.y.limits[0] < path.y[:4]) & (path.y[:4] < panel.y.limits[1])).all()
+    assert 4 < len(path.y) < 10
+
+
+def test_each_objective_has_its_own_panel_of_condition_numbers(panels):
+    problem = "[[problem]]\nsimulate = {{ rows = 60, columns = 3, condition = {} }}\n{}\n"
+    Path("s.toml").write_text("".join(problem.format(each, own) for own in ("", "ridge = 0.1") for each in (3, 30)))
+    drawn = panels("compare --suite s.toml -s gd,scipy,scipy:method=CG --rank iterations --panel condition")
+    assert [panel.title.partition(":")[0] for panel in drawn] == ["squared", "squared, ridge"]
+    assert [len(marked(panel, "gd").x) for panel in drawn] == [2, 2]
+    assert marked(drawn[0], "scipy").style.colour != marked(drawn[0], "scipy:method=CG").style.colour

@@ -117,7 +117,7 @@ class _Model:
         freedom = summary.observations - intercept - size
         target = upper[size:, -1]
         if not len(shrunk) or freedom < 1 or not target.any():
-            raise DataError("--bayes needs a slope to put its prior on, and a target that still varies.")
+            raise DataError("--bayes needs a slope to put its prior on, and rows whose targets differ.")
         columns = upper[size:, size:-1] / units[shrunk]
         left, values, right = np.linalg.svd(columns, full_matrices=len(columns) < len(shrunk))
         sizes = np.sqrt(summary.weight) * np.hypot(summary.mean, summary.deviation)[shrunk] / units[shrunk]

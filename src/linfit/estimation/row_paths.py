@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from linfit.estimation.summary_paths import LASSO_RANGE, STEPS, Curve, PathProblem, splits, strongest_pull
 from linfit.numerics.lasso import minimise_quadratic
@@ -16,6 +15,7 @@ from linfit.objectives.penalty import Penalty
 from linfit.objectives.problem import NoMinimum
 from linfit.objectives.rows import Rows
 from linfit.reading.source import Progress
+from linfit.reading.threads import one_blas_thread
 from linfit.summary.rank import DEPENDENT, dependences
 from linfit.summary.summary import Summary
 
@@ -63,12 +63,9 @@ class RowPaths:
             return PathProblem(summary, problem.intercept, problem.penalty).grid(name) * curvature
         return largest_lasso(problem) * np.geomspace(1, LASSO_RANGE, STEPS)
 
+    @one_blas_thread()  # its matrices are too small to share out
     def curve(self, penalties: Sequence[Penalty]) -> Curve:
         """Each fit starts from its point at the penalty before. Raises `NoMinimum` if all the rows are separated."""
-        with threadpool_limits(1, "blas"):  # its matrices are too small to share out
-            return self._curve(penalties)
-
-    def _curve(self, penalties: Sequence[Penalty]) -> Curve:
         problem = self._problem
         start = problem.with_penalty(penalties[0], problem.summary).minimum().w
         fits = [

@@ -29,6 +29,7 @@ _BELLS = (0.15, 0.5, 0.85)  # their places, as shares of the feature's range
 _BELL_HEIGHT = 0.11  # as a share of the frame
 _CHORD = (0.1, 0.8)  # the places of its ends, as shares of the slice
 _TANGENT = 0.3
+_EXACT = 1e-10  # the likely slopes of an exact fit differ by less than this share
 
 
 def squares(result: FitResult, scene: Scene) -> list[Panel]:
@@ -71,6 +72,8 @@ def likelihood(result: FitResult, scene: Scene) -> list[Panel]:
     if found is None or not np.isfinite(found.log_likelihood).all():
         raise NotDrawable("a fit that has a likelihood, under no penalty, prior or constraint")
     middle = len(found.x) // 2
+    if np.ptp(found.x) < _EXACT * abs(found.x[middle]):
+        raise NotDrawable("a fit that leaves residuals, since an exact one has no greatest likelihood")
     loss = "Deviance" if is_likelihood(result.loss) else "Loss" if result.loss.rowwise else "SSE"
     views = [
         ("Likelihood", "share of the greatest", np.exp(found.log_likelihood - found.log_likelihood[middle]), BLUE),

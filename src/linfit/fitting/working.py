@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from linfit.errors import listed
 from linfit.estimation.solving import GroupFit
 from linfit.estimation.terms import KeptTerms
 from linfit.inference.runs import coefficients_at
@@ -20,9 +21,16 @@ if TYPE_CHECKING:
 
 
 MOST_TERMS = 30  # whose matrices are shown
+MOST_UPDATES = 20  # of each epoch
 _ROUNDING = 1e-13
 Matrix = list[list[float]]
 _LEAST_DIGITS = 8  # in matrices, whose rounding errors a calculation by hand would magnify
+
+
+@dataclass(frozen=True)
+class ShownUpdate:
+    rows: list[int]  # that it used, counted from 1 among the used rows
+    coefficients: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class ShownStep:
     gradient: dict[str, float]
     learning_rate: float  # of the step that led here
     hessian: Matrix | None = None  # where it changes from point to point, and the solver uses it
+    updates: list[ShownUpdate] | None = None  # the first few of the epoch that led here
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,13 @@ def shown_steps(fit: GroupFit, count: int) -> list[ShownStep]:
     def named(values: Floats) -> dict[str, float]:
         return dict(zip(labels, values.tolist(), strict=True))
 
+    def updates(epoch: int) -> list[ShownUpdate]:
+        own = [each for each in trace.updates if each.iteration == epoch][:MOST_UPDATES]
+        return [
+            ShownUpdate((each.rows + 1).tolist(), named(coefficients_at(fit.terms, problem.coordinates, each.w)))
+            for each in own
+        ]
+
     return [
         ShownStep(
             point.iteration,
@@ -75,6 +91,7 @@ def shown_steps(fit: GroupFit, count: int) -> list[ShownStep]:
             named(_gradient(problem, w)),
             point.learning_rate,
             _hessian(problem, w) if changing else None,
+            updates(point.iteration) or None,
         )
         for point, w in zip(trace.points[: count + 1], trace.path, strict=False)
     ]
@@ -142,6 +159,8 @@ def working(result: FitResult, figure: Figures) -> Document:
     else:
         document += _matrices(result, result.matrices, exact)
     document.append(_steps(result, result.steps, figure))
+    if result.matrices is not None and any(step.updates for step in result.steps):
+        document.append(_updates(result.steps, figure))
     for step in result.steps[1:-1]:
         if step.hessian is not None:
             document.append(_square(f"Hessian at iteration {step.iteration}", list(step.point), step.hessian, exact))
@@ -191,6 +210,15 @@ def _steps(result: FitResult, steps: Sequence[ShownStep], figure: Figures) -> Ta
     return Table("Steps", [*header, "Learning rate"] if rated else header, rows, labels=2)
 
 
+def _updates(steps: Sequence[ShownStep], figure: Figures) -> Table:
+    rows = [
+        [figure(step.iteration), listed(map(str, each.rows), most=4), *map(figure, each.coefficients.values())]
+        for step in steps
+        for each in step.updates or ()
+    ]
+    return Table("The coefficients after each update", ["Epoch", "Rows", *steps[0].coefficients], rows, labels=2)
+
+
 def _explanation(result: FitResult) -> Iterator[str]:
     if result.solver.textbook and not result.loss.rowwise:
         products = "(XᵀWXw − XᵀWy)/Σ weights" if result.model.weights else "(XᵀXw − Xᵀy)/n"
@@ -198,11 +226,11 @@ def _explanation(result: FitResult) -> Iterator[str]:
     else:
         yield "The gradient is that of the mean loss, at the point in the same row."
     if result.penalty or result.bayes:
-        yield "It and the Hessian include any ridge, but no lasso."
+        yield "It and the Hessian include any ridge, but no lasso. XᵀX includes neither, and a ridge widens the scales."
     if any(step.learning_rate > 0 for step in result.steps or ()):
         yield "A learning rate is that of the step which led to its row."
     if _is_stochastic(result):
-        yield "An epoch is many updates, each from the gradient of one batch."
+        yield f"An epoch is many updates, each from the gradient of one batch. The first {MOST_UPDATES} may be shown."
     if not (result.solver.textbook or result.loss.rowwise):
         yield "With --textbook the solver works on raw columns, which is easier to follow by hand."
 

@@ -21,7 +21,7 @@ class LeastSquares:
 
     centred: Floats
     root: Floats  # of its covariance
-    df: int
+    df: float
 
     @classmethod
     def of(cls, fit: GroupFit) -> "LeastSquares | None":
@@ -32,7 +32,10 @@ class LeastSquares:
             return None
         problem = QuadraticProblem(terms.summary, terms.intercept)
         w = problem.inverse_factor @ problem.triangular[1]
-        return cls(problem.coordinates.centred(w), problem.bread * math.sqrt(problem.least_sse / df), df)
+        centred, posterior = problem.coordinates.centred(w), fit.tuning.posterior
+        if posterior is not None and (posterior.noise_variances == posterior.noise_sd**2).all():  # the noise was given
+            return cls(centred, problem.bread * posterior.noise_sd, math.inf)
+        return cls(centred, problem.bread * math.sqrt(problem.least_sse / df), df)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class Densities:
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
-    """Draws are centred coefficients, in a column for each. Flat ones stay at their posterior mean in the prior's."""
+    """Draws are centred coefficients, in a column for each. A flat prior has no draws, so its posterior's stand in."""
 
     prior_draws: Floats
     posterior_draws: Floats
@@ -87,4 +90,5 @@ class Beliefs:
                     t.pdf(x, plain.df, centres[1], sizes[1]) if plain is not None and sizes[1] else None,
                 )
             )
-        return cls((mean * (units == 0))[:, None] + drawn, mean[:, None] + moves[:, :_LINES], densities)
+        lines = mean[:, None] + moves[:, :_LINES]
+        return cls(np.where(units[:, None] == 0, lines, drawn), lines, densities)

@@ -18,7 +18,14 @@ LearningRate = Annotated[
     float | None, Flag("Solver", "Step size η. Default: from the curvature.", float, "X", valid=POSITIVE)
 ]
 MomentumWeight = Annotated[
-    float | None, Flag("Solver", "Momentum β. Default: from the curvature.", float, "X", valid=BELOW_ONE)
+    float | None,
+    Flag(
+        "Solver",
+        "Momentum β. Default: from the curvature, or 0.9 with batches or a given learning rate.",
+        float,
+        "X",
+        valid=BELOW_ONE,
+    ),
 ]
 BatchSize = Annotated[int | None, Flag("Solver", "Rows in each stochastic update.", int, "N", valid=between(1, 10**12))]
 Decay = Annotated[

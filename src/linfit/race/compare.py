@@ -43,6 +43,7 @@ from linfit.race.simulation import Simulation
 from linfit.race.suite import Task, tasks_of
 from linfit.race.timing import SharedCosts, TimedRun
 from linfit.reading.source import Progress
+from linfit.reading.threads import one_blas_thread
 from linfit.solvers._driver import Stopping
 from linfit.solvers._outside import BudgetedSolver
 from linfit.solvers._solution import OUT_OF_TIME
@@ -144,8 +145,11 @@ def _flag_notes(problems: Sequence[CompareOptions], entrants: Entrants) -> list[
     first, *others = (solver_choice.check_flags(each, choices) for each in problems)
     notes = [each for each in first if all(each in other for other in others)]
     options = problems[0]
-    if options.on == "rows" and all(each.solver.direct or each.solver.reads_rows for each in choices):
+    if options.on == "rows" and all(map(_ignores_on, choices)):
         notes.append(note("--on had no effect: no solver here takes whole gradients."))
+    squared = any(each.loss == "squared" for each in problems)
+    if options.rank == "passes" and options.on != "rows" and squared and not all(map(_ignores_on, choices)):
+        notes.append(note("under squared loss, whole gradients cost no pass. --on rows charges a pass for each."))
     if options.stop == "gap" and options.tol is not None and options.tol > options.finish_gap:
         notes.append(warning("--tol may stop runs before they reach the --finish gap. Make it no larger than that."))
     if options.rank == "time" and (slow := [each.name for each in choices if each.solver.interpreted]):
@@ -158,6 +162,11 @@ def _flag_notes(problems: Sequence[CompareOptions], entrants: Entrants) -> list[
     return notes
 
 
+def _ignores_on(choice: SolverChoice) -> bool:
+    return choice.solver.direct or choice.solver.reads_rows
+
+
+@one_blas_thread()  # or a busy machine would stall whichever runs happen to use more
 def _race_all(task: Task, field: _Field, progress: Progress | None) -> tuple[list[_Raced], list[Note]]:
     """Every problem of one data set, from one summary."""
     options = max(task.variants.values(), key=lambda each: each.shrunk)

@@ -91,12 +91,13 @@ def stages_of(outcome: RaceOutcome, swept: Collection[str]) -> list[Stage]:
 
 
 def _styles(outcome: RaceOutcome) -> dict[str, Style]:
+    """In the order asked, whichever problems each solver could take."""
     names = {label: history.choice.name for (_, label), history in outcome.histories.items()}
     seen: Counter[str] = Counter()
-    styles = {}
-    for label, name in names.items():
-        styles[label] = style_of(name, seen[name])
-        seen[name] += 1
+    styles: dict[str, Style] = {}
+    for label in dict.fromkeys(run.solver for run in outcome.result.runs if run.solver in names):
+        styles[label] = style_of(names[label], seen[names[label]], [each.colour for each in styles.values()])
+        seen[names[label]] += 1
     return styles
 
 
@@ -174,11 +175,27 @@ def _profile(result: RaceResult, styles: dict[str, Style]) -> list[Panel]:
 
 
 def _by_condition(result: RaceResult, styles: dict[str, Style]) -> list[Panel]:
+    """A panel for each kind of objective, since costs on different ones lie on no one line."""
+    kinds: dict[str, list[RaceProblem]] = {}
+    for problem in result.problems:
+        if problem.condition_number < math.inf:
+            penalties = [name for name in PENALTIES if getattr(problem.penalty, name)]
+            kinds.setdefault(", ".join([problem.loss, *penalties]), []).append(problem)
+    panels = []
+    for kind, problems in kinds.items():
+        conditions = np.array([each.condition_number for each in problems])
+        if len({each.file for each in problems}) > 1 and conditions.max() >= 2 * conditions.min():
+            panel = _with_slopes(result, problems, conditions, styles)
+            panels.append(replace(panel, title=f"{kind}: {panel.title}") if len(kinds) > 1 else panel)
+    if not panels:
+        raise NotDrawable("data sets of different condition numbers, under one loss and kind of penalty")
+    return panels
+
+
+def _with_slopes(
+    result: RaceResult, problems: Sequence[RaceProblem], conditions: Floats, styles: dict[str, Style]
+) -> Panel:
     """On log axes a cost that grows as κ has the slope 1, and one that grows as √κ half of that."""
-    problems = [each for each in result.problems if each.condition_number < math.inf]
-    conditions = np.array([each.condition_number for each in problems])
-    if len({each.file for each in problems}) < 2 or conditions.max() < 2 * conditions.min():
-        raise NotDrawable("data sets of different condition numbers")
     panel = _costs(result, problems, conditions, "condition number κ", styles)
     ends = np.array([conditions.min(), conditions.max()])
     first = [mark.y[0] for mark in panel.marks if isinstance(mark, Curve) and mark.x[0] == ends[0]] or [1.0]
@@ -186,7 +203,7 @@ def _by_condition(result: RaceResult, styles: dict[str, Style]) -> list[Panel]:
         [("slope of κ", 1, 2 * max(first)), ("slope of √κ", 0.5, min(first) / 2)]
     ):
         panel.marks.append(Curve("theory", ends, start * (ends / ends[0]) ** power, label, Style(GREY, dashes=dashes)))
-    return [panel]
+    return panel
 
 
 def _by_penalty(result: RaceResult, styles: dict[str, Style]) -> list[Panel]:

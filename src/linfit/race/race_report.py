@@ -221,8 +221,9 @@ def _stories(order: Sequence[RaceRun], details: bool) -> Iterator[Paragraph]:
 
 def _skips(runs: Sequence[SkippedRun]) -> Iterator[Paragraph]:
     """A reason that begins with the solver's own name is the same reason for each."""
+    yield from (Paragraph(f"Not finished: {run.reason.rstrip('.')}.", "yellow") for run in runs if run.failed)
     reasons: dict[str, list[str]] = {}
-    for run in runs:
+    for run in (each for each in runs if not each.failed):
         reason = run.reason.removeprefix(f"{run.solver.partition(':')[0]} ").rstrip(".")
         reason = reason.rpartition("cannot take this problem: ")[2]
         reasons.setdefault(reason, []).append(run.solver)

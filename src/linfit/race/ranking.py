@@ -9,11 +9,7 @@ from typing import Any
 from linfit.race.race_result import RaceProblem, RaceRun, Run, SkippedRun, Standing
 from linfit.solvers._solution import Status
 
-_ENOUGH_TIMINGS = 5
-
-_LEVEL_UNREPEATED = 1.25  # the same, if either was timed too seldom to show its spread
-
-_LEVEL = 1.05  # times the faster run's seconds
+_LEVEL = 1.25  # times the faster run's seconds: a machine's speed drifts by that much between runs
 
 # Options that leave the cost of an iteration as it is, so that iterations rank their settings with no noise.
 _SAME_COST = {"learning_rate", "momentum", "decay", "beta1", "beta2", "epsilon"}
@@ -41,8 +37,7 @@ def is_level(run: RaceRun, faster: RaceRun) -> bool:
     if run.ranked_by != "time":
         return run.cost == faster.cost
     first = faster.finish.seconds
-    level = _LEVEL if min(run.timing.count, faster.timing.count) >= _ENOUGH_TIMINGS else _LEVEL_UNREPEATED
-    reach = max(min(faster.timing.upper_quartile, 2 * first), level * first)
+    reach = max(min(faster.timing.upper_quartile, 2 * first), _LEVEL * first)
     return run.timing.lower_quartile <= first or run.finish.seconds <= reach
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -23,7 +23,7 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
         return
     queue = chain((first.pop(0) for _ in range(len(first))), queue)
     with ExitStack() as stack:
-        stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        stack.enter_context(one_blas_thread())
         pool = ThreadPoolExecutor(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
         waiting: deque[Future[Result]] = deque()
@@ -32,6 +32,12 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
             if not waiting:
                 return
             yield waiting.popleft().result()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
@@ -19,6 +20,7 @@ from linfit.report.plots.chart import Axis, Contours, Curve, Mark, Panel, pieces
 
 _DIGITS = 6
 _RING_POINTS = 150
+_LOG_TICKS = 8
 _LONGEST_TEXT = 80
 
 
@@ -84,10 +86,12 @@ def _view(panel: Panel) -> dict[str, Any]:
 def _axis(axis: Axis) -> dict[str, Any]:
     """Plotly reads tags and entities in a title, and gives the range of a log axis in logarithms."""
     assert axis.limits is not None
-    return {
+    ends = np.log10(axis.limits) if axis.log else np.array(axis.limits)
+    decades = {"dtick": math.ceil(np.ptp(ends) / _LOG_TICKS)} if axis.log else {}
+    return decades | {
         "title": {"text": escape(_text(axis.label), quote=False), "standoff": 8},
         "type": "log" if axis.log else "linear",
-        "range": (np.log10(axis.limits) if axis.log else np.array(axis.limits)).tolist(),
+        "range": ends.tolist(),
     }
 
 

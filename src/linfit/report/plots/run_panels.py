@@ -1,7 +1,7 @@
 """Solvers' runs as pictures draw them, and the panels of their gaps."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
@@ -51,13 +51,17 @@ class DrawnRun:
         return clipped
 
 
-def style_of(solver: str, variant: int = 0) -> Style:
-    """A solver has one colour in every picture. Its settings differ in their dashes and markers."""
+def style_of(solver: str, variant: int = 0, taken: Collection[str] = ()) -> Style:
+    """A solver has one colour in every picture. Its settings differ in their dashes and markers.
+
+    An outside solver, whose settings may be other methods, avoids the colours that are `taken`.
+    """
     if solver in _BY_COLOUR:
         place = _BY_COLOUR.index(solver)
         return Style(PALETTE[place], place + variant, variant)
     place = zlib.crc32(solver.encode())
-    return Style(_OTHER_COLOURS[place % len(_OTHER_COLOURS)], place + variant, variant)
+    colours = [each for each in _OTHER_COLOURS if each not in taken] or _OTHER_COLOURS
+    return Style(colours[place % len(colours)], place + variant, variant)
 
 
 def by_iteration(runs: Sequence[DrawnRun], finish_gap: float | None = None) -> list[Panel]:
@@ -80,7 +84,9 @@ def by_pass(runs: Sequence[DrawnRun], finish_gap: float | None = None) -> list[P
 
 
 def by_time(runs: Sequence[DrawnRun], finish_gap: float | None = None) -> list[Panel]:
-    times = [run.set_up_seconds + np.array([point.seconds for point in run.history.trace.points]) for run in runs]
+    """An outside solver starts afresh for each point, and no point can need more time than a later one took."""
+    clocks = (np.array([point.seconds for point in run.history.trace.points]) for run in runs)
+    times = [run.set_up_seconds + np.minimum.accumulate(own[::-1])[::-1] for run, own in zip(runs, clocks, strict=True)]
     ends = [each[-1] for each in times]
     label = "seconds, with set-up" if any(run.set_up_seconds for run in runs) else "seconds"
     first = min(each[0] or each[-1] for each in times)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import chdtri
 
 from linfit.inference.shrinkage import ConstraintEffect, Prior, Shrinkage
@@ -35,6 +36,7 @@ _INNER_RINGS = np.array([0.3, 0.6, 0.95]) ** 2  # shares of the rise to the fram
 _FLATTENING = 4  # the ratio of the two axes' steepness
 _ROOM = 0.4  # about the minimum, as a share of its distance from the start
 _WILD = 2.5  # times the distance from the start to the minimum
+_FLOWN = 30  # times the gap at the start
 _FEW_PATHS = 4
 _CREDIBLE = (0.5, 0.8, 0.95)
 _TWO = "a converged model with two coefficients, or with two slopes and an intercept"
@@ -99,17 +101,20 @@ class Frame:
 
 
 def _rings(z: Floats) -> list[float]:
-    """Evenly spaced on a round bowl. In a long valley the innermost still close, so that it shows as a bowl too."""
+    """Evenly spaced on a round bowl. In a long valley the innermost still close, so that it shows as a bowl too.
+
+    A convex loss has one region below each level. A ring that the grid breaks into islands is left out.
+    """
     levels = np.quantile(z, _RINGS)
     rim = min(z[[0, -1]].min(), z[:, [0, -1]].min())
     if z.min() < rim < levels[2]:
         levels = np.append(z.min() + (rim - z.min()) * _INNER_RINGS, levels[levels > 2 * rim - z.min()])
     found: list[float] = np.unique(levels).tolist()
-    return found
+    return [level for level in found if ndimage.label(z <= level)[1] == 1] or found
 
 
 def frame_of(surface: Surface, visited: Sequence[Floats]) -> Frame:
-    """About the minimum and the positions that runs visit, each from its start, unless they fly off.
+    """About the minimum and the positions that runs visit, each from its start. If all fly off, their first swings.
 
     Its axes are equal, unless that would flatten the bowl. Then each is scaled by how steeply the loss rises along it.
     """
@@ -120,7 +125,9 @@ def frame_of(surface: Surface, visited: Sequence[Floats]) -> Frame:
     visited = [each * steepness for each in visited]
     start = visited[0][0] if visited else np.zeros(2)
     distance = float(np.linalg.norm(start - best)) or 1.0
-    tame = [each for each in visited if (np.abs(each - best) <= _WILD * distance).all()]
+    near = [(np.abs(each - best) <= _WILD * distance).all(axis=1) for each in visited]
+    tame = [each for each, own in zip(visited, near, strict=True) if own.all()]
+    tame = tame or [each[: own.argmin()] for each, own in zip(visited, near, strict=True)]
     held = np.vstack([start, *tame, best - _ROOM * distance, best + _ROOM * distance])
     middle, reach = (held.min(axis=0) + held.max(axis=0)) / 2, 0.58 * np.ptp(held, axis=0).max()
     return Frame(surface, (middle - reach) / steepness, (middle + reach) / steepness)
@@ -192,8 +199,10 @@ def geometry(
 
 
 def _path(surface: Surface, run: DrawnRun) -> Curve:
-    """A sweep over the coordinates is drawn as its single moves."""
-    path = np.array(run.history.trace.path)
+    """A sweep over the coordinates is drawn as its single moves. A run that flies off is cut short."""
+    path, gaps = np.array(run.history.trace.path), run.gaps
+    if (flown := gaps > _FLOWN * gaps[0])[-1]:
+        path = path[: flown.argmax() + 1]
     if run.history.choice.solver.coordinatewise:
         size = path.shape[1]
         moves = np.where(np.tri(size, dtype=bool), path[1:, None], path[:-1, None])
