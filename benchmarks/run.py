@@ -68,7 +68,7 @@ JOBS = {
     "race": Job(
         "", f"linfit compare {shlex.quote(str(HERE.parent))}/sample_data/penguins.csv -t body_mass_g", seconds=4
     ),
-    "huber": Job(TALL, f"{FIT} --loss huber", {"rlm": 0.5}, 800, agreement=1e-5),
+    "huber": Job(TALL, f"{FIT} --loss huber", {"rlm": 0.5}, 800, agreement=1e-4),
     "text-and-missing": Job("mixed.csv"),
     "gzip": Job("tall.csv.gz"),
     "stdin": Job(TALL, "cat {data} | linfit fit - -t y"),

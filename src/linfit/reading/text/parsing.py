@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -199,7 +199,7 @@ def parse(key: Key, data: bytes, dialect: Dialect, names: Sequence[str], request
     if text.has_quotes and not dialect.sheet:  # only a quoted record can span lines
         table = Table(key, columns, text.lines, text.line_count, dialect.decimals.mark)
     else:
-        table = Table(key, columns, np.arange(count), count, dialect.decimals.mark)
+        table = Table(key, columns, _counting(count.bit_length())[:count], count, dialect.decimals.mark)
     if text.lost_remarks:
         table.notes.append(_REMARKS)
     if verbatim:
@@ -209,6 +209,14 @@ def parse(key: Key, data: bytes, dialect: Dialect, names: Sequence[str], request
     if request.copy is not None and not verbatim:
         table.cells = [table.columns[name] for name in request.copy]
     return table
+
+
+@cache
+def _counting(bits: int) -> Integers:
+    """0, 1, 2 and so on. Chunks that are kept share it as their lines."""
+    numbers = np.arange(1 << bits)
+    numbers.flags.writeable = False
+    return numbers
 
 
 def _read(
