@@ -27,7 +27,7 @@ from linfit.inference.predictor import Predictor
 from linfit.inference.runs import RunSummary
 from linfit.inference.sandwich import Heteroskedastic, adjusted_scores
 from linfit.inference.wald import Covariance, Estimates, Uncertainty
-from linfit.numerics.linalg import Mask, back_substitute, diagonal, inverse, lengths, triangle
+from linfit.numerics.linalg import Mask, back_substitute, diagonal, inverse, lengths, stable_order, triangle
 from linfit.numerics.spectrum import Spectrum
 from linfit.numerics.stacks import take
 from linfit.options.fit_options import FitOptions
@@ -230,20 +230,22 @@ class _Meats:
 
     def map(self, selection: Selection) -> LevelSums | None:
         codes = self.index.codes([selection.groups.take(selection.rows)]) if len(selection.rows) else selection.rows
-        rows, codes = selection.rows[codes != UNSEEN], codes[codes != UNSEEN]
-        frame = ModelFrame(self.design, selection.columns.take(rows))
-        target = frame.target()
-        weights = np.ones(len(rows)) if selection.weights is None else selection.weights[rows]
+        kept = np.flatnonzero(codes != UNSEEN)
+        kept = kept[stable_order(codes[kept])]  # so that each span below holds few groups
+        rows, codes = selection.rows[kept], codes[kept]
         first, second = np.triu_indices(int(self.estimates.parameters))
 
         def sums(span: slice) -> LevelSums:
-            block = Block(frame.matrix(self.layout, span), target[span], weights[span], selection.key, rows[span])
+            own = rows[span]
+            frame = ModelFrame(self.design, selection.columns.take(own))
+            weights = np.ones(len(own)) if selection.weights is None else selection.weights[own]
+            block = Block(frame.matrix(self.layout, slice(0, len(own))), frame.target(), weights, selection.key, own)
             estimate = take(self.estimates, codes[span])
             scores, left = adjusted_scores(estimate, self.kind, block, estimate.whitened(block))
             columns = np.ascontiguousarray(scores.T) + 0 * left
-            return LevelSums.of([selection.groups.take(rows[span])], (columns[first] * columns[second]).T)
+            return LevelSums.of([selection.groups.take(own)], (columns[first] * columns[second]).T)
 
-        height = 2 * STACK_CELLS // len(first)
+        height = STACK_CELLS // len(first)
         return reduce(self.merge, (sums(slice(start, start + height)) for start in range(0, len(rows), height)), None)
 
     def merge(self, first: LevelSums | None, second: LevelSums | None) -> LevelSums | None:
