@@ -14,16 +14,10 @@ from linfit.cli.main import run
 
 SAMPLES = Path(__file__).parent.parent / "sample_data"
 QUICK = (
-    *("api/test_api", "api/test_model", "design/test_conditions", "design/test_formula", "estimation/test_absorption"),
-    *("estimation/test_folds", "fitting/test_likelihood_fits", "inference/test_questions", "model/test_table"),
-    *("numerics/test_beta", "numerics/test_lasso", "numerics/test_twofold", "objectives/test_likelihood"),
-    *(
-        "race/test_batches",
-        "reading/test_dialect",
-        "reading/test_shapes",
-        "summary/test_accuracy",
-        "summary/test_summary",
-    ),
+    *("api/test_api", "api/test_model", "design/test_formula", "fitting/test_likelihood_fits"),
+    *("inference/test_questions", "numerics/test_beta", "numerics/test_lasso", "numerics/test_twofold"),
+    *("objectives/test_likelihood", "race/test_batches", "reading/test_dialect", "reading/test_shapes"),
+    *("summary/test_accuracy", "summary/test_summary"),
 )
 
 
