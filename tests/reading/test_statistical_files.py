@@ -100,11 +100,14 @@ def test_a_glob_meets_the_guards_of_a_folder(read, tmp_path):
         read(["t/a/*.parquet"])
 
 
-@pytest.mark.parametrize(("labels", "flags"), [({1: "low", 2: "mid", 3: "high"}, "--as-is x"), ({1: "low"}, "")])
-def test_a_model_of_codes_reads_codes_where_new_rows_are_all_labelled(cli, labels, flags):
+def test_labelled_codes_are_read_as_numbers_only_when_asked_and_a_model_remembers(cli):
     frame = pd.DataFrame({"x": [1, 2, 3, 1, 2, 3], "y": [1, 3, 2, 2, 4, 6]})
-    frame.to_stata("d", write_index=False, value_labels={"x": labels})
-    pd.DataFrame({"x": [1, 9]}).to_stata("new", write_index=False, value_labels={"x": {1: "low", 9: "refused"}})
-    cli.fit(f"d -t y {flags} --save m.json")
-    expected = np.polyval(np.polyfit(frame.x, frame.y, 1), [1, 9 if flags else np.nan])
-    assert cli("predict m.json new").csv.prediction.tolist() == approx(expected.tolist(), nan_ok=True)
+    frame.to_stata("d", write_index=False, value_labels={"x": {1: "low", 2: "mid", 3: "high"}})
+    frame.to_csv("d.csv", index=False)
+    expected = approx(np.polyval(np.polyfit(frame.x, frame.y, 1), frame.x))
+    assert "--as-is x" in cli.error("fit d -t x")
+    cli.fit("d -t y --as-is x --save m.json")
+    assert cli("predict m.json d").csv.prediction.to_numpy() == expected
+    cli.fit("d.csv -t y --save m.json")
+    assert "--as-is x" in cli.error("predict m.json d")
+    assert cli("predict m.json d --as-is x").csv.prediction.to_numpy() == expected

@@ -159,7 +159,9 @@ class ColumnChecks:
         if delimiter := delimiter_within(text):
             return f" If that is several cells, pass {pasteable('--delimiter', delimiter)}."
         if sample.name in design.targets and design.response.is_plain_column and len(sample.texts) == 2:
-            return " To model which of its two levels a row has, pass --loss logistic."
+            return f" To model which of its two levels a row has, pass --loss logistic. {sample.codes_advice}".rstrip()
+        if sample.codes_advice:
+            return f" {sample.codes_advice}"
         return " If it holds dates, pass --date-format." if _DATE_LIKE.search(text) else ""
 
     def _role_remedies(self, design: Design) -> dict[str, str]:

@@ -24,13 +24,12 @@ _NUMERAL = re.compile(r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?(e[-+]\d{1,3})?", re.ASC
 def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
     """The model's kinds and markers, with this source's options, and its spelling of the `numbers` to be read."""
     design = model.design
-    columns, declared = dict(design.columns), source.declarations()
+    columns = dict(design.columns)
     for name in (columns.keys() & source.columns) - source.computed.keys():
         column, stated = columns[name], source.stated(name)
-        unheeded = declared[name].na if column.as_is and name in declared else ()
         columns[name] = replace(
             column,
-            na=column.na + tuple(each for each in stated.na if each not in unheeded),
+            na=column.na + stated.na,
             not_na=column.not_na + stated.not_na,
             ignore_case=column.ignore_case or stated.ignore_case,
         )
@@ -44,6 +43,8 @@ def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
     for name, sample in sample_if_any(source, read, ())[0].items():
         adapt = _adapted_dates if columns[name].kind == "date" else _adapted_numbers
         columns[name] = adapt(columns[name], sample, source)
+        if sample.codes_advice:
+            source.remedies[name] = sample.codes_advice
         if design.columns[name].unit == PERCENT != columns[name].unit and name in design.numeric_features:
             _check_shares(model, sample, source)
     columns = rebound(columns)

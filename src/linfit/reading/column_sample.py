@@ -122,6 +122,11 @@ class ColumnSample:
         return self.stated.loose
 
     @property
+    def codes_advice(self) -> str:
+        advice = f"To read the numbers behind its labels, pass {pasteable('--as-is', self.name)}."
+        return advice if self.declared.labelled else ""
+
+    @property
     def empty(self) -> bool:
         return not self.plain and not self.texts
 

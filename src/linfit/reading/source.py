@@ -33,7 +33,7 @@ Progress = Callable[[str, float], None]  # what is being done, and the share tha
 class Source:
     """The rows of all inputs as one table. `hints` are names that its header is expected to hold.
 
-    The `coded` columns keep their numbers, even if a file gives each of those a label.
+    In the `coded` columns, a file's labels for its numbers are ignored, as under --as-is.
     """
 
     def __init__(

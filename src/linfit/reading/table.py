@@ -160,6 +160,7 @@ class Declaration:
     ordered: bool = False  # whether that order is its author's, and not just the order of first appearance
     na: tuple[str, ...] = ()  # codes whose labels say that the value is missing
     labels: Mapping[str, str] = field(default_factory=dict)  # of codes that lie apart from its other numbers
+    labelled: bool = False  # whether its levels are labels of numbers
     class_codes: bool = False  # whether, as a target of two classes, it holds codes for them and not shares
     worded: bool = False  # whether it may hold words, such as a total's label
 

@@ -54,10 +54,11 @@ class StatisticalPart(FramePart):
         for place, name in enumerate(frame.columns):
             column = frame[name]
             stated = options.column(place, name)
-            labels = {} if stated.as_is else described.variable_value_labels.get(name, {})
+            labels = {} if stated.as_is or matches(name, coded) else described.variable_value_labels.get(name, {})
             codes = column.dropna().unique().tolist() if labels else []
-            if codes and set(codes) <= set(labels) and not matches(name, coded):
+            if codes and set(codes) <= set(labels):
                 frame[name] = _as_levels(column, labels, stated.na)
+                self._coded[place] = Declaration(labelled=True)
             elif column.dtype.kind in "iuf":
                 frame[name] = _as_number(column, _READERS[form], described, name)
                 self._coded[place] = _labelled_codes(codes, labels)
@@ -66,7 +67,7 @@ class StatisticalPart(FramePart):
     def declarations(self) -> dict[int, Declaration]:
         declared = super().declarations()
         for place, coded in self._coded.items():
-            declared[place] = replace(declared[place], na=coded.na, labels=coded.labels)
+            declared[place] = replace(declared[place], na=coded.na, labels=coded.labels, labelled=coded.labelled)
         return declared
 
 
@@ -115,7 +116,7 @@ def _labelled_codes(codes: list[Any], labels: Mapping[Any, str]) -> Declaration:
     missing = [code for code in sorted(codes) if _MEANS_MISSING.search(labels.get(code, ""))]
     plain = sorted(code for code in codes if code not in labels)
     if not plain:
-        return Declaration(na=tuple(map(_spelled, missing)))
+        return Declaration()
     step = max(np.diff(plain).max(initial=0), 1)
     low, high = plain[0], plain[-1]
     for code in sorted(set(codes).difference(missing), key=lambda code: max(low - code, code - high)):
