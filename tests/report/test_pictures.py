@@ -209,7 +209,7 @@ def test_the_textbook_bowl_has_closed_contours_and_says_that_its_axes_differ(pan
     (panel,) = panels("fit humidity.csv -t H -s gd --textbook --max-iter 50 --panel paths")
     contours = panel.marks[0]
     rim = min(contours.z[[0, -1]].min(), contours.z[:, [0, -1]].min())
-    assert sum(level < rim for level in contours.levels) >= 2
+    assert sum(level < rim for level in contours.levels) >= 3
     assert "unequal axes" in panel.title
 
 

@@ -101,15 +101,15 @@ class Frame:
 
 
 def _rings(z: Floats) -> list[float]:
-    """Evenly spaced on a round bowl. In a long valley the innermost still close, so that it shows as a bowl too.
-
-    A convex loss has one region below each level. A ring that the grid breaks into islands is left out.
-    """
+    """Evenly spaced on a round bowl. In a long valley the innermost still close, so that it shows as a bowl too."""
     levels = np.quantile(z, _RINGS)
     rim = min(z[[0, -1]].min(), z[:, [0, -1]].min())
     if z.min() < rim < levels[2]:
         levels = np.append(z.min() + (rim - z.min()) * _INNER_RINGS, levels[levels > 2 * rim - z.min()])
     found: list[float] = np.unique(levels).tolist()
+    if len(z) > _COARSE_GRID:
+        return found
+    # A convex loss has one region below each level, but a coarse grid can break a thin one into islands.
     return [level for level in found if ndimage.label(z <= level)[1] == 1] or found
 
 
