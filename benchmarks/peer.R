@@ -11,6 +11,7 @@ reported <- function(fit) {
 
 slope <- switch(arguments[1],
   lm = reported(lm(y ~ ., table)),
+  glm = reported(glm(y ~ ., binomial, table)),
   rlm = reported(MASS::rlm(y ~ ., table)),
   quantreg = coef(quantreg::rq(y ~ ., tau = 0.9, data = table, method = "pfn"))[["x1"]],
   fixest = reported(

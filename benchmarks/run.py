@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 SLOPE, NORM, LAST = r"(?m)^x1 +(\S+)", r'"l1_norm": ([^,]+)', r"([^,\s]+)\s*\Z"
 TALL = "tall.csv"
 R_JOBS = {
-    "lm": "stats",
+    **dict.fromkeys(["lm", "glm"], "stats"),
     **dict.fromkeys(["fixest", "fepois"], "fixest"),
     "rlm": "MASS",
     **{name: name for name in ("quantreg", "data.table", "glmnet")},
@@ -45,15 +45,15 @@ LASSO = "linfit fit {data} -t y --lasso cv --format json"
 PANEL = f"{FIT} --absorb worker,firm,year --cluster worker"
 GROUPS, LAST_GROUP = "linfit fit {data} -t y --by g --format", r"(?m)^99999,x1,([^,]+)"
 JOBS = {
-    "tall": Job(TALL, peers={"polars": 1.1, "statsmodels": None, "lm": None}, megabytes=250),
-    "wide": Job("wide.csv", peers={"lm": 0.35}, megabytes=400),
+    "tall": Job(TALL, peers={"polars": 1.1, "statsmodels": 0.3, "lm": 0.5}, megabytes=250),
+    "wide": Job("wide.csv", peers={"lm": 0.35, "statsmodels": 0.35}, megabytes=400),
     "small": Job("small.csv", peers={"statsmodels": 0.22}, megabytes=200),
     "where": Job(TALL, f"{FIT} --where 'x0 > 0'", {"unfiltered": 1.15}, agreement=0.1),
     "sgd": Job(TALL, f"{FIT} -s sgd", {"sgd": 0.12}, 800, agreement=0.5),
     "lasso-cv": Job("wide.csv", LASSO, {"lasso_cv": 0.4}, 600, answer=NORM, agreement=0.1),
-    "fat": Job("fat.csv", LASSO, {"glmnet": 0.9}, 400, answer=NORM, agreement=0.2),
+    "fat": Job("fat.csv", LASSO, {"glmnet": 0.9, "lasso_cv": 1}, 400, answer=NORM, agreement=0.2),
     "predict": Job(TALL, "linfit predict {model} {data}", {"polars_predict": 1}, 300, answer=LAST),
-    "logistic": Job("binary.csv", f"{FIT} --loss logistic", {"glum": 0.75}, 700, agreement=1e-4),
+    "logistic": Job("binary.csv", f"{FIT} --loss logistic", {"glum": 0.75, "glm": 0.3}, 700, agreement=1e-4),
     "quantile": Job(TALL, f"{FIT} --loss quantile --quantile 0.9", {"quantreg": 1}, 800, agreement=1e-5),
     "logistic-cv": Job("binary-short.csv", f"{LASSO} --loss logistic", {"glmnet": 0.75}, answer=NORM, agreement=0.02),
     "logistic-fat": Job("binary-fat.csv", f"{LASSO} --loss logistic", {"glmnet": 1.5}, 400, answer=NORM, agreement=0.5),
