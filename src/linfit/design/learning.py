@@ -14,7 +14,7 @@ from linfit.design.expression import Expression, evaluate
 from linfit.design.selection import Selection, starts_of
 from linfit.design.variable import Variable
 from linfit.errors import DataError, listed, quoted, suggestion
-from linfit.numerics.linalg import Floats, Integers
+from linfit.numerics.linalg import Floats, Integers, stable_order
 from linfit.reading import arrays
 from linfit.reading.column import NUMBER, matches
 from linfit.reading.doubtful_levels import check_spellings
@@ -216,7 +216,7 @@ class RandomFolds:
     def _numbers(self, selection: Selection) -> Integers:
         """Each used row's number in its group, counted over the whole table."""
         groups = selection.groups.codes[selection.rows]
-        order = groups.argsort(kind="stable")
+        order = stable_order(groups)
         starts = starts_of(groups[order])
         before = self.rows_before[selection.key]
         firsts = np.array([before[selection.groups.names[code]] for code in groups[order][starts].tolist()], int)

@@ -16,7 +16,7 @@ from linfit.design.selection import one_group, request_with
 from linfit.errors import DataError, pasteable, quoted, warning
 from linfit.inference.sandwich import Sandwich
 from linfit.inference.wald import Uncertainty
-from linfit.numerics.linalg import Floats, square_root
+from linfit.numerics.linalg import Floats, square_root, stable_order
 from linfit.reading import dates
 from linfit.reading.column import Column
 from linfit.reading.sample import ColumnSample, sample_if_any
@@ -233,7 +233,7 @@ class _Ordering:
         for name, parts in self.times.items():
             values = reduce(lambda larger, part: larger * _BASE + part, (numbers[each] for each in parts))
             rows = np.flatnonzero(~np.isnan(values) & (groups.codes >= 0))
-            rows = rows[groups.codes[rows].argsort(kind="stable")]
+            rows = rows[stable_order(groups.codes[rows])]
             for own in np.split(rows, np.flatnonzero(np.diff(groups.codes[rows])) + 1) if len(rows) else ():
                 steps = set(np.unique(np.sign(np.diff(values[own]))).tolist())
                 found[name, groups.names[groups.codes[own[0]]]] = _Run(values[own[0]], values[own[-1]], steps)

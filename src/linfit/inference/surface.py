@@ -230,7 +230,7 @@ class _RowSample:
         row_loss = problem.loss_at(minimum)
         tilt = np.zeros(size)
         if stride > 1:
-            own = (rows.weights * row_loss.derivative(rows.predictor(minimum), rows.y)) @ rows.x / len(rows)
+            own = rows.moment(rows.weights * row_loss.derivative(rows.predictor(minimum), rows.y)) / len(rows)
             tilt = problem.gradient(minimum) - problem.ridge * minimum - own
         return cls(problem.loss, row_loss, rows, tilt)
 

@@ -150,7 +150,7 @@ class _Squares:
     def map(self, rows: Rows) -> Floats:
         residuals = rows.x @ self.w - rows.y if self.with_target else rows.x @ self.w
         weighted = rows.weights * residuals
-        return np.append(weighted @ rows.x, weighted @ residuals)
+        return np.append(rows.moment(weighted), weighted @ residuals)
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second

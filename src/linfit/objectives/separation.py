@@ -54,7 +54,7 @@ class _SidesPass:
         above = rows.x[sides >= 0]
         below = rows.x[sides <= 0]
         return _Sides(
-            sides @ rows.x,
+            rows.moment(sides),
             above.min(axis=0, initial=np.inf),
             above.max(axis=0, initial=-np.inf),
             below.min(axis=0, initial=np.inf),
