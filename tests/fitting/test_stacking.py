@@ -24,7 +24,7 @@ def table(cli, chunked, monkeypatch):
     chunked(2000)
     monkeypatch.setattr(refinement, "GROUP_CELLS", 1e8)
     monkeypatch.setattr(stacking, "STACK_CELLS", 100)
-    monkeypatch.setattr("linfit.summary.typical._FEW_GROUPS", 0)
+    monkeypatch.setattr("linfit.summary.typical.FEW_GROUPS", 0)
     random = np.random.default_rng(0)
     groups = {}
     for label in [*map(str, range(12)), *AWKWARD]:
@@ -130,7 +130,7 @@ def test_the_json_of_many_groups_is_that_of_their_records(cli):
 @pytest.mark.parametrize("digits", ["", "--digits 9"])
 def test_the_csv_of_many_groups_has_each_ones_own_fit(cli, monkeypatch, digits):
     monkeypatch.setattr(refinement, "GROUP_CELLS", 1e8)
-    monkeypatch.setattr("linfit.fitting.fit_csv._MOST_GROUPS", 64)
+    monkeypatch.setattr("linfit.fitting.fit_csv.MOST_GROUPS", 64)
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"g": np.repeat(np.arange(300), 8), "x": random.normal(size=2400)})
     frame["y"] = frame.g * frame.x + random.normal(size=2400)

@@ -15,7 +15,7 @@ from linfit.solvers._driver import Status
 
 _FIGURES = ("estimate", "std_error", "t", "p_value", "lower", "upper")
 _MANY_GROUPS = 100  # that are quicker to write by columns
-_MOST_GROUPS = 4096  # at a time
+MOST_GROUPS = 4096  # at a time
 
 _figures = attrgetter(*_FIGURES)
 
@@ -34,8 +34,8 @@ def terms(result: Result) -> Iterable[Any]:
                 [label, *(take(cell, place) for cell in row)] for place, label in enumerate(labels) for row in rows
             )
             continue
-        for first in range(0, len(labels), _MOST_GROUPS):
-            span = slice(first, first + _MOST_GROUPS)
+        for first in range(0, len(labels), MOST_GROUPS):
+            span = slice(first, first + MOST_GROUPS)
             count = len(labels[span])
             columns = [_interleaved(cells, span, count) for cells in zip(*rows, strict=True)]
             yield Columns([[label for label in labels[span] for _ in rows], *columns])

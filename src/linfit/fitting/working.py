@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 MOST_TERMS = 30  # whose matrices are shown
-MOST_UPDATES = 20  # of each epoch
+_SHOWN_UPDATES = 20  # of each epoch
 _ROUNDING = 1e-13
 Matrix = list[list[float]]
 _LEAST_DIGITS = 8  # in matrices, whose rounding errors a calculation by hand would magnify
@@ -77,7 +77,7 @@ def shown_steps(fit: GroupFit, count: int) -> list[ShownStep]:
         return dict(zip(labels, values.tolist(), strict=True))
 
     def updates(epoch: int) -> list[ShownUpdate]:
-        own = [each for each in trace.updates if each.iteration == epoch][:MOST_UPDATES]
+        own = [each for each in trace.updates if each.iteration == epoch][:_SHOWN_UPDATES]
         return [
             ShownUpdate((each.rows + 1).tolist(), named(coefficients_at(fit.terms, problem.coordinates, each.w)))
             for each in own
@@ -230,7 +230,7 @@ def _explanation(result: FitResult) -> Iterator[str]:
     if any(step.learning_rate > 0 for step in result.steps or ()):
         yield "A learning rate is that of the step which led to its row."
     if _is_stochastic(result):
-        yield f"An epoch is many updates, each from the gradient of one batch. The first {MOST_UPDATES} may be shown."
+        yield f"An epoch is many updates, each from the gradient of one batch. The first {_SHOWN_UPDATES} may be shown."
     if not (result.solver.textbook or result.loss.rowwise):
         yield "With --textbook the solver works on raw columns, which is easier to follow by hand."
 

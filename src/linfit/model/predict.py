@@ -61,8 +61,8 @@ def predicting(
     _check_interval(model, options.interval)
     design = model.design
     hints = _stored(design, [*design.predictor_numbers, *design.predictor_texts, *design.targets])
-    coded = [name for name, each in design.columns.items() if each.as_is]
-    with Source(inputs, options, hints, progress, coded) as source:
+    as_is = [name for name, each in design.columns.items() if each.as_is]
+    with Source(inputs, options, hints, progress, as_is) as source:
         yield Prediction(replace(model, design=new_rows.derivable(design, source)), source, options, copy, measured)
 
 

@@ -43,7 +43,7 @@ _TRANSACTION_LOGS = {"_delta_log", ".hoodie"}
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str], coded: Collection[str]) -> list[Part]:
+def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str], as_is: Collection[str]) -> list[Part]:
     """Each input is a path, `-`, a URL, an `Origin` or a DataFrame."""
     inputs = [local_path(each) if isinstance(each, str) else each for each in inputs]
     depth = shared_depth([each for each in inputs if isinstance(each, str)])
@@ -61,7 +61,7 @@ def open_parts(inputs: list[Any], reading: Reading, hints: Collection[str], code
         elif each in sparse:
             opened.append((sparse[each], ()))
         elif each not in repeats:
-            opened.append(_open(each, reading, hints, coded, depth))
+            opened.append(_open(each, reading, hints, as_is, depth))
     if repeats:
         names = listed(dict.fromkeys(origin.name for origin in repeats))
         opened[0][0].notes.append(note(f"read each file once, though it was named again: {names}."))
@@ -107,7 +107,7 @@ def _origins(given: str | Origin) -> Iterator[Origin]:
         yield origin
 
 
-def _open(origin: Origin, reading: Reading, hints: Collection[str], coded: Collection[str], depth: int) -> Opened:
+def _open(origin: Origin, reading: Reading, hints: Collection[str], as_is: Collection[str], depth: int) -> Opened:
     """Each format's module loads only when a file has that format."""
     magic = origin.magic
     if _PARQUET.match(magic):
@@ -127,7 +127,7 @@ def _open(origin: Origin, reading: Reading, hints: Collection[str], coded: Colle
     if form := next((form for form, start in _STATISTICAL.items() if re.match(start, magic, re.DOTALL)), None):
         from linfit.reading.typed.statistical_files import StatisticalPart
 
-        return StatisticalPart(origin, reading, form, coded), ("encoding",)
+        return StatisticalPart(origin, reading, form, as_is), ("encoding",)
     return TextPart(origin, reading, hints), (*_SKIPPING, "delimiter", "encoding")
 
 

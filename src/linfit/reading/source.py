@@ -33,7 +33,7 @@ Progress = Callable[[str, float], None]  # what is being done, and the share tha
 class Source:
     """The rows of all inputs as one table. `hints` are names that its header is expected to hold.
 
-    In the `coded` columns, a file's labels for its numbers are ignored, as under --as-is.
+    A file's labels for its numbers are ignored in the `as_is` columns, as in those that the option names.
     """
 
     def __init__(
@@ -42,12 +42,12 @@ class Source:
         reading: Reading,
         hints: Collection[str],
         progress: Progress | None = None,
-        coded: Collection[str] = (),
+        as_is: Collection[str] = (),
     ) -> None:
         self.reading = reading
         self.progress = progress or (lambda *_: None)
         self.threads = reading.jobs or min(_cores(), _MOST_THREADS)
-        self.parts = open_parts(inputs, reading, hints, coded)
+        self.parts = open_parts(inputs, reading, hints, as_is)
         first = self.parts[0]
         self.name = first.name if len(self.parts) == 1 else f"{first.name} and the other parts"
         self._header = Header(first)

@@ -16,7 +16,7 @@ from linfit.reading.values import Levels
 
 Values: TypeAlias = Sequence[str] | Floats
 Nests: TypeAlias = dict[tuple[str, str], set[tuple[str, str]]]  # by outer and inner factor: the levels that meet
-_FEW_GROUPS = 200
+FEW_GROUPS = 200
 _FEW_FACTORS = 20  # among which nesting is sought unasked
 _FIRST_ROWS = 200  # which are enough to refute most guesses
 
@@ -55,7 +55,7 @@ class GridJob:
 
     def map(self, selection: Selection) -> dict[str, Seen] | None:
         if not self.needed and (
-            len(selection.groups.dictionary) > _FEW_GROUPS or len(self.design.factors) > _FEW_FACTORS
+            len(selection.groups.dictionary) > FEW_GROUPS or len(self.design.factors) > _FEW_FACTORS
         ):
             return None
         columns, order = selection.sorted()
@@ -74,7 +74,7 @@ class GridJob:
                 mine.levels = {name: levels | seen.levels[name] for name, levels in mine.levels.items()}
                 both = {key: pairs | seen.nests[key] for key, pairs in mine.nests.items() if key in seen.nests}
                 mine.nests = {key: pairs for key, pairs in both.items() if self._is_nest(key, pairs)}
-        return first if self.needed or len(first) <= _FEW_GROUPS else None
+        return first if self.needed or len(first) <= FEW_GROUPS else None
 
     def finished(self, seen: Seen) -> Grid:
         """A number is at its mean, unless it has two values."""

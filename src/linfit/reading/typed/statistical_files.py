@@ -47,14 +47,14 @@ _MEANS_MISSING = re.compile(
 class StatisticalPart(FramePart):
     """A column whose every value has a label is levels, in the order of their codes. Any other keeps its numbers."""
 
-    def __init__(self, origin: Origin, reading: Reading, form: str, coded: Collection[str]) -> None:
+    def __init__(self, origin: Origin, reading: Reading, form: str, as_is: Collection[str]) -> None:
         frame, described = _read(origin, reading, form)
         options = ColumnOptions(reading, list(frame.columns), origin.name)
         self._coded: dict[int, Declaration] = {}
         for place, name in enumerate(frame.columns):
             column = frame[name]
             stated = options.column(place, name)
-            labels = {} if stated.as_is or matches(name, coded) else described.variable_value_labels.get(name, {})
+            labels = {} if stated.as_is or matches(name, as_is) else described.variable_value_labels.get(name, {})
             codes = column.dropna().unique().tolist() if labels else []
             if codes and set(codes) <= set(labels):
                 frame[name] = _as_levels(column, labels, stated.na)
