@@ -79,7 +79,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     names = {each.casefold(): each for each in known}
-    if family := [quoted(each) for key, each in names.items() if re.sub(r"\[.*?]|\.0$", "", key) == name.casefold()]:
+    if family := [quoted(each) for key, each in names.items() if re.sub(r"\[.*?]", "", key) == name.casefold()]:
         return f"Did you mean {listed(family, most=20)}?"
     if near := get_close_matches(name.casefold(), names, n=1):
         return f"Did you mean {quoted(names[near[0]])}?"

@@ -14,7 +14,7 @@ COMMANDS = [each.callback.__name__ for each in application().registered_commands
     [
         ("-t T", "--target H", "--target"),
         ("-f 'T ~ H'", "-f 'H ~ T'", "--formula"),
-        ("--by T", "-t H --by H", "--by"),
+        ("--by H", "-t H --by H", "--by"),
         ("--learning-rate 50", "-t H -s gd --learning-rate=0.5", "--learning-rate"),
         ("--digits 9", "-t H --digits 3", "--digits"),
         ("--seed 1", "-t H -s gd --init random --seed 0", "--seed"),
@@ -25,6 +25,12 @@ def test_a_repeated_option_keeps_its_last_value_and_warns(cli, first, last, flag
     twice = cli(f"fit humidity.csv -q --format csv {first} {last}", status=once.status)
     assert twice.out == once.out
     assert re.fullmatch(f"warning: {flag} takes one value.*\n", twice.err.removesuffix(once.err))
+
+
+@pytest.mark.parametrize("flag", ["--by", "--offset"])
+def test_two_values_that_may_both_be_meant_are_refused(cli, flag):
+    done = cli(f"fit penguins.csv -t body_mass_g -x bill_depth_mm {flag} year {flag} flipper_length_mm", status=2)
+    assert f"{flag} takes one value" in done.err
 
 
 def test_lists_and_switches_repeat_in_silence(cli):

@@ -93,3 +93,15 @@ def test_tables_list_numeric_levels_in_numeric_order(cli):
 
 def test_spaces_after_a_formula_change_nothing(cli, table):
     assert list(cli.fit(f"t.csv -f 'y ~ a{' ' * 19_995}'")["coefficients"]) == ["Intercept", "a"]
+
+
+@pytest.mark.parametrize(("written", "asked"), [("{}.0", "2"), ("{}", "2.0"), ("{}.50", "2.5")])
+def test_a_reference_level_may_be_spelt_as_another_program_writes_it(cli, table, written, asked):
+    table.assign(fold=table.fold.map(written.format)).to_csv("t.csv", index=False)
+    found = cli.fit(f"t.csv -f 'y ~ C(fold)' --reference fold={asked}")["coefficients"]
+    assert found["Intercept"]["estimate"] == approx(table.y[table.fold == 2].mean())
+
+
+def test_a_code_with_a_leading_zero_is_only_itself(cli, table):
+    table.assign(fold=table.fold.map("0{}".format)).to_csv("t.csv", index=False)
+    assert '"02"' in cli.error("fit t.csv -f 'y ~ C(fold)' --reference fold=2")

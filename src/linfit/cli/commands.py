@@ -229,6 +229,8 @@ def _kept(name: str, flag: Flag, values: Any) -> Any:
     if flag.many or flag.kind is bool:
         return values
     last = values[-1]
+    if flag.if_repeated and len(set(values)) > 1:
+        raise UsageError(f"{spelled(name)} takes one value, but was given {len(values)}. {flag.if_repeated}")
     if len(values) > 1:
         say("warning", f"{spelled(name)} takes one value, but was given {len(values)}. Using {quoted(last)}.")
     return last if flag.kind is str else _number(last)

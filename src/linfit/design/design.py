@@ -15,6 +15,7 @@ from linfit.design.encodings import NumericEncoding, Part
 from linfit.design.expression import Expression
 from linfit.design.variable import Variable
 from linfit.errors import DataError, quoted
+from linfit.reading.column import level_meant
 from linfit.reading.values import Column
 
 INTERCEPT = "Intercept"
@@ -139,7 +140,8 @@ class Design:
 
     def ordered(self, place: int, levels: Collection[str]) -> list[str]:
         """Levels in code-point order, but the reference first."""
-        reference = self.references.get(self.variables[place].column)
+        asked = self.references.get(self.variables[place].column)
+        reference = None if asked is None else level_meant(asked, levels)
         return sorted(levels, key=lambda level: (level != reference, level))
 
     def names(self, terms: Iterable[Term]) -> list[str]:

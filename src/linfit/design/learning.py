@@ -16,7 +16,7 @@ from linfit.design.variable import Variable
 from linfit.errors import DataError, listed, quoted, suggestion
 from linfit.numerics.linalg import Floats, Integers, stable_order
 from linfit.reading import arrays
-from linfit.reading.column import NUMBER, matches
+from linfit.reading.column import level_meant, matches
 from linfit.reading.doubtful_levels import check_spellings
 from linfit.reading.sample import typical
 from linfit.reading.source import Source
@@ -160,17 +160,11 @@ def _classes(column: Column, levels: dict[str, Place], source: Source, event: st
             chosen = max(names, key=order.index)
         else:
             chosen = max(names, key=lambda name: (name.lower() == "true", name.casefold(), name))
-    elif found := matches(event, names) or [name for name in names if _equal_numbers(name, event)]:
+    elif found := matches(level_meant(event, names) or event, names):
         chosen = found[0]
     else:
         raise DataError(f"--event: {quoted(target)} has no level {quoted(event)}. {suggestion(event, names)}")
     return next(name for name in names if name != chosen), chosen
-
-
-def _equal_numbers(*texts: str) -> bool:
-    return all(NUMBER.fullmatch(text) and text.isascii() and "," not in text for text in texts) and (
-        len(set(map(float, texts))) == 1
-    )
 
 
 class Folds(Protocol):

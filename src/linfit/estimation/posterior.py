@@ -41,6 +41,7 @@ class Posterior:
     means: Floats  # of the parts, less those at `ridge`
     df: float  # infinite if the components are Gaussian
     cauchy_scale: float | None  # of g's prior, unless the prior's sd was given
+    noise_given: bool
 
     @classmethod
     def of(
@@ -71,6 +72,7 @@ class Posterior:
             np.pad(means, [(0, 0), (model.directions.shape[1] - len(model.pulls), 0)]),
             df,
             None if prior_sd else model.cauchy_scale,
+            noise_sd is not None,
         )
 
     @property

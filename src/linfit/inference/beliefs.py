@@ -33,7 +33,7 @@ class LeastSquares:
         problem = QuadraticProblem(terms.summary, terms.intercept)
         w = problem.inverse_factor @ problem.triangular[1]
         centred, posterior = problem.coordinates.centred(w), fit.tuning.posterior
-        if posterior is not None and (posterior.noise_variances == posterior.noise_sd**2).all():  # the noise was given
+        if posterior is not None and posterior.noise_given:
             return cls(centred, problem.bread * posterior.noise_sd, math.inf)
         return cls(centred, problem.bread * math.sqrt(problem.least_sse / df), df)
 

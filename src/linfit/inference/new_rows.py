@@ -1,9 +1,7 @@
 """Read new rows as a model read its own, however their file spells dates, numbers and levels."""
 
-import re
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +11,10 @@ from linfit.design.design import Design
 from linfit.errors import DataError, UsageError, pasteable, quoted
 from linfit.inference.predictor import FittedModel
 from linfit.reading import dates
-from linfit.reading.column import PERCENT, Column, matches, numbers_among
+from linfit.reading.column import PERCENT, Column, matches, meaning, numbers_among
 from linfit.reading.sample import ColumnSample, sample_if_any
 from linfit.reading.source import POINT, Source
 from linfit.reading.values import Levels
-
-_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?(e[-+]\d{1,3})?", re.ASCII)  # as programs write numbers
 
 
 def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
@@ -114,10 +110,7 @@ def _adapted_numbers(column: Column, sample: ColumnSample, source: Source) -> Co
 
 @dataclass(frozen=True)
 class LevelSpelling:
-    """Gives one column's levels the model's spelling, where only one of the model's levels can be meant.
-
-    TRUE is True, and 2.0 is 2. A code such as 02 is only itself.
-    """
+    """Gives one column's levels the model's spelling, where only one of the model's levels can be meant."""
 
     known: Set[str]
     ignore_case: bool
@@ -131,23 +124,16 @@ class LevelSpelling:
         return Levels.of(codes, list(places))
 
     def _known_as(self, name: str) -> str:
-        meaning = self._meaning(name)
-        return name if meaning is None else self._by_meaning.get(meaning) or name
+        return self._by_meaning.get(self._meaning(name)) or name
 
     @cached_property
     def _by_meaning(self) -> dict[str, str | None]:
         """None where the model tells several spellings apart."""
         found: dict[str, str | None] = {}
         for level in self.known:
-            if (meaning := self._meaning(level)) is not None:
-                found[meaning] = None if meaning in found else level
+            meant = self._meaning(level)
+            found[meant] = None if meant in found else level
         return found
 
-    def _meaning(self, level: str) -> str | None:
-        """One spelling for all those of a number or a truth value. None for other text, unless case is ignored."""
-        if level.isdigit():
-            return level
-        if _NUMERAL.fullmatch(level):
-            plain = f"{Decimal(level):f}"
-            return plain.rstrip("0").removesuffix(".") if "." in plain else plain
-        return level.casefold() if self.ignore_case or level.lower() in ("true", "false") else None
+    def _meaning(self, level: str) -> str:
+        return meaning(level.casefold() if self.ignore_case else level)

@@ -122,7 +122,15 @@ class Settings(SolverOptions, ObjectiveOptions, ModelOptions, Reading):
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(InferenceOptions, Settings):
-    by: Annotated[str | None, Flag("Model", "One fit for each value of this column.", metavar="COL")] = None
+    by: Annotated[
+        str | None,
+        Flag(
+            "Model",
+            "One fit for each value of this column.",
+            metavar="COL",
+            if_repeated="Give one, or add a column that joins them.",
+        ),
+    ] = None
     show_steps: Annotated[
         int | None, Flag("Solver", "Show the matrices and the first N iterations.", int, "N", valid=between(0, 10_000))
     ] = None

@@ -60,6 +60,7 @@ class Flag:
     many: bool = False
     choices: Sequence[str] = ()
     valid: Range | None = None
+    if_repeated: str = ""  # the remedy, if two values may be meant together, so that the last cannot simply win
 
     def accepted(self, name: str, value: Any, annotation: Any) -> Any:
         """The value as the plain Python type that its field is annotated with, once it is known to be valid."""

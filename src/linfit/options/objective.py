@@ -60,7 +60,15 @@ class ObjectiveOptions(Checked):
         float | None, Flag("Objective", "For --loss quantile. Default: 0.5.", float, "Q", valid=FRACTION)
     ] = None
     event: Annotated[str | None, Flag("Objective", "The class that counts as 1.", metavar="LEVEL")] = None
-    offset: Annotated[str | None, Flag("Objective", "Joins the linear predictor: 'log(hours)'.", metavar="EXPR")] = None
+    offset: Annotated[
+        str | None,
+        Flag(
+            "Objective",
+            "Joins the linear predictor: 'log(hours)'.",
+            metavar="EXPR",
+            if_repeated="Give one, or their sum: 'a + b'.",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

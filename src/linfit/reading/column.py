@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
 from linfit.reading.dates import ISO
@@ -27,6 +28,7 @@ LEVEL_MARKERS = frozenset(
 )
 UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,39})(\.\d{1,40})?(e[-+]\d{1,3})?", re.ASCII)  # as programs write numbers
 CURRENCIES = "$€£¥₹₩₽₺₪₫฿₦₱₴"
 SPACES = " \u00a0\u202f\u2009"
 # A number with digit groups, a currency, a percent sign or an accountant's brackets; or an infinity.
@@ -106,3 +108,19 @@ def matches(name: str, known: Iterable[str]) -> list[str]:
         return [tidy(name)]
     wanted = folded(name)
     return [each for each in names if folded(each) == wanted]
+
+
+def meaning(level: str) -> str:
+    """One spelling for all those of a number or a truth value. TRUE is true and 2.0 is 2, but 02 is only itself."""
+    if level.isdigit() or not _NUMERAL.fullmatch(level):
+        return level.lower() if level.lower() in ("true", "false") else level
+    plain = f"{Decimal(level):f}"
+    return plain.rstrip("0").removesuffix(".") if "." in plain else plain
+
+
+def level_meant(name: str, levels: Collection[str]) -> str | None:
+    """The level of this name, or else the only one with its meaning."""
+    if name in levels:
+        return name
+    found = [level for level in levels if meaning(level) == meaning(name)]
+    return found[0] if len(found) == 1 else None

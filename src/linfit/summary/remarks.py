@@ -7,7 +7,7 @@ from linfit.design.conditions import no_row_meets
 from linfit.design.design import Design
 from linfit.errors import DataError, Note, counted, listed, note, pasteable, quoted, suggestion, warning
 from linfit.reading import arrays
-from linfit.reading.column import NUMBER
+from linfit.reading.column import NUMBER, level_meant
 from linfit.reading.doubtful_levels import check_spellings
 from linfit.reading.numbers import mostly_quantities
 from linfit.reading.source import Source
@@ -31,7 +31,7 @@ def check(source: Source, design: Design, found: DataSummary, forced: Collection
     for place, levels in found.levels.items():
         name = design.variables[place].column
         reference = design.references.get(name)
-        if reference is not None and reference not in levels:
+        if reference is not None and level_meant(reference, levels) is None:
             raise DataError(
                 f"no used row has the level {quoted(reference)} of {quoted(name)}. "
                 f"{suggestion(reference, sorted(levels))}"
