@@ -32,7 +32,15 @@ def estimates(cli, text, options="-t y"):
         ("x", "Red|red|Blue", ["r|r|b", "r|s|b"]),
         ("x", "EU|NA|US", ["e||u", "e|n|u"]),
         ("x", "Mar-19|Apr-19", ["2019-03-01|2019-04-01", "m|a"]),
-        ("x", "20190301|20190401", ["2019-03-01|2019-04-01", "20190301.0|20190401.0"]),
+        ("x", "20190301|20190401", ["2019-03-01|2019-04-01", "20190301.00|20190401.00"]),
+        ("x", "20190301.0||20190401.0", ["2019-03-01||2019-04-01", "20190301.00||20190401.00"]),
+        ("x", "201903011200|201904010000", ["2019-03-01 12:00|2019-04-01 00:00", "201903011200.00|201904010000.00"]),
+        ("x", "1|0|9|1", ["1|0||1", "1|0|9.0000001|1"]),
+        ("x", "1|5|88|3", ["1|5||3", "1|5|88.0000001|3"]),
+        ("x", "18|30|84|998|25|41|60|33", ["18|30|84||25|41|60|33", "18|30|84|998.0000001|25|41|60|33"]),
+        ("x", "1|5|-999.25|3", ["1|5||3", "1|5|-999.2500001|3"]),
+        ("x", "Europe|NA|Asia", ["e||a", "e|n|a"]),
+        ("x", "a|b|#NUM!", ["a|b|", "b|c|a"]),
         ("lap", "7:42|8:05", ["00:07:42|00:08:05", "07:42:00|08:05:00"]),
     ],
 )
@@ -50,6 +58,8 @@ def test_each_remedy_gives_its_reading(cli, chunked, name, cells, readings):
         ("id,y\n1,3\n2,5\n3,4\n", "--exclude id"),
         ("zip,y\n02134,1\n10001,3\n02134,4\n", "--categorical zip"),
         ("x;y\n1.250;1\n2.500;2\n3.125;4\n", "--thousands '.'"),
+        (table("Zürich|Zurich|Bern"), "one level"),
+        (table("18-24|18 – 24|25-34"), "one level"),
     ],
 )
 def test_what_else_is_refused(cli, text, words):
@@ -57,7 +67,19 @@ def test_what_else_is_refused(cli, text, words):
 
 
 @pytest.mark.parametrize(
-    "cells", ["1|500|999|720", "99|95|97|98", "-1|0|1|2", "9.99|19.99|99.99", "A+|A-|B+", "AA|Aa|aa", "1.1|1.10|1.2"]
+    "cells",
+    [
+        "1|500|999|720",
+        "99|95|97|98",
+        "-1|0|1|2",
+        "9.99|19.99|99.99",
+        "A+|A-|B+",
+        "AA|Aa|aa",
+        "1.1|1.10|1.2",
+        "3.5|24.99|99.99",
+        "1|3|9",
+        "Hoa|Hòa",
+    ],
 )
 def test_a_clean_column_is_not_refused(cli, cells):
     assert cli("fit - -t y", stdin=table(cells)).err == ""
@@ -85,6 +107,27 @@ def test_rows_that_end_in_a_remark_are_no_footer(cli):
 @pytest.mark.parametrize("condition", ["x == 'Nort'", "x != 'north'", "x in ('South', 'Norht')"])
 def test_a_level_that_is_misspelt_in_a_condition(cli, condition):
     assert 'Did you mean "North"' in cli.error(f'fit - -f "y ~ 1" --where "{condition}"', stdin=table("North|South"))
+
+
+def test_a_short_level_with_jumbled_letters(cli):
+    assert 'Did you mean "East"' in cli.error("fit - -t y --where \"x != 'Esat'\"", stdin=table("East|North|South"))
+
+
+def test_a_month_beside_two_digits_may_be_a_day_or_a_year(cli):
+    text = table("15-Jan|24-Jan|02-Feb")
+    day, year, _ = offered(cli.error("fit - -t y", stdin=text))
+    for flag, clean in [(day, "2019-01-15|2019-01-24|2019-02-02"), (year, "2015-01-01|2024-01-01|2002-02-01")]:
+        slope = by_term(cli.fit("- -t y", stdin=table(clean)))["x"]
+        assert by_term(cli.fit(f"- -t y {flag}", stdin=text))["x"] == approx(slope)
+
+
+def test_predict_refuses_a_code_for_missing_too(cli):
+    cli.fit("- -t y --save m.json", stdin=table("1|2|5"))
+    missing, data = offered(cli.error("predict m.json -", stdin=table("3|-999")))
+    assert cli(f"predict m.json - {missing}", stdin=table("3|-999")).csv.prediction.isna().sum() == 4
+    assert cli(f"predict m.json - {data}", stdin=table("3|-999")).csv.prediction.notna().all()
+    assert "-999" in cli.error("predict m.json - --metrics -", stdin=table("3|4").replace("9.9", "-999"))
+    cli("predict m.json --at x=-999")
 
 
 def test_a_level_that_no_row_has_is_only_noted(cli):

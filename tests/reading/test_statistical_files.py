@@ -111,3 +111,43 @@ def test_labelled_codes_are_read_as_numbers_only_when_asked_and_a_model_remember
     cli.fit("d.csv -t y --save m.json")
     assert "--as-is x" in cli.error("predict m.json d")
     assert cli("predict m.json d --as-is x").csv.prediction.to_numpy() == expected
+
+
+def scale(path, codes, labels):
+    frame = pd.DataFrame({"x": np.array(codes, float), "y": np.arange(len(codes)) ** 1.5})
+    pyreadstat.write_sav(frame, path, variable_value_labels={"x": labels})
+
+
+@pytest.mark.parametrize(
+    ("first", "sixth"),
+    [("Declined a lot", "Weiß nicht"), ("Certainly refuse", "Prefer not to say"), ("No missing teeth", "DK")],
+)
+def test_a_scale_keeps_its_ends_and_loses_its_non_answers(cli, first, sixth):
+    labels = {1: first, 5: "the most", 6: sixth}
+    scale("a.sav", [1, 2, 3, 4, 5], labels)
+    scale("b.sav", [1, 2, 3, 4, 5, 6], labels)
+    assert cli.fit("b.sav -t y")["rows"]["used"] == 5
+    assert cli.fit("a.sav b.sav -t y")["rows"]["used"] == 10
+
+
+def test_a_labelled_code_beyond_the_end_of_a_scale_is_refused(cli):
+    scale("d.sav", [1, 2, 3, 4, 5, 6], {1: "low", 5: "high", 6: "vet ej"})
+    assert "--na x=6" in cli.error("fit d.sav -t y")
+
+
+def test_the_advice_to_read_codes_leaves_out_non_answers(cli):
+    scale("d.sav", [1, 2, 1, 3, 9], {1: "low", 2: "mid", 3: "high", 9: "Refused"})
+    assert "pass --as-is x --na x=9." in cli.error("fit d.sav -t x")
+    assert cli.fit("d.sav -t x --as-is x --na x=9")["rows"]["used"] == 4
+
+
+def test_parts_that_hold_different_codes(cli):
+    for name, y, x in [("cases", 1, [0, 1, 1, 1]), ("controls", 0, [0, 0, 0, 1])]:
+        pyreadstat.write_dta(
+            pd.DataFrame({"x": x, "y": y}), name, variable_value_labels={"y": {0: "control", 1: "case"}}
+        )
+    assert by_term(cli.fit("cases controls -t y --loss logistic"))["x"] == approx(np.log(9))
+    scale("ends.sav", [1, 5, 1], {1: "low", 5: "high"})
+    scale("middle.sav", [2, 3, 4, 2, 3], {1: "low", 5: "high"})
+    assert "--as-is x" in cli.error("fit ends.sav middle.sav -t y")
+    assert "--as-is x" in cli.error("fit middle.sav ends.sav -t y")

@@ -1,5 +1,7 @@
 """Rows of totals, subtotals and averages are left out, and rows that are only named so are kept."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +12,9 @@ import linfit
 
 
 @pytest.fixture
-def firms(cli, chunked):
+def firms(cli, chunked, monkeypatch):
     chunked(200)
+    monkeypatch.setattr("linfit.summary.total_survey.CHUNK_BYTES", 200)
     random = np.random.default_rng(5)
     frame = pd.DataFrame({"firm": [f"firm {row}" for row in range(24)], "region": np.repeat(["east", "west"], 12)})
     frame["x"] = random.integers(10, 90, 24)
@@ -83,3 +86,78 @@ def test_no_random_table_loses_a_row():
         shape = random.integers(5, 9), random.integers(2, 5)
         frame = pd.DataFrame(random.normal(random.choice([0, 3]), 2, shape).round(random.choice([1, 3, 15])))
         assert linfit.fit(frame.add_prefix("c"), target="c0").record["rows"]["used"] == len(frame)
+
+
+def with_subtotals(firms, label, above=False, **cells):
+    firms = firms.assign(region=np.repeat(["east", "west", "north", "south"], 6))
+    pairs = [(rows, summed(rows, label.format(name), **cells)) for name, rows in firms.groupby("region", sort=False)]
+    return pd.concat([each for pair in pairs for each in (pair[::-1] if above else pair)], ignore_index=True)
+
+
+@pytest.mark.parametrize("label", ["{} Total", "Total", "{}合計", "{} 集計", "소계", "Tot. {}", "Year {}", "{}", ""])
+@pytest.mark.parametrize("grand", [None, "Grand Total", "World"])
+@pytest.mark.parametrize("above", [False, True])
+def test_subtotals_under_any_name(cli, firms, label, grand, above):
+    blocks = [with_subtotals(firms, label, above), *([summed(firms, grand)] if grand else [])]
+    check(cli, pd.concat(blocks), firms, 4 + bool(grand))
+
+
+@pytest.mark.parametrize("label", ["{} Total", "Total"])
+def test_cells_that_only_read_like_labels_do_not_hide_subtotals(cli, firms, label):
+    firms.loc[[2, 8, 20], "firm"] = ["All Saints", "Total Wine", "Mean Bean"]
+    firms["rating"] = np.tile(["Good", "Average", "Poor"], 8)
+    check(cli, pd.concat([with_subtotals(firms, label), summed(firms, "Grand total")]), firms, 5)
+
+
+def test_a_label_in_a_late_column_beside_many_ratios(cli, firms):
+    frame = pd.concat([firms[:12], summed(firms[:12], "Subtotal"), firms[12:]], ignore_index=True)
+    ratios = np.random.default_rng(0).uniform(2, 9, (len(frame), 5)).round(2)
+    words = pd.DataFrame(dict.fromkeys(["company", "trade", "continent"], "some words"), frame.index)
+    check(cli, pd.concat([words, frame, pd.DataFrame(ratios).add_prefix("r")], axis=1), firms, 1)
+
+
+def test_subtotals_in_a_sorted_table(cli, firms):
+    check(cli, with_subtotals(firms, "{} Total").sort_values("y"), firms, 4)
+
+
+def test_subtotals_of_rows_that_were_cut_out_are_refused_with_one_remedy(cli, firms):
+    frame = with_subtotals(firms, "{} Total").drop(index=[1, 8, 15, 22])
+    frame.to_csv("d.csv", index=False)
+    remedy = re.search("--where '.*?'", cli.error("fit d.csv -t y -x x"))[0]
+    check(cli, frame, firms.drop(index=[1, 7, 13, 19]), 0, remedy)
+
+
+def test_too_many_nameless_subtotals_to_check_are_refused(cli, firms, monkeypatch):
+    monkeypatch.setattr("linfit.summary.subtotals.SEARCHED_ROWS", 15)
+    frame = with_subtotals(firms, "{}")
+    frame.to_csv("d.csv", index=False)
+    assert "line 8: this row is the sum" in cli.error("fit d.csv -t y -x x")
+    check(cli, frame, frame, 0, "--as-is firm")
+    check(cli, with_subtotals(firms, "Total"), firms, 4)
+
+
+@pytest.mark.parametrize("label", ["Ø", "Media", ""])
+def test_a_last_row_of_means_under_any_name(cli, firms, label):
+    check(cli, pd.concat([firms, summed(firms, label, "mean")]), firms, 1)
+
+
+def test_a_block_of_statistics(cli, firms):
+    described = firms[["x", "y"]].describe().round(2).rename_axis("firm").reset_index()
+    check(cli, pd.concat([firms, described]), firms, 8)
+    frame = pd.concat([firms, summed(firms, "Min", "min"), summed(firms, "Max", "max")])
+    frame.to_csv("d.csv", index=False)
+    check(cli, frame, firms, 0, re.search("--where '.*?'", cli.error("fit d.csv -t y -x x"))[0])
+    firms.loc[23, "firm"] = "Max"
+    check(cli, firms, firms, 0)
+
+
+def test_no_table_of_small_counts_and_no_series_loses_a_row():
+    random = np.random.default_rng(1)
+    fibonacci = np.array([1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233])
+    frames = [pd.DataFrame({"x": fibonacci[:-1], "y": fibonacci[1:]})]
+    for _ in range(150):
+        counts = random.poisson(random.choice([0.7, 3, 40]), (random.integers(6, 30), 2))
+        rating = random.choice(["Good", "Average", "Poor"], len(counts))
+        frames.append(pd.DataFrame(counts, columns=["x", "y"]).assign(rating=rating))
+    for frame in frames:
+        assert linfit.fit(frame, target="y", features="x").record["rows"]["used"] == len(frame)

@@ -174,7 +174,7 @@ class ColumnChecks:
             if design.columns[name].kind == "number" and not design.columns[name].formatted:
                 flags = ["--categorical"] if name in self.named else ["--exclude", "--categorical"]
                 choices = " or ".join(pasteable(flag, name) for flag in flags)
-                remedies[name] = f"If the column holds codes, pass {choices}."
+                remedies[name] = self.samples[name].codes_advice or f"If the column holds codes, pass {choices}."
         return remedies
 
     def _date_note(self, column: Column) -> Note:
@@ -182,17 +182,18 @@ class ColumnChecks:
         if column.date_format == dates.CLOCK and not given:
             return note(f"read {quoted(column.name)} as times of day, counted in days since midnight.")
         form = "" if column.date_format == dates.ISO else f" written {column.date_format}"
-        since = "midnight" if dates.is_clock(column.date_format) else "1970-01-01"
+        start = "1 January" if "%d" in column.date_format else "midnight"
+        since = start if dates.is_clock(column.date_format) else "1970-01-01"
         text = f"read {quoted(column.name)} as dates or times{form}, counted in days since {since}."
         return note(f"{text} Two-digit years count as 1969 to 2068." if "%y" in column.date_format else text)
 
 
 def check_not_dates(source: Source, sample: ColumnSample, reading: str) -> None:
     """Refuse to read as `reading` what may be dates, such as 20190115 and Mar-19."""
-    if not (sample.stated.as_is or sample.declared.categorical) and (pattern := sample.possible_date_format):
+    if not (sample.stated.as_is or sample.declared.categorical) and (choices := sample.date_choices):
         raise DataError(
             f"{source.name}: column {quoted(sample.name)} holds {quoted(sample.example)}. Pass "
-            f"{pasteable('--date-format', pattern)} if it holds dates, or {pasteable('--as-is', sample.name)} "
+            f"{choices} if it holds dates, or {pasteable('--as-is', sample.name)} "
             f"if it holds {reading}."
         )
 
@@ -202,8 +203,7 @@ def _text_in(sample: ColumnSample) -> str:
 
 
 def _date_advice(sample: ColumnSample) -> str | None:
-    pattern = sample.possible_date_format
-    return pattern and f"If {sample.example} is a date, pass {pasteable('--date-format', pattern)}."
+    return sample.date_choices and f"If {sample.example} is a date, pass {sample.date_choices}."
 
 
 def _number_advice(sample: ColumnSample) -> str | None:

@@ -28,6 +28,7 @@ def adapted(model: FittedModel, source: Source, numbers: list[str]) -> Design:
             na=column.na + stated.na,
             not_na=column.not_na + stated.not_na,
             ignore_case=column.ignore_case or stated.ignore_case,
+            as_is=column.as_is or stated.as_is or source.name == POINT,
         )
     if source.reading.date_format and all(each.kind != "date" for each in columns.values()):
         raise UsageError("--date-format does not apply, because the model has no dates.")

@@ -191,8 +191,8 @@ def _as_time(source: Source, sample: ColumnSample, in_model: bool) -> Column | N
         return None
     if sample.formats:
         return None if dates.is_clock(sample.formats[0]) else sample.column(source)
-    if pattern := sample.possible_date_format:
-        return replace(sample.stated, kind="date", date_format=pattern)
+    if patterns := sample.possible_date_formats:
+        return replace(sample.stated, kind="date", date_format=patterns[0])
     is_year = _YEAR.search(sample.name) and re.fullmatch(r"[12]\d{3}(\.\d+)?", sample.example)
     is_period = _PERIOD.fullmatch(sample.name) and sample.example.isdecimal() and not in_model
     return sample.stated if is_year or is_period else None

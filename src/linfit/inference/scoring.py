@@ -22,6 +22,7 @@ from linfit.numerics.linalg import Floats, Integers, Mask
 from linfit.reading.table import RowFault, Table
 from linfit.reading.values import levels_of, numbers_of
 from linfit.summary.levels import UNSEEN
+from linfit.summary.screening import LEAST_ROWS, refuse_codes
 
 
 @dataclass
@@ -200,6 +201,8 @@ class Scorer:
         design = self.design
         response = design.response
         numbers = {name: numbers_of(table, design.columns[name], strict=self.exacting) for name in response.numbers}
+        for name, values in numbers.items() if self.exacting and len(table.lines) >= LEAST_ROWS else ():
+            refuse_codes(design.columns[name], values, table.lines, np.inf, -np.inf)
         levels = {name: levels_of(table, design.columns[name]) for name in response.texts}
         columns = self._respelled(Columns(table.lines, numbers, levels))
         if not design.classes:
@@ -322,6 +325,7 @@ class Scorer:
         ):
             values = frame.columns.numbers[name][rows]
             if values.min() < least or values.max() > greatest:
+                refuse_codes(self.design.columns[name], values, frame.columns.lines[rows], least, greatest)
                 beyond = (values < least) | (values > greatest)
                 seen.outside[name] += int(beyond.sum())
                 outside |= beyond

@@ -23,7 +23,8 @@ LEVEL_MARKERS = frozenset(
     [
         *(".", "..", "...", "…", "-", "--", "–", "—", "?", ":", "-99", "-999", "-9999", "-99.0", "-999.0", "-9999.0"),
         *("N/A", "n/a", "n.a.", "N.A.", "<NA>", "NULL", "null", "NaN", "nan", "\\N"),
-        *("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NULL!", UNCALCULATED),
+        *("Null", "(null)", "<null>", "[NULL]", "(blank)", "NaT", "k.A.", "---"),
+        *("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#NV", "#N/D", "#WERT!", UNCALCULATED),
     ]
 )
 UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")

@@ -41,8 +41,13 @@ _FORMATS = (
     *("%YQ%q", "%Y-Q%q", "%Y Q%q", "%Y/Q%q", "Q%q %Y", "Q%q-%Y", "Q%q/%Y"),
 )
 # Mar-19 may be a month of 2019 or a day of March, and 20190301 may be a number.
-_POSSIBLE = ("%Y%m%d", "%Y%m", "%b-%y", "%b %y", "%b/%y", "%b%y", "%y-%b")
-_POSSIBLE_SHAPE = re.compile(r"(19|20)\d\d[01]\d([0-3]\d)?|[A-Za-z]{3,9}[-/ ]?\d\d|\d\d-[A-Za-z]{3}")
+_POSSIBLE = (
+    *("%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%Y%m%d.0", "%Y%m.0"),
+    *(f"%b{mark}%{unit}" for unit in "yd" for mark in ("-", " ", "/", "")),
+    *("%d-%b", "%y-%b"),
+)
+_POSSIBLE_SHAPE = re.compile(r"(19|20)\d\d[01]\d([0-3]\d(\d\d){0,3})?(\.0)?|[A-Za-z]{3,9}[-/ ]?\d\d|\d\d-[A-Za-z]{3}")
+_NO_DATE = re.compile(r"(0+|-?9+|-1)(\.0)?")  # what stands for a missing one among dates that are digits
 _PROBES = 5
 _MOST_READ = 2000  # distinct values that are looked at one by one
 _FIRST_CELLS = 100
@@ -80,16 +85,14 @@ def formats(values: Sequence[str]) -> list[str]:
     return best[:1] if best and "%m" not in best[0] else best  # a month's name leaves no doubt
 
 
-def may_be_date(value: str) -> bool:
-    """A quick test, before `possible_format`."""
-    return bool(_POSSIBLE_SHAPE.fullmatch(value))
-
-
-def possible_format(values: Sequence[str]) -> str | None:
-    """A format that reads all these values, though they need not be dates at all."""
-    if not values or not all(map(may_be_date, values)):
-        return None
-    return next((each for each in _POSSIBLE if all(reads(each, abbreviated(value)) for value in values)), None)
+def possible_formats(values: Sequence[str]) -> list[str]:
+    """Those that read all these values, though they need not be dates at all."""
+    values = [value for value in values if not _NO_DATE.fullmatch(value)]
+    if len(values) < 2 or not all(map(_POSSIBLE_SHAPE.fullmatch, values)):
+        return []
+    one_number = len({re.sub(r"\D", "", value) for value in values}) == 1  # is a year, and not a day
+    patterns = [each for each in _POSSIBLE if not (one_number and "%d" in each)]
+    return [each for each in patterns if all(reads(each, abbreviated(value)) for value in values)]
 
 
 def _is_season(value: str) -> bool:
@@ -123,8 +126,9 @@ class ColumnSample:
 
     @property
     def codes_advice(self) -> str:
-        advice = f"To read the numbers behind its labels, pass {pasteable('--as-is', self.name)}."
-        return advice if self.declared.labelled else ""
+        missing = (pasteable("--na", f"{self.name}={code}") for code in self.declared.labels)
+        flags = " ".join([pasteable("--as-is", self.name), *missing])
+        return f"To read the numbers behind its labels, pass {flags}." if self.declared.labelled else ""
 
     @property
     def empty(self) -> bool:
@@ -169,11 +173,19 @@ class ColumnSample:
         return distinct == rows > 2 or (distinct > 20 and 2 * distinct > rows)
 
     @property
-    def possible_date_format(self) -> str | None:
+    def possible_date_formats(self) -> list[str]:
         """Of values that were not taken for dates, but may be."""
-        if self.formats or not may_be_date(self.example) or len(self.values) < 2:
-            return None
-        return possible_format(self.values[:_FIRST_CELLS])
+        if self.formats or not (_POSSIBLE_SHAPE.fullmatch(self.example) or _NO_DATE.fullmatch(self.example)):
+            return []
+        return possible_formats(self.values[:_FIRST_CELLS])
+
+    @property
+    def date_choices(self) -> str:
+        """The flags that would read it as dates. Empty if none would."""
+        flags = [pasteable("--date-format", each) for each in self.possible_date_formats]
+        if len(flags) > 1:
+            flags = [f"{flag} ({'a month and a year' if '%y' in flag else 'a day of one year'})" for flag in flags]
+        return " or ".join(flags)
 
     @property
     def ignored(self) -> list[str]:

@@ -44,13 +44,13 @@ def reads(pattern: str, value: str) -> bool:
         moment = datetime.strptime(value, pattern)
     except (ValueError, re.error):
         return False
-    if value.isdigit() and "%Y" in pattern:
+    if value.removesuffix(".0").isdigit() and "%Y" in pattern:
         return 1500 <= moment.year <= 2200 and moment.strftime(pattern) == value
     return True
 
 
 def is_clock(pattern: str) -> bool:
-    """Whether a format has no year, so that it counts from midnight."""
+    """Whether a format has no year, so that it counts from midnight, or from 1 January."""
     return pattern != ISO and not re.search("%[YyGcxs]", pattern)
 
 

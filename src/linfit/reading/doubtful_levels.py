@@ -1,6 +1,7 @@
 """Refuse levels that may not be levels of their own: markers of missing values, and other levels' spellings."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Set
 
 import numpy as np
@@ -22,6 +23,8 @@ _CASE_IS_MEANT = re.compile(r"(?i:(?:([a-z])\1)+)|(?=.*\d)(?=.*[a-z].*[A-Z])\w+"
 _PUNCTUATION = re.compile(
     r"(?<!\d)[\s.,;:'’\"_!?()/]|[\s.,;:'’\"_!?()/](?!\d)|(?<=[^\W\d])-(?=[^\W\d])|[\0\xad\u200b-\u200f\ufeff]"
 )
+_SHORT = 4  # letters, up to which an accent tells names apart
+_CONTINENT = re.compile("(?i)eu|europe|asia")
 _NEAR = 0.8  # the likeness from which one text is taken for a misspelling of another
 
 
@@ -52,7 +55,7 @@ def check_markers(name: str, levels: Levels, lines: Integers, rows: Integers, ma
 
 
 def check_spellings(column: Column, levels: arrays.Array) -> None:
-    """Refuse levels that differ only in case, spacing or punctuation, or that are one number written in two ways."""
+    """Refuse levels that differ only in case, spacing, accents or punctuation, or are one number in two forms."""
     if column.as_is:
         return
     families: dict[object, list[str]] = {}
@@ -85,6 +88,8 @@ def check_mentions(file: str, column: Column, mentioned: Set[str], levels: Set[s
 
 def _are_codes(levels: Set[str]) -> bool:
     """Whether NA would fit among them, as Namibia or North America does."""
+    if any(map(_CONTINENT.fullmatch, levels)) and not any("americ" in level.lower() for level in levels):
+        return True
     codes = [level for level in levels if _CODE.fullmatch(level)]
     return 2 * len(codes) > len(levels) and any(
         _CODE_LIKE_NA.fullmatch(code) and code not in _ANSWERS for code in codes
@@ -95,7 +100,9 @@ def _stem(level: str) -> str:
     """Signs, as in A+ and A-, tell levels apart, and so do the zeros of codes such as 02 and 1.10."""
     if NUMBER.fullmatch(level):
         return re.sub(r"\.0+$", "", level)
-    return _PUNCTUATION.sub("", folded(level)) or level
+    text = re.sub(" ?[-‐-―] ?", "-", folded(level))
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    return _PUNCTUATION.sub("", plain if plain.isascii() and len(plain) > _SHORT else text) or level
 
 
 def _perhaps_alike(levels: arrays.Array) -> arrays.Array:
@@ -117,7 +124,8 @@ def _near(text: str, levels: Iterable[str]) -> list[str]:
     digits = re.findall(r"[1-9]\d*", text)
     known = {folded(level): level for level in levels if re.findall(r"[1-9]\d*", level) == digits}
     longer = [each for each in known if text and each.startswith(folded(text))]
-    return [known[each] for each in get_close_matches(folded(text), known, 1, _NEAR) or longer]
+    jumbled = [each for each in known if len(each) > 3 and sorted(each) == sorted(folded(text))]
+    return [known[each] for each in get_close_matches(folded(text), known, 1, _NEAR) or longer or jumbled]
 
 
 def _two_spellings(name: str, levels: list[str]) -> DataError:

@@ -105,7 +105,7 @@ class Source:
         return column
 
     def declarations(self) -> dict[str, Declaration]:
-        """What the first part says of its columns, if its format has types."""
+        """What the first part says of its columns, if its format has types, with the value labels of all."""
         return {self.columns[place]: each for place, each in self._declarations.items()}
 
     def repeated(self) -> set[str]:
@@ -194,7 +194,15 @@ class Source:
 
     @cached_property
     def _declarations(self) -> dict[int, Declaration]:
-        return dict(self.parts[0].declarations())
+        found = dict(self.parts[0].declarations())
+        coded = {place for place, each in found.items() if each.has_labels}
+        for part, places in zip(self.parts[1:], self._places[1:], strict=True) if coded else ():
+            found |= {
+                places[own]: found[places[own]].joined(each)
+                for own, each in part.declarations().items()
+                if places[own] in coded
+            }
+        return found
 
     @cached_property
     def _doubtful_numbers(self) -> dict[int, str]:

@@ -159,10 +159,23 @@ class Declaration:
     index: bool = False  # of a DataFrame that was saved
     ordered: bool = False  # whether that order is its author's, and not just the order of first appearance
     na: tuple[str, ...] = ()  # codes whose labels say that the value is missing
-    labels: Mapping[str, str] = field(default_factory=dict)  # of codes that lie apart from its other numbers
+    labels: Mapping[str, str] = field(default_factory=dict)  # of codes that may be no numbers, such as 9 for "other"
     labelled: bool = False  # whether its levels are labels of numbers
+    has_labels: bool = False  # for any of its codes, even if no row of this part has those
     class_codes: bool = False  # whether, as a target of two classes, it holds codes for them and not shares
     worded: bool = False  # whether it may hold words, such as a total's label
+
+    def joined(self, other: "Declaration") -> "Declaration":
+        """For a column with value labels, in two parts. It is levels only if each part has a label for every value."""
+        labelled = self.labelled and other.categorical
+        na = tuple(dict.fromkeys(self.na + other.na))
+        return replace(
+            self,
+            categorical=labelled,
+            na=na,
+            labels={**self.labels, **other.labels},
+            labelled=self.labelled or other.labelled,
+        )
 
 
 class Part(Protocol):

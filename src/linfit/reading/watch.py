@@ -1,31 +1,40 @@
 """What every pass watches for, whatever else it reads: rows of totals, and the levels that conditions name."""
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linfit.numerics.linalg import Mask
+from linfit.numerics.linalg import Floats, Mask
+from linfit.numerics.sums import is_sum, rounding, subtotals
 from linfit.reading import arrays
 from linfit.reading.column import Column
 from linfit.reading.table import Request, Table
 from linfit.reading.values import numbers_of, tidied
 
+_UNSPACED_SUMS = "[合总総總小集][计計]|汇总|彙總|[합소총]계"  # of scripts that set no space before such a word
 SUM_WORDS = (
-    "(sub|sous|grand)?-?tota(l|ls|le|les|al|lt|ux)|sum|(zwischen|gesamt)?summe|somme|suma|summa|soma|(ins)?gesamt"
-    "|(gesamt)?ergebnis|result|overall|razem|yhteensä|toplam|итого?|всего|[合总総小][计計]"
+    "(sub|sous|grand)?-?tota(l|ls|le|les|al|lt|ux)|sum|(zwischen|gesamt)?summe|somme|suma|(del)?summa|soma|(ins)?gesamt"
+    f"|(gesamt)?ergebnis|result|overall|both sexes|razem|celkem|összesen|yhteensä|toplam|итого?|всего|{_UNSPACED_SUMS}"
 )
-MEAN_WORDS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|média|gemiddelde|среднее|平均"
-_WORDS = rf"(?i)(^|[^\pL])({SUM_WORDS}|{MEAN_WORDS})($|[^\pL])|^\s*all($|\s)"
-_ANYWHERE = f"(?i){SUM_WORDS}|{MEAN_WORDS}|all"
+MEAN_WORDS = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|média|gemiddelde|średnia|среднее|平均|평균"
+STATISTIC_WORDS = r"median|min(imum)?|max(imum)?|st(d|andard)?\.? ?(dev|err|abw)\w*|slope|correlation"
+_WORDS = (
+    rf"(?i)(^|[^\pL])({SUM_WORDS}|{MEAN_WORDS})($|[^\pL])|{_UNSPACED_SUMS}|^\s*all($|\s)"
+    rf"|^[^\pL\d]*({STATISTIC_WORDS})[^\pL\d]*$"
+)
+_ANYWHERE = f"(?i){SUM_WORDS}|{MEAN_WORDS}|{STATISTIC_WORDS}|all"
 _LONGEST_LABEL = 80
-_MOST_COLUMNS = 30  # of text, in which labels are looked for
+LABEL_COLUMNS = 30  # in which labels are looked for
+_HEAD_ROWS = 2000  # in which subtotals with no label would show
+_MOST_AVERAGED = 100_000  # rows, beyond which one more of their means changes nothing that is printed
+_FINE = 80  # times its rounding: the range of a column in which a mean can be told from its neighbours
 _MOST_LEVELS = 2000  # of a column, that are kept to suggest a spelling
-ROUNDED_SUM = 2e-3  # by which a total may differ from the sum of rounded numbers
 
 
 @dataclass(frozen=True)
@@ -40,20 +49,58 @@ class RowRule:
         return found
 
 
+class _Ends(NamedTuple):
+    """A column's sum, and the values that might be its total or its mean."""
+
+    rows: int
+    total: float
+    first: float
+    last: float
+    least: float
+    greatest: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Ends | None":
+        if np.isnan(total := values.sum()):
+            values = values[~np.isnan(values)]
+            total = values.sum()
+        if not len(values):
+            return None
+        return cls(len(values), *map(float, (total, values[0], values[-1], values.min(), values.max())))
+
+    def then(self, later: "_Ends") -> "_Ends":
+        extremes = min(self.least, later.least), max(self.greatest, later.greatest)
+        return _Ends(self.rows + later.rows, self.total + later.total, self.first, later.last, *extremes)
+
+    @property
+    def holds_sum(self) -> bool:
+        return any(is_sum(end, self.total / 2) for end in (self.first, self.last, self.least, self.greatest))
+
+    def is_mean(self, end: float) -> bool:
+        step = rounding(end) + 1e-9 * abs(end)
+        is_telling = _FINE * step < self.greatest - self.least and self.rows < _MOST_AVERAGED
+        return is_telling and abs(end - self.total / self.rows) <= step
+
+
 @dataclass
 class Sighting:
     """What some chunks showed."""
 
     labelled: bool = False  # whether a cell reads like a total's label
-    sums: dict[tuple[int, str], tuple[float, ...]] = field(default_factory=dict)  # by part and column: see `_ends`
+    ends: dict[int, dict[str, _Ends]] = field(default_factory=dict)  # by part and column
+    head: Floats | None = None  # the first rows of the summed columns
     levels: dict[str, set[str]] = field(default_factory=dict)  # some of each column that conditions compare
     named: dict[str, set[str]] = field(default_factory=dict)  # all of those that they name, in any letter case
 
     def add(self, later: "Sighting") -> None:
         self.labelled |= later.labelled
-        for key, (total, first, last, least, greatest) in later.sums.items():
-            known = self.sums.get(key, (0.0, first, last, least, greatest))
-            self.sums[key] = (known[0] + total, known[1], last, min(known[3], least), max(known[4], greatest))
+        for part, columns in later.ends.items():
+            known = self.ends.setdefault(part, {})
+            known |= {name: known[name].then(ends) if name in known else ends for name, ends in columns.items()}
+        if self.head is None:
+            self.head = later.head
+        elif later.head is not None and len(self.head) < _HEAD_ROWS:
+            self.head = np.vstack([self.head, later.head])[:_HEAD_ROWS]
         for name, levels in later.levels.items():
             self.named.setdefault(name, set()).update(later.named[name])
             if len(self.levels.setdefault(name, set())) < _MOST_LEVELS:
@@ -61,9 +108,17 @@ class Sighting:
 
     @property
     def suggests_totals(self) -> bool:
-        """A label, or a number that is the sum of the others in its column."""
-        halves = ((end, total / 2) for total, *ends in self.sums.values() for end in ends)
-        return self.labelled or any(half and abs(end - half) <= ROUNDED_SUM * abs(half) for end, half in halves)
+        """A label, a number that is the sum of the others in its column, or a first or last row of means."""
+        return self.labelled or any(
+            any(each.holds_sum for each in columns.values())
+            or (len(columns) > 1 and all(each.is_mean(each.first) for each in columns.values()))
+            or (len(columns) > 1 and all(each.is_mean(each.last) for each in columns.values()))
+            for columns in self.ends.values()
+        )
+
+    @property
+    def suggests_subtotals(self) -> bool:
+        return self.head is not None and bool(subtotals(self.head, whole=False))
 
 
 @dataclass(frozen=True)
@@ -90,10 +145,13 @@ class Watch:
             return table, seen
         if self.labels is not None:
             texts = (each for each in table.columns.values() if each.type != pa.float64())
-            seen.labelled = _has_label(islice(texts, _MOST_COLUMNS))
-        for column in self.summed:
-            if column.name in table.columns and (ends := _ends(table, column)):
-                seen.sums[table.key[0], column.name] = ends
+            seen.labelled = _has_label(islice(texts, LABEL_COLUMNS))
+        summed = {
+            each.name: numbers_of(table, each, strict=False) for each in self.summed if each.name in table.columns
+        }
+        seen.ends[table.key[0]] = {name: ends for name, values in summed.items() if (ends := _Ends.of(values))}
+        if len(summed) > 1:
+            seen.head = np.column_stack([values[:_HEAD_ROWS] for values in summed.values()])
         for name in self.mentions.keys() & table.columns.keys():
             if table.columns[name].type != pa.float64():
                 levels = tidied(_distinct(table.columns[name]))
@@ -103,8 +161,11 @@ class Watch:
         return self._without_totals(table) if self.rules else table, seen
 
     def _without_totals(self, table: Table) -> Table:
-        totals = np.logical_or.reduce([rule.rows(table) & (rule.doubt is None) for rule in self.rules])
-        doubts = {rule.doubt: table.lines[rule.rows(table)] for rule in self.rules if rule.doubt}
+        found: dict[str | None, Mask] = defaultdict(lambda: np.zeros(len(table.lines), bool))
+        for rule in self.rules:
+            found[rule.doubt] |= rule.rows(table)
+        totals = found[None]
+        doubts = {doubt: table.lines[rows] for doubt, rows in found.items() if doubt}
         kept = table.take(np.flatnonzero(~totals)) if totals.any() else table
         return replace(kept, totals=table.lines[totals], doubts=doubts)
 
@@ -124,15 +185,6 @@ def _has_label(columns: Iterable[arrays.Array]) -> bool:
         if pc.match_substring_regex(whole, _ANYWHERE).true_count and label_cells(texts).any():
             return True
     return False
-
-
-def _ends(table: Table, column: Column) -> tuple[float, ...]:
-    """A column's sum, and the values that might be its total: the first, the last, the least and the greatest."""
-    values = numbers_of(table, column, strict=False)
-    if np.isnan(total := values.sum()):
-        values = values[~np.isnan(values)]
-        total = values.sum()
-    return tuple(map(float, (total, values[0], values[-1], values.min(), values.max()))) if len(values) else ()
 
 
 def _distinct(column: arrays.Array) -> arrays.Array:

@@ -1,4 +1,4 @@
-"""Watch the first pass for numbers that are probably not data: codes such as −999, and years of the wrong century."""
+"""Watch for numbers that are probably not data: codes such as −999, and years of the wrong century."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,20 +8,41 @@ import numpy as np
 
 from linfit.design.selection import Selection
 from linfit.errors import DataError, counted, pasteable, quoted
-from linfit.numerics.linalg import Floats
+from linfit.numerics.linalg import Floats, Integers
 from linfit.reading.column import Column
 from linfit.reading.source import Source
-from linfit.reading.table import Place
+from linfit.reading.table import Place, RowFault
 
-_LEAST_ROWS = 5
+LEAST_ROWS = 5
 _FAR = 2  # times the range of the other values, and times their size
+_VERY_FAR = 12  # times their range
 _LEAST_DAYS = 7300  # between a date that is a code and all others
-_NINES = ["9" * count for count in range(2, 11)] + ["99.9", "99.99", "999.9", "999.99", "9999.9", "9999.99"]
-_BESIDE_NINES = [*("9" * nines + last for nines in range(1, 10) for last in "678"), "777", "888", "7777", "8888"]
-_EXTREMES = ["32767", "-32767", "-32768", "65535", "2147483647", "-2147483647", "-2147483648", "1e20", "1e30", "-1e30"]
+_NINES = [
+    *("9" * count for count in range(2, 11)),
+    *(f"{'9' * whole}.{'9' * decimals}" for whole in range(2, 7) for decimals in range(1, 4)),
+]
+_BESIDE_NINES = [
+    *("9" * nines + last for nines in range(1, 10) for last in "678"),
+    *(digit * count for digit in "78" for count in range(3, 10)),
+    *("6" * count for count in range(4, 10)),
+]
+_EXTREMES = [
+    "32767",
+    "-32767",
+    "-32768",
+    "65535",
+    "2147483647",
+    "-2147483647",
+    "-2147483648",
+    "-999.25",
+    "-6999",
+    "-7999",
+]
+_POWERS = [f"{sign}1e{power}" for sign in ("", "-") for power in (20, *range(30, 39))]
 _FILLS = ["9.969209968386869e36", "9.96921e36", "-3.4028234663852886e38", "-3.4028235e38", "-3.402823e38", "-3.4e38"]
-_SURE = [*_NINES, *(f"-{code}" for code in _NINES + _BESIDE_NINES), *_EXTREMES, *_FILLS]
-_UNSURE = [*_BESIDE_NINES, "-1", "-7", "-8", "-9", "-77", "-88", "-9.99"]  # unless they repeat
+_SURE = [*_NINES, *(f"-{code}" for code in _NINES + _BESIDE_NINES), *_EXTREMES, *_POWERS, *_FILLS]
+# These count only if they repeat, or lie very far.
+_UNSURE = [*_BESIDE_NINES, "9", "77", "88", "-1", "-7", "-8", "-9", "-77", "-88", "-9.99"]
 _CODES = {
     "number": {
         **{float(np.float32(code)): code for code in _SURE + _UNSURE if not code.lstrip("-").isdigit()},
@@ -56,14 +77,11 @@ class Screen:
                 written = selection.tested[name]
             else:
                 written = selection.columns.numbers[name][slice(None) if whole else selection.rows]
-            values = written
-            ends = _range(values)
-            while found := [end for end in ends if end in _CODES[column.kind]]:
-                counts[name, found[0]] = int((values == found[0]).sum())
-                row = selection.rows[(written == found[0]).argmax()]
-                places[name, found[0]] = Place(selection.key, int(selection.columns.lines[row]))
-                values = values[values != found[0]]
-                ends = _range(values)
+            codes, ends = _peeled(column, written)
+            for code, count in codes.items():
+                counts[name, code] = count
+                row = selection.rows[(written == code).argmax()]
+                places[name, code] = Place(selection.key, int(selection.columns.lines[row]))
             ranges.append(ends)
         table: Floats = np.array(ranges).reshape(-1, 2)
         return cls(len(selection.rows), counts, places, table[:, 0], table[:, 1])
@@ -76,14 +94,8 @@ class Screen:
         ranges = dict(zip(columns, zip(self.least.tolist(), self.greatest.tolist(), strict=True), strict=True))
         for (name, code), count in self.counts.items():
             column = columns[name]
-            if self.used >= _LEAST_ROWS and not column.as_is and _is_code(column, code, count, *ranges[name]):
-                text = _CODES[column.kind][code]
-                raise DataError(
-                    f"{source.where(self.places[name, code])}: column {quoted(name)} holds {text} in "
-                    f"{counted(count, 'row')}, far from all its other values. "
-                    f"Pass {pasteable('--na', f'{name}={text}')} if it means missing, "
-                    f"or {pasteable('--as-is', name)} if it is data."
-                )
+            if self.used >= LEAST_ROWS and not column.as_is and _is_code(column, code, count, *ranges[name]):
+                raise DataError(f"{source.where(self.places[name, code])}: {_choices(column, code, count)}")
         for name, column in columns.items():
             guessed = "%y" in column.date_format and source.reading.date_format is None and not column.as_is
             if guessed and ranges[name][1] >= _YEAR_2040:
@@ -92,6 +104,33 @@ class Screen:
                     f"{source.name}: column {quoted(name)} has the year {year[2:]}, which may be 19{year[2:]}. Write "
                     f"the years in full, or pass {pasteable('--date-format', column.date_format)} if it is {year}."
                 )
+
+
+def refuse_codes(column: Column, values: Floats, lines: Integers, least: float, greatest: float) -> None:
+    """In one chunk of new rows. The training rows' range counts among the other values."""
+    codes, ends = _peeled(column, values)
+    for code, count in codes.items():
+        if not column.as_is and _is_code(column, code, count, min(least, ends[0]), max(greatest, ends[1])):
+            raise RowFault(lines[(values == code).argmax()], _choices(column, code, count))
+
+
+def _peeled(column: Column, values: Floats) -> tuple[dict[float, int], tuple[float, float]]:
+    """The count of each usual code that lies at an end of the values, and the range of the others."""
+    codes = {}
+    ends = _range(values)
+    while found := [end for end in ends if end in _CODES[column.kind]]:
+        others = values[values != found[0]]
+        codes[found[0]] = len(values) - len(others)
+        values, ends = others, _range(others)
+    return codes, ends
+
+
+def _choices(column: Column, code: float, count: int) -> str:
+    name, text = column.name, _CODES[column.kind][code]
+    return (
+        f"column {quoted(name)} holds {text} in {counted(count, 'row')}, far from all its other values. Pass "
+        f"{pasteable('--na', f'{name}={text}')} if it means missing, or {pasteable('--as-is', name)} if it is data."
+    )
 
 
 def _range(values: Floats) -> tuple[float, float]:
@@ -106,14 +145,17 @@ def _is_code(column: Column, code: float, count: int, least: float, greatest: fl
     far = gap > _FAR * (greatest - least)
     if column.kind == "date":
         return far and gap > _LEAST_DAYS
-    if count < 2 and _CODES["number"][code] in _UNSURE:
+    if count < 2 and _CODES["number"][code] in _UNSURE and (code < 90 or gap < _VERY_FAR * (greatest - least)):
         return False
+    if code == 9:  # beside the two codes of yes and no
+        return (least, greatest) in ((0, 1), (1, 2))
     if code == -1:
         return 2 < least < greatest
     if code < 0:  # −999 among incomes is not far in their own terms, but it is their only negative value
         alone = least >= 0 and (least < greatest or code <= -99)
         return alone or (far and code < -9 and least < greatest and code < _FAR * least)
-    prices = all(f"{end:g}".endswith(("9", ".95")) for end in (least, greatest)) and least > 1
+    ends = [f"{end:g}" for end in (least, greatest)]
+    prices = least > 1 and (all(end.endswith(("9", ".95")) for end in ends) or ends[1].endswith(".99"))
     return (
         far and least < greatest and not (least / _FAR <= code <= _FAR * greatest or (prices and code < 20 * greatest))
     )

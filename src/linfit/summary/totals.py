@@ -1,25 +1,26 @@
 """Find the rows that are totals, subtotals or averages of other rows, and have the source leave them out.
 
 An ordinary pass only watches for signs of them. If there are any, each labelled row is held against the sums of the
-rows that it might cover: those above or below it, or those that share its other labels.
+rows that it might cover: those above or below it, or those that share its other labels. Then the numbers alone are
+searched for what no label shows.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from linfit.errors import DataError, pasteable, quoted, ticked
 from linfit.numerics.linalg import Floats, Integers, Mask
+from linfit.numerics.sums import ROUNDED_SUM, rounding
 from linfit.reading.source import Source
-from linfit.reading.watch import MEAN_WORDS, ROUNDED_SUM, RowRule
-from linfit.summary.total_survey import BARE, Label, Row, SummingPeers, Survey, Surveying, powers
+from linfit.reading.watch import LABEL_COLUMNS, MEAN_WORDS, SUM_WORDS, RowRule, Watch
+from linfit.summary.total_survey import BARE, Blocks, Label, Row, SummingPeers, Survey, Surveying
 
-_LABEL_COLUMNS = 3  # that are loaded only to look for labels
 _REACH = 60  # labelled rows on either side of one, at which the rows that it covers may begin or end
 _PEER_ROWS = 20  # of each label
 _PEER_LABELS = 20
@@ -27,6 +28,7 @@ _NO_ACCIDENT = 1e-3  # chances that a row matches by accident
 _UNLIKELY = 0.05
 _SURE = re.compile(r"(?i)\W*(grand |sub-? ?)totals?\W*")  # no firm is called so
 _MEAN = re.compile(rf"(?i)\b({MEAN_WORDS})\b")
+_SUM = re.compile(rf"(?i)\b({SUM_WORDS})\b")
 
 Result = TypeVar("Result")
 
@@ -34,14 +36,14 @@ Result = TypeVar("Result")
 def without_totals(source: Source, read: Callable[[], Result]) -> Result:
     """Read the source, and again if it proves to hold totals. They may also be why the first attempt failed."""
     worded = [name for name, each in source.declarations().items() if each.worded and not source.stated(name).as_is]
-    source.watch = replace(source.watch, labels=worded[:_LABEL_COLUMNS])
+    source.watch = replace(source.watch, labels=worded[:LABEL_COLUMNS])
     try:
         result = read()
     except DataError:
         if not (source.seen.labelled and source.repeatable and _found_some(source)):
             raise
     else:
-        if not (source.seen.suggests_totals and _found_some(source)):
+        if not ((source.seen.suggests_totals or source.seen.suggests_subtotals) and _found_some(source)):
             source.watch = replace(source.watch, labels=None, summed=())
             return result
     return read()
@@ -53,15 +55,34 @@ def _found_some(source: Source) -> bool:
         raise DataError(
             f"{source.name} may hold rows of totals, and is too long to be read again. Pass a file instead."
         )
-    mentions = source.watch.mentions
-    source.watch = replace(source.watch, labels=None, summed=(), mentions={})
+    from linfit.summary import subtotals
+
+    watch, seen = source.watch, source.seen
+    source.watch = Watch()
     job = Surveying.of(source)
-    survey = source.reduce(job, "checking totals") if job.measures else None
-    with np.errstate(all="ignore"):
-        rules = list(_Judge(source, job, survey, mentions).rules()) if survey else []
-    source.watch = replace(source.watch, rules=rules, mentions=mentions)
+    rules = _judged(source, job, watch.mentions) if seen.suggests_totals and job.measures else []
+    sure = [rule for rule in rules if rule.doubt is None]
+    source.watch = Watch(rules=sure)
+    if seen.suggests_subtotals and (found := subtotals.rules(source, job, watch)):
+        source.watch = Watch(rules=[*sure, *found])
+        rules = [*sure, *found, *_judged(source, job, watch.mentions)]
+    source.watch = Watch(rules=rules, mentions=watch.mentions)
     source.seen.labelled = False
     return bool(rules)
+
+
+def _judged(source: Source, job: Surveying, mentions: Mapping[str, frozenset[str]]) -> list[RowRule]:
+    """A total with no label would spoil the sums of the runs beside it, so the others are judged without it."""
+    survey = source.reduce(job, "checking totals")
+    if survey is None:
+        return []
+    with np.errstate(all="ignore"):
+        judge = _Judge(source, job, survey, mentions)
+        nameless = list(judge.unlabelled())
+        if survey.labelled and (sure := [rule for rule in nameless if rule.doubt is None]):
+            source.watch = Watch(rules=[*source.watch.rules, *sure])
+            judge = _Judge(source, job, source.reduce(job, "checking totals") or survey, mentions)
+        return [*judge.labelled(), *nameless]
 
 
 class _Match(NamedTuple):
@@ -82,6 +103,7 @@ class _Match(NamedTuple):
     def beyond_accident(self) -> Mask:
         """A total may also hold ratios, which are neither."""
         enough = np.where(self.sums > 0, 3, 2) * (self.sums + self.means) >= self.telling + (self.sums == 0)
+        enough |= self.sums > 1
         result: Mask = enough & (self.rows > 1) & (self.chance * self.telling * len(self.rows) < _NO_ACCIDENT)
         return result
 
@@ -97,22 +119,21 @@ class _Judge:
         for row in survey.labelled:
             assert row.label is not None
             self._rows[row.label].append(row)
-        nothing = np.zeros_like(survey.sums)
-        self._parts = dict(zip(survey.ends, pairwise([nothing, *survey.ends.values()]), strict=True))
-        edges = np.array([nothing, *survey.ends.values(), *(row.before for row in survey.labelled)])
-        self._sizes, firsts = np.unique(edges[:, 0].sum(axis=1), return_index=True)
-        self._edges = edges[firsts]  # the sums up to each place at which a block may begin or end
-        self._labelled = sum((powers(row.values) for row in survey.labelled), nothing)
-        count, total, squares = survey.sums
+        self._plain = Blocks(survey, None)
+        count, total, squares = survey.sums[0]
         self._mean = total / count
         self._spread = np.sqrt(np.maximum(squares / count - self._mean**2, 0))
 
-    def rules(self) -> Iterator[RowRule]:
+    def labelled(self) -> Iterator[RowRule]:
         """A label is a total's if most of its rows are totals. Under any other, only a grand total is left out."""
-        totals = {label for label, rows in self._rows.items() if _most([self._covers_a_run(row) for row in rows])}
+        totals = self._covering_runs(self._plain, set())
+        while found := self._covering_runs(rest := Blocks(self._survey, totals), totals):
+            totals |= found
         totals |= self._covering_peers(totals)
+        totals |= self._covering_all(totals)
         totals |= self._following(totals)
         texts: dict[str, list[str]] = defaultdict(list)
+        doubted: list[Row] = []
         for (name, text), rows in self._rows.items():
             if self._is_kept(name, text):
                 continue
@@ -120,21 +141,25 @@ class _Judge:
                 texts[name].append(text)
                 continue
             for row in rows:
-                others = self._around(row)
-                if self._match(
-                    row, np.concatenate([others, others + self._labelled - powers(row.values)])
-                ).beyond_accident.any():
-                    yield self._rule(row, name)
-                elif _SURE.fullmatch(text) or (len(rows) == 1 and BARE.fullmatch(text) and self._towers(row)):
-                    yield self._rule(row, name, "though its numbers are not the sums of other rows")
+                if self._match(row, np.concatenate([self._plain.around(row), rest.around(row)])).beyond_accident.any():
+                    yield self._job.rule(row.cells, name)
+                elif self._is_doubtful(row, rows):
+                    doubted.append(row)
         yield from (RowRule({name: own}) for name, own in texts.items())
-        yield from self._unlabelled()
+        for row in doubted:
+            assert row.label is not None
+            name = row.label[0]
+            alike = [each.cells[name] for each in doubted if each.label and each.label[0] == name]
+            why = (
+                "a summary of the other rows" if row.is_statistic else "a total, though it is not the sum of other rows"
+            )
+            yield self._doubt(row, name, why, alike)
 
     def _match(self, row: Row, blocks: Floats) -> _Match:
         count, total, squares = blocks.swapaxes(0, 1)
         values = row.values
         mean = total / count
-        step = np.array([_rounding(value) for value in values.tolist()])
+        step = np.array([rounding(value) for value in values.tolist()])
         drift = np.where(step == 0.5, np.inf, step * count + 1e-6 * np.abs(total))  # 1200 may be rounded to hundreds
         slack = step + np.minimum(ROUNDED_SUM * np.abs(total), drift)
         is_sum = (np.abs(values - total) <= slack) & (total != 0) & (count > 1)
@@ -151,31 +176,48 @@ class _Judge:
             count.max(axis=1),
         )
 
-    def _runs(self, row: Row, reach: int) -> Floats:
-        """The sums of runs of rows that end just above this one, or begin just below it."""
-        place = int(self._sizes.searchsorted(row.before[0].sum()))
-        above = row.before - self._edges[max(place - reach, 0) : place]
-        return np.concatenate([above, self._edges[place + 1 : place + 1 + reach] - row.before])
+    def _covering_runs(self, blocks: Blocks, known: set[Label]) -> set[Label]:
+        """A cell such as "All Saints" is data, so labelled rows are first all kept out of the sums, and then let in."""
 
-    def _around(self, row: Row) -> Floats:
-        """The sums of its part, and of the whole table."""
-        begin, end = self._parts[row.part]
-        return np.array([end - begin, self._survey.sums])
+        def is_sure(row: Row) -> bool:
+            both = np.concatenate([blocks.runs(row, _REACH), blocks.around(row)])
+            return bool(self._match(row, both).beyond_accident.any())
 
-    def _covers_a_run(self, row: Row) -> bool:
-        nearest = np.concatenate([self._runs(row, 1), self._around(row)])
-        return self._covers(row, nearest) or bool(self._match(row, self._runs(row, _REACH)).beyond_accident.any())
+        def covers(row: Row) -> bool:
+            return self._covers(row, np.concatenate([blocks.runs(row, 1), blocks.around(row)]))
+
+        waiting = {label: rows for label, rows in self._rows.items() if label not in known}
+        sure = {label for label, rows in waiting.items() if _most(list(map(is_sure, rows)))}
+        likely = {label for label, rows in waiting.items() if label in sure or _most(list(map(covers, rows)))}
+        usual = {
+            name
+            for name, _ in likely
+            if _most([each in likely or each in known for each in self._rows if each[0] == name])
+        }
+        return sure | {(name, text) for name, text in likely if name in usual or BARE.fullmatch(text)}
+
+    def _covering_all(self, totals: set[Label]) -> set[Label]:
+        """Once a table is sorted its subtotals lie anywhere, but together they are still the sum of the other rows."""
+        found: set[Label] = set()
+        for name in self._columns:
+            labels = [each for each in self._rows if each[0] == name and each not in totals and _SUM.search(each[1])]
+            if len(rows := [row for label in labels for row in self._rows[label]]) > 1:
+                together = replace(rows[0], values=np.nansum([row.values for row in rows], axis=0))
+                if self._match(together, self._survey.sums[:1]).beyond_accident.any():
+                    found.update(labels)
+        return found
 
     def _covers(self, row: Row, blocks: Floats) -> bool:
         """These are the blocks that a total would most likely cover, so a match of all its numbers needs less proof."""
         assert row.label is not None
         match = self._match(row, blocks)
         bare = bool(BARE.fullmatch(row.label[1]))
-        unlikely = match.chance < _UNLIKELY
-        plausible = (match.sums > 0) & (bare | (match.sums > 1) | unlikely)
         if _MEAN.search(row.label[1]):
-            at_an_end = any(np.array_equal(row.before, edge) for edge in self._parts[row.part])
-            plausible |= unlikely | ((bare and at_an_end and len(self._rows[row.label]) == 1) & (match.means > 1))
+            at_an_end = self._plain.is_at_an_end(row)
+            is_footer = bare and at_an_end and len(self._rows[row.label]) == 1 and (row.values % 1 > 0).any()
+            plausible = (match.chance < (_UNLIKELY if at_an_end else _UNLIKELY**2)) | (is_footer & (match.means > 1))
+        else:
+            plausible = (match.sums > 0) & (bare | (match.sums > 1) | (match.chance < _UNLIKELY))
         return bool((match.beyond_accident | (match.whole & plausible & (match.rows > 1))).any())
 
     def _covering_peers(self, totals: set[Label]) -> set[Label]:
@@ -208,60 +250,98 @@ class _Judge:
     def _following(self, totals: set[Label]) -> set[Label]:
         """What is no data once these labels are totals': a median next to a mean, and the subtotal of one row."""
         columns = {name for name, _ in totals}
-        edges = {row.before.tobytes() for label in totals for row in self._rows[label]}
+        edges = {row.before[0].tobytes() for label in totals for row in self._rows[label]}
 
         def follows(row: Row) -> bool:
-            match = self._match(row, self._runs(row, 1))
-            return row.before.tobytes() in edges if row.is_statistic else bool((match.whole & (match.rows == 1)).any())
+            match = self._match(row, self._plain.runs(row, 1))
+            return (
+                row.before[0].tobytes() in edges if row.is_statistic else bool((match.whole & (match.rows == 1)).any())
+            )
 
         return {label for label, rows in self._rows.items() if label[0] in columns and all(map(follows, rows))}
 
-    def _towers(self, row: Row) -> bool:
-        """Whether most of its numbers are near the sums of all others or beyond, as when some rows were cut out."""
-        count, total, _ = self._around(row)[0]
-        known = ~np.isnan(row.values) & (count > 2) & (total > 0)
-        return _most((row.values >= 0.9 * total)[known].tolist())
+    def _is_doubtful(self, row: Row, alike: Sequence[Row]) -> bool:
+        """Of a labelled row that is no sum or mean, and the rows that share its label."""
+        assert row.label is not None
+        text = row.label[1]
+        others = self._plain.around(row)[0]
+        if row.is_statistic:
+            beside = any(abs(each.number - row.number) == 1 for each in self._survey.labelled)
+            is_name = text.lower() in ("max", "min") and not beside
+            return (
+                len(alike) <= len(self._plain.parts)
+                and self._plain.is_at_an_end(row)
+                and others[0].max() > 4
+                and not is_name
+            )
+        if _SURE.fullmatch(text):
+            return True
+        bare = bool(BARE.fullmatch(text))
+        if (
+            len(alike) == 1
+            and (bare or (_SUM.search(text) and self._plain.is_at_an_end(row)))
+            and _towers(row, others, 2 if bare else 4)
+        ):
+            return True
+        return bool(_SUM.search(text)) and row.label[0] in self._towering
 
-    def _unlabelled(self) -> Iterator[RowRule]:
-        """With no label to go by, it takes the sums of several columns, and rows that do not simply double."""
-        name = next(
-            (name for name, column in self._columns.items() if column.kind == "text"), next(iter(self._columns))
-        )
+    @cached_property
+    def _towering(self) -> set[str]:
+        """The columns in which several rows are labelled as sums, and most of them tower over a run beside them."""
+        found: dict[str, list[bool]] = defaultdict(list)
+        for (name, text), rows in self._rows.items():
+            if _SUM.search(text):
+                found[name] += [any(_towers(row, run, 3) for run in self._plain.runs(row, 1)) for row in rows]
+        return {name for name, truths in found.items() if sum(truths) > 1 and _most(truths)}
+
+    def unlabelled(self) -> Iterator[RowRule]:
+        """With no label to go by, it takes the sums of several columns, and rows that do not simply double.
+
+        A row of means must also lie at an end, in a table that has a column for its label.
+        """
+        name = (self._job.texts or list(self._columns))[0]
+        ends = {row.number for (_, kind), row in self._survey.outstanding.items() if isinstance(kind, str)}
         for row in {row.number: row for row in self._survey.outstanding.values()}.values():
-            blocks = self._around(row) - powers(row.values)
+            blocks = self._plain.around(row)
             match = self._match(row, blocks)
             doubling = np.isclose(3 * blocks[:, 2], blocks[:, 1] ** 2, rtol=0.05).sum(axis=1)
-            found = match.beyond_accident & (match.sums > np.maximum(doubling, 1)) & (match.rows > 3)
-            if found.any() and not self._is_kept(name, row.cells[name]):
-                yield self._rule(
-                    row,
-                    name,
-                    "" if (found & match.whole).any() else "since several of its numbers are the sums of their columns",
-                )
+            found = match.sums > np.maximum(doubling, 1)
+            if self._job.texts and row.number in ends:
+                found |= match.whole & (match.means > 1) & (match.chance < _NO_ACCIDENT**1.5)
+            found &= match.beyond_accident & (match.rows > 3)
+            if not found.any() or self._is_kept(name, row.cells[name]):
+                continue
+            if (found & match.whole).any():
+                yield self._job.rule(row.cells, name)
+            else:
+                yield self._doubt(row, name, "a total, since several of its numbers are the sums of their columns")
 
     def _is_kept(self, name: str, text: str) -> bool:
         return self._columns[name].as_is or text in self._mentions.get(name, ())
 
-    def _rule(self, row: Row, name: str, doubt: str = "") -> RowRule:
-        """For this row alone. `name` is the column that has its label, or might have had one."""
+    def _doubt(self, row: Row, name: str, why: str, alike: Sequence[str] = ()) -> RowRule:
+        """The remedy leaves out the rows with these labels too."""
         text = row.cells[name]
-        cells = {each: [row.cells[each]] for each in (name, *(column.name for column in self._job.measures[-3:]))}
-        if not doubt:
-            return RowRule(cells)
+        texts = list(dict.fromkeys([text, *alike]))[:_PEER_LABELS]
         remedy = "Delete it"
-        if text and self._columns[name].kind == "text" and '"' not in text:
-            remedy = "Pass " + pasteable("--where", f'{ticked(name)} != "{text}"')
-        return RowRule(
-            cells,
-            f"the row with {quoted(text)} in column {quoted(name)} may be a total, {doubt}. "
-            f"{remedy} if it is, or pass {pasteable('--as-is', name)} if it is data.",
+        if name in self._job.texts and all(each and '"' not in each for each in texts):
+            names = ", ".join(f'"{each}"' for each in texts)
+            remedy = "Pass " + pasteable(
+                "--where", f"{ticked(name)} " + (f"not in ({names})" if texts[1:] else f"!= {names}")
+            )
+        doubt = (
+            f"the row with {quoted(text)} in column {quoted(name)} may be {why}. "
+            f"{remedy} if it is, or pass {pasteable('--as-is', name)} if it is data."
         )
+        return replace(self._job.rule(row.cells, name), doubt=doubt)
+
+
+def _towers(row: Row, block: Floats, rows: int) -> bool:
+    """Whether most of its numbers are near the sums of more than so many rows, or beyond, as when some were cut out."""
+    count, total, _ = block
+    known = ~np.isnan(row.values) & (count > rows) & (total > 0)
+    return _most((row.values >= 0.9 * total)[known].tolist())
 
 
 def _most(truths: Sequence[bool]) -> bool:
     return 2 * sum(truths) > len(truths)
-
-
-def _rounding(value: float) -> float:
-    """Half a unit of the last digit that is written."""
-    return next((0.5 * 10.0**-digits for digits in range(13) if round(value, digits) == value), 0.0)

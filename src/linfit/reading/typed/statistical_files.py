@@ -38,9 +38,11 @@ _STATA_PERIOD = re.compile(r"%-?t([wmqh]).*")
 _MONTHS = {"m": 1, "q": 3, "h": 6}
 _WEEKS = 52  # in each of Stata's years
 _READERS = {"dta": "dta", "sas7bdat": "sas", "xport": "sas", "sav": "spss", "por": "spss"}
-_MEANS_MISSING = re.compile(
-    r"(?i)\b(refus\w*|declined|do(n['’]?t| not|es not) (know|apply)|(no|not) (answer|response|applicable|asked|stated"
-    r"|available|ascertained|known|in universe)\w*|non-?response|missing|unknown|inapplicable|n/a)\b|^(na|dk|iap|niu)$"
+_MEANS_MISSING = re.compile(  # how a label starts. "Declined a lot" and "No missing teeth" are answers
+    r"(?i)[\W\d]*((refus(ed|al)|(do(n['’]?t| not|es not)|did not) (know|apply|answer)|(no|not) (answer|response"
+    r"|applicable|asked|stated|available|ascertained|known|in universe)\w*|non-?response|unknown|inapplicable|n/a"
+    r"|prefer not|can(['’]?t|not) (choose|say)|keine angabe|wei(ß|ss) nicht|no (sabe|contesta)|ne sait pas)\b"
+    r"|(declined|refuse|missing|na|dk|iap|niu)( (to \w+|data|values?|by design))?\s*($|[/,;:(]))"
 )
 
 
@@ -58,16 +60,18 @@ class StatisticalPart(FramePart):
             codes = column.dropna().unique().tolist() if labels else []
             if codes and set(codes) <= set(labels):
                 frame[name] = _as_levels(column, labels, stated.na)
-                self._coded[place] = Declaration(labelled=True)
+                self._coded[place] = Declaration(labels=_non_answers(codes, labels), labelled=True, has_labels=True)
             elif column.dtype.kind in "iuf":
                 frame[name] = _as_number(column, _READERS[form], described, name)
-                self._coded[place] = _labelled_codes(codes, labels)
+                self._coded[place] = replace(_labelled_codes(codes, labels), has_labels=bool(labels))
         super().__init__(origin.name, frame, reading, indexed=_starts_with_index(frame))
 
     def declarations(self) -> dict[int, Declaration]:
         declared = super().declarations()
         for place, coded in self._coded.items():
-            declared[place] = replace(declared[place], na=coded.na, labels=coded.labels, labelled=coded.labelled)
+            declared[place] = replace(
+                declared[place], na=coded.na, labels=coded.labels, labelled=coded.labelled, has_labels=coded.has_labels
+            )
         return declared
 
 
@@ -82,8 +86,12 @@ def _read(origin: Origin, reading: Reading, form: str) -> tuple[Any, Any]:
 
 
 def _as_levels(column: Any, labels: Mapping[Any, str], na: tuple[str, ...]) -> Any:
-    """Codes that share a label stay apart, as they do in Stata. --na takes a code as well as a label."""
-    codes = sorted(code for code in column.dropna().unique().tolist() if _spelled(code) not in na)
+    """Codes that share a label stay apart, as they do in Stata. --na takes a code as well as a label.
+
+    Codes that no row has are declared too, since another part of the table may have them.
+    """
+    is_text = column.dtype.kind not in "iuf"
+    codes = sorted(code for code in labels if isinstance(code, str) == is_text and _spelled(code) not in na)
     times = Counter(labels[code] for code in codes)
     names = [
         labels[code] if times[labels[code]] == 1 and labels[code] else f"{labels[code]} ({_spelled(code)})"
@@ -111,19 +119,23 @@ def _as_number(column: Any, package: str, described: Any, name: str) -> Any:
     return column.astype(np.float32) if described.readstat_variable_types.get(name) == "float" else column
 
 
+def _non_answers(codes: list[Any], labels: Mapping[Any, str]) -> dict[str, str]:
+    return {_spelled(code): labels[code] for code in sorted(codes) if _MEANS_MISSING.match(labels.get(code, ""))}
+
+
 def _labelled_codes(codes: list[Any], labels: Mapping[Any, str]) -> Declaration:
-    """A label may say that its code is missing. A code next to the other values, as at a scale's end, is data."""
-    missing = [code for code in sorted(codes) if _MEANS_MISSING.search(labels.get(code, ""))]
+    """A label may say that its code is missing. One labelled code next to the other values is a scale's end."""
+    missing = _non_answers(codes, labels)
     plain = sorted(code for code in codes if code not in labels)
     if not plain:
         return Declaration()
     step = max(np.diff(plain).max(initial=0), 1)
-    low, high = plain[0], plain[-1]
-    for code in sorted(set(codes).difference(missing), key=lambda code: max(low - code, code - high)):
-        if low - step <= code <= high + step and (code >= 0 or low < 0):
-            low, high = min(low, code), max(high, code)
-    apart = {_spelled(code): labels[code] for code in sorted(codes) if not low <= code <= high and code not in missing}
-    return Declaration(na=tuple(map(_spelled, missing)), labels=apart)
+    others = sorted(code for code in codes if _spelled(code) not in missing)
+    below = [code for code in others if plain[0] - step <= code < plain[0] and (code >= 0 or plain[0] < 0)]
+    above = [code for code in others if plain[-1] < code <= plain[-1] + step]
+    low, high = max(below, default=plain[0]), min(above, default=plain[-1])
+    apart = {_spelled(code): labels[code] for code in others if not low <= code <= high}
+    return Declaration(na=tuple(missing), labels=apart)
 
 
 def _spelled(code: Any) -> str:
