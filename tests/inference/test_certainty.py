@@ -8,6 +8,8 @@ import pytest
 from pytest import approx
 from records import by_term, column
 
+import linfit
+
 
 @pytest.mark.parametrize("more", ["", "-s sgd", "-w w", "--loss poisson"])
 @pytest.mark.parametrize("level", [0, 1e9])
@@ -96,3 +98,42 @@ def test_the_warning_and_the_table_give_one_variance_inflation(cli, table):
     table.assign(twin=table.a + 1e-6 * table.c).to_csv("t.csv", index=False)
     result = cli("fit t.csv -f 'y ~ poly(a, 2) + twin' --diagnostics")
     assert re.search(r"inflated up to (\S+) times", result.err)[1] in result.out.partition("VIF")[2].split()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ cell + x | id + t", {"se": "hc1"}),
+        ("y ~ cell + x | id + t", {"se": "hac", "time": "t", "unit": "id"}),
+        ("y ~ cell + x | id + t", {"se": "hc1", "loss": "poisson"}),
+        ("y ~ shock + x | id", {"se": "hac", "time": "t"}),
+        ("y ~ half + x | id + t", {"se": "hac", "time": "t"}),
+        ("y ~ half + x | id + t", {"se": "hac", "time": "t", "loss": "poisson"}),
+        ("y ~ half + x + C(id) + C(t)", {"se": "hac", "time": "t"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::linfit.LinfitWarning")
+def test_a_term_that_rests_on_one_row_or_time_has_no_error_beside_effects(formula, options):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": np.repeat(range(10), 12), "t": np.tile(range(12), 10), "x": random.normal(size=120)})
+    frame = frame.assign(y=random.poisson(9, 120), shock=frame.t == 11).drop(index=[3, 17, 40])
+    frame = frame.assign(cell=frame.shock & (frame.id == 0), half=frame.shock & (frame.id < 5)).astype(float)
+    errors = linfit.fit(frame, formula=formula, **options).table().std_error
+    assert np.isnan(errors[formula.split()[2]])
+    assert errors["x"] > 0
+
+
+def test_a_trend_that_is_out_of_order_is_no_series(cli, table):
+    table.assign(t=table.a.rank().astype(int)).to_csv("t.csv", index=False)
+    assert "--time t" in cli.error("fit t.csv -t y -x b,t --se hac")
+
+
+def test_a_rate_with_its_exposure_as_the_weight_claims_no_likelihood(cli, table):
+    counts = table.assign(n=np.random.default_rng(0).poisson(table.fold * 3))
+    counts.to_csv("t.csv", index=False)
+    exact = cli.fit("t.csv -f 'n ~ g' --loss poisson --offset 'log(fold)'")
+    for loss in ("poisson", "negbin"):
+        rate = cli.fit(f"t.csv -f 'I(n/fold) ~ g' --loss {loss} -w fold")
+        assert rate["statistics"]["log_likelihood"] is rate["statistics"]["aic"] is None
+        assert by_term(rate) == approx(by_term(exact))
+        assert rate["model"]["std_errors"] == {"poisson": "classical", "negbin": "hc1"}[loss]

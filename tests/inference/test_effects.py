@@ -105,13 +105,8 @@ def test_means_follow_columns_that_are_derived_from_other_features(cli, table):
         assert derived[factor]["levels"] == {name: approx(row) for name, row in plain[factor]["levels"].items()}
 
 
-@pytest.mark.parametrize(
-    ("flags", "hint"),
-    [("--test 'a:g = 0'", '"a:g[south]" and "a:g[west]"?'), ("--reference year=1940", '"1940.0"?')],
-)
-def test_a_hint_names_what_was_meant(cli, table, flags, hint):
-    table.assign(year=1935.0 + np.arange(len(table)) % 20).to_csv("t.csv", index=False)
-    assert hint in cli.error(f"fit t.csv -f 'y ~ a * g + C(year)' {flags}")
+def test_a_hint_names_the_terms_of_a_product(cli, table):
+    assert '"a:g[south]" and "a:g[west]"?' in cli.error("fit t.csv -f 'y ~ a * g' --test 'a:g = 0'")
 
 
 def test_margins_that_mean_nothing_are_refused(cli, table):
@@ -172,3 +167,21 @@ def test_a_loaded_model_answers_as_the_fit_did(table, options):
             each.test("b")
     with pytest.raises(linfit.UsageError, match="saved model"):
         linfit.load("m.json").margins("a")
+
+
+@pytest.mark.parametrize(("model", "term"), [("", "I(a^2)"), ("", "I(a*a)"), ("--let q=a^2", "q")])
+def test_a_power_that_may_mean_a_term_is_refused(cli, table, model, term):
+    line = f"t.csv {model} -f 'y ~ a + {term}' --test"
+    assert f"Write {term} for that term, or a*a" in cli.error(f"fit {line} '-a / (2*a^2)'", status=2)
+    square, slope, _ = np.polyfit(table.a, table.y, 2)
+    assert cli.fit(f"{line} '-a / (2*{term})'")["tests"][0]["estimate"] == approx(-slope / 2 / square)
+    assert cli.fit(f"{line} 'a*a'")["tests"][0]["estimate"] == approx(slope**2)
+
+
+def test_what_absorbed_effects_would_falsify_is_refused(cli, table):
+    assert "C(NAME)" in cli.error("fit t.csv -f 'y ~ a:g | g' --margins g", status=2)
+    assert "whole clusters" in cli.error("fit t.csv -f 'y ~ a | site' --cluster site --holdout 20%", status=2)
+
+
+def test_a_derived_column_does_not_hide_an_endogenous_one(cli, table):
+    assert 'taken as exogenous: "q"' in cli("fit t.csv --let q=a^2 -f 'y ~ q | a ~ b'").err

@@ -73,7 +73,7 @@ def plan(source: Source, options: ModelOptions, roles: Roles) -> Plan:
             columns[name], markers[name] = samples[name].as_levels(columns[name], source)
     design = replace(design, columns=rebound(columns))
     return Plan(
-        design, where, holdout, markers, checks, [*notes, *checks.notes(design), *_endogeneity_notes(expansion)]
+        design, where, holdout, markers, checks, [*notes, *checks.notes(design), *_endogeneity_notes(expansion, design)]
     )
 
 
@@ -194,9 +194,10 @@ def _check_instruments(expansion: Expansion) -> None:
                 raise UsageError(f"{name} is both {seen[product]} and {role}. Write it in one part only.")
 
 
-def _endogeneity_notes(expansion: Expansion) -> Iterator[Note]:
+def _endogeneity_notes(expansion: Expansion, design: Design) -> Iterator[Note]:
     def columns(product: Product) -> set[str]:
-        return {name for variable in product for name in (*variable.numbers, *variable.texts)}
+        names = [name for variable in product for name in (*variable.numbers, *variable.texts)]
+        return {name for name in (*names, *inputs_of(names, design.columns)) if not inputs_of([name], design.columns)}
 
     endogenous = list(map(columns, expansion.endogenous))
     others = [*expansion.exogenous, *expansion.instruments] if endogenous else []

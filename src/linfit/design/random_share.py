@@ -11,7 +11,7 @@ from linfit.design.conditions import Condition, kept_rows, no_row_meets
 from linfit.design.design import Design
 from linfit.design.learning import scrambled
 from linfit.design.selection import request_with
-from linfit.errors import DataError, Note, counted, note, quoted
+from linfit.errors import DataError, Note, UsageError, counted, note, quoted
 from linfit.numerics.linalg import Integers, Mask
 from linfit.reading.source import Source
 from linfit.reading.table import Key, Request, Table
@@ -37,6 +37,11 @@ class RandomShare(Condition):
     ) -> "RandomShare":
         """It takes one pass, in chunks of the `size` of later ones. Of two cluster columns it uses the first."""
         base, cluster = where or _EVERY_ROW, next(iter(design.clusters), None)
+        if cluster in design.absorbed_columns:
+            raise UsageError(
+                f"--holdout {share:.0%} would hold out whole clusters of {quoted(cluster)}, and their absorbed effects "
+                "would be unknown. Give --holdout a condition, or drop --cluster to measure the error."
+            )
         kinds = {**base.kinds, **{name: design.columns[name] for name in design.clusters[:1]}}
         found = cls(base.expression, kinds, base.markers, cluster, share, seed)
         request = request_with(design, design.numbers[:1], [], [found], size)

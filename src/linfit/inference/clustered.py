@@ -1,8 +1,8 @@
 """Errors that allow any correlation among rows that share a cluster, of one column or of either of two."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,21 +11,16 @@ from linfit import limits
 from linfit.design.blocks import Block
 from linfit.design.columns import factors_of
 from linfit.errors import DataError, Note, listed, quoted, warning
-from linfit.estimation.absorption.within import absorb
-from linfit.estimation.estimate import Estimate
 from linfit.inference.sandwich import Sandwich
 from linfit.inference.wald import Covariance, Estimates, Uncertainty
 from linfit.numerics.linalg import Floats, Mask, lengths, square_root, triangle
 from linfit.reading.column import Column
 from linfit.reading.doubtful_levels import check_spellings
-from linfit.summary.dataset import Dataset, GroupData
 from linfit.summary.levels import Factor, Hashes, LevelIndex, LevelSums, with_room
 
 _FEW_CLUSTERS = 30
 _FEW_EFFECTIVE = 8  # clusters that identify a term
 _DOMINANT = 0.4  # of a term's variation, from which one cluster may be all that identifies it
-_NOTHING = 1e-7  # of a whitened column's length
-_MOST_LEFT_OUT = 8  # clusters of one fit, each in turn
 
 
 @dataclass
@@ -76,7 +71,6 @@ class Clustered(Sandwich[Sums]):
     kinds: tuple[Column, ...]  # of the cluster columns
     names: Sequence[str]  # of the slopes; none if their leverage is of no interest
     levels: dict[tuple[str, ...], int]  # how many each absorbed factor has
-    blind: tuple[Floats, ...] = ()  # whitened directions that were found to rest on single clusters
     by_clusters_alone: bool = False
 
     @property
@@ -114,7 +108,7 @@ class Clustered(Sandwich[Sums]):
         for column, scores in zip(self.kinds, sums.scores, strict=False):
             check_spellings(column, scores.index.name_arrays[0])
         roots = [triangle(each.sums[:, : self._size]).T for each in sums.scores]
-        blind = np.hstack([*self.blind, *map(self.unseen, roots, counts.values())])
+        blind = np.hstack(list(map(self.unseen, roots, counts.values())))
         root, repaired = (roots[0], False) if len(roots) == 1 else self._two_way_root(roots)
         inflation = self.inflation(clusters, self._nested_parameters(sums))
         if self.corrected and self.by_clusters_alone:
@@ -205,82 +199,3 @@ class Clustered(Sandwich[Sums]):
                     f"only {clusters} clusters of {quoted(name)}: "
                     f"with under {_FEW_CLUSTERS}, clustered errors run too small."
                 )
-
-
-class Summed(NamedTuple):
-    """A clustered sandwich after its pass, and the rows that it passed over."""
-
-    data: GroupData
-    sandwich: Clustered
-    sums: Sums
-
-
-def blind_directions(dataset: Dataset, fits: Mapping[str, Summed]) -> dict[str, tuple[Floats, ...]]:
-    """Whitened directions for those of the groups that may have some."""
-    if dataset.design.absorbed:
-        return _by_leaving_out(dataset, fits)
-    passes = {
-        label: (data.blocks, _Tagged(sandwich.estimate, sandwich.columns))
-        for label, (data, sandwich, sums) in fits.items()
-        if sandwich.is_singular(sums)
-    }
-    found = dataset.run(passes, "standard errors")
-    return {
-        label: tuple(_null(each[each.shape[1] // 2 :, each.shape[1] // 2 :]) for each in factors)
-        for label, factors in found.items()
-    }
-
-
-@dataclass(frozen=True, eq=False)
-class _Tagged:
-    """For each cluster column, the factor of [W cW], where c is a number that tells the clusters apart.
-
-    cWv is a sum of W's columns exactly if Wv is a sum of directions that each lie in one cluster.
-    """
-
-    estimate: Estimate
-    columns: tuple[str, ...]
-
-    def map(self, block: Block) -> list[Floats]:
-        whitened = self.estimate.whitened(block) * np.sqrt(self.estimate.working_weights(block))[:, None]
-        indexes = (LevelIndex.of([block.levels[name]]) for name in self.columns)
-        tags = (index.hashes[codes, None] / 2.0**64 for index, codes in indexes)
-        return [triangle(np.hstack([whitened, whitened * each])) for each in tags]
-
-    def merge(self, first: list[Floats], second: list[Floats]) -> list[Floats]:
-        return [triangle(np.vstack(pair)) for pair in zip(first, second, strict=True)]
-
-
-def _by_leaving_out(dataset: Dataset, fits: Mapping[str, Summed]) -> dict[str, tuple[Floats, ...]]:
-    """Absorbed effects spread a cluster's term over other rows, so they are absorbed again without each suspect."""
-    suspects = {label: each.sandwich.dominant(each.sums) for label, each in fits.items()}
-    found: dict[str, tuple[Floats, ...]] = {}
-    for turn in range(min(max(map(len, suspects.values()), default=0), _MOST_LEFT_OUT)):
-        rest = {
-            label: replace(data, blocks=data.blocks.then(_Without(sandwich.estimate, *suspects[label][turn])))
-            for label, (data, sandwich, _) in fits.items()
-            if turn < len(suspects[label])
-        }
-        for label, (data, _) in absorb(dataset, rest)[0].items():
-            found[label] = (*found.get(label, ()), _null(data.summary.factor[:, :-1]))
-    return found
-
-
-@dataclass(frozen=True, eq=False)
-class _Without:
-    """Leaves a block the other clusters' rows, on whitened columns."""
-
-    estimate: Estimate
-    column: str
-    cluster: str
-
-    def __call__(self, block: Block) -> Block:
-        levels = block.levels[self.column]
-        block = block.take(np.flatnonzero(np.array([name != self.cluster for name in levels.names])[levels.codes]))
-        return replace(block, x=self.estimate.whitened(block), projected=None)
-
-
-def _null(factor: Floats) -> Floats:
-    _, values, directions = np.linalg.svd(factor)
-    null: Floats = directions[(values > _NOTHING).sum() :].T
-    return null

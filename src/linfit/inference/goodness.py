@@ -105,7 +105,10 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
     if covariance and covariance.floor is not None and found.df_model and math.isnan(overall):
         yield warning("there is no joint test of all slopes, because their covariance is singular.")
     if found.theta == math.inf:
-        yield note("the counts vary no more than Poisson's, so theta is infinite, and this is the Poisson fit.")
+        cause = "the counts vary no more than Poisson's, so " * (
+            has_likelihood(fit.problem) and fit.problem.profile.whole
+        )
+        yield note(f"{cause}theta is infinite, and this is the Poisson fit.")
     if covariance and not covariance.sandwich and math.isnan(covariance.sigma) and _overdispersed(found):
         assert found.dispersion is not None
         yield warning(
@@ -113,9 +116,11 @@ def notes(fit: GroupFit, found: Statistics, covariance: Covariance | None) -> It
             f"errors run too small. Use {'--loss negbin, or ' * (fit.group.loss.name == 'poisson')}--se hc1."
         )
     if has_likelihood(fit.problem) and not fit.problem.profile.whole:
-        counts = "events or trials" if fit.problem.loss.family.two_classes else "weighted counts"
+        two_classes = fit.problem.loss.family.two_classes
+        counts = "events or trials" if two_classes else "counts or weighted counts"
+        rate = "" if two_classes else " For a rate, fit the count with --offset 'log(EXPOSURE)'."
         errors = ", and the errors are hc1" if covariance and covariance.kind == "hc1" else ""
-        yield note(f"some {counts} are not whole numbers, so there is no likelihood{errors}.")
+        yield note(f"some {counts} are not whole numbers, so there is no likelihood{errors}.{rate}")
     elif covariance and not covariance.sandwich and _weighs_classes(fit):
         yield note(
             f"each weight counts as so many trials, {fit.terms.summary.weight:,.0f} in all. For survey weights, which "

@@ -12,7 +12,8 @@ from linfit.errors import Note, listed, quoted, warning
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.instruments import Instrumentation
 from linfit.estimation.solving import GroupFit
-from linfit.inference.clustered import Clustered, Summed, blind_directions
+from linfit.inference.blind import Summed, blind_directions
+from linfit.inference.clustered import Clustered
 from linfit.inference.distributions import StudentT, chi_squared_tail
 from linfit.inference.sandwich import Sandwich
 from linfit.inference.standard_errors import kind_of_errors, sandwich_for

@@ -42,6 +42,10 @@ def columns_named(design: Design, names: Sequence[str]) -> list[str]:
     for name in names:
         if len(own := matches(name, known)) != 1:
             raise DataError(f"--margins: the model has no number or factor {quoted(name)}. {suggestion(name, known)}")
+        if own[0] in (*design.absorbed_columns, *inputs_of(design.absorbed_columns, design.columns)):
+            raise UsageError(
+                f"--margins: {quoted(name)} has absorbed effects, whose errors are not kept. Write them as C(NAME)."
+            )
         found += own
     return list(dict.fromkeys(found))
 

@@ -157,7 +157,7 @@ def check_time_order(source: Source, plan: Plan) -> None:
     design = plan.design
     names = [name for name in source.columns if name not in (*source.repeated(), *design.targets, design.by)]
     samples = sample_if_any(source, names, ())[0]
-    found = (_as_time(source, sample, name in design.numbers) for name, sample in samples.items())
+    found = (_as_time(source, sample) for sample in samples.values())
     columns = {column.name: column for column in found if column}
     if not columns:
         return
@@ -186,7 +186,7 @@ def check_time_order(source: Source, plan: Plan) -> None:
         )
 
 
-def _as_time(source: Source, sample: ColumnSample, in_model: bool) -> Column | None:
+def _as_time(source: Source, sample: ColumnSample) -> Column | None:
     if sample.stated.as_is or sample.empty:
         return None
     if sample.formats:
@@ -194,7 +194,7 @@ def _as_time(source: Source, sample: ColumnSample, in_model: bool) -> Column | N
     if patterns := sample.possible_date_formats:
         return replace(sample.stated, kind="date", date_format=patterns[0])
     is_year = _YEAR.search(sample.name) and re.fullmatch(r"[12]\d{3}(\.\d+)?", sample.example)
-    is_period = _PERIOD.fullmatch(sample.name) and sample.example.isdecimal() and not in_model
+    is_period = _PERIOD.fullmatch(sample.name) and sample.example.isdecimal()
     return sample.stated if is_year or is_period else None
 
 

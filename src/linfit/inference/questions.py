@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from linfit import limits
+from linfit.design.derived import Derived
 from linfit.design.design import Design
+from linfit.design.encodings import Polynomial
 from linfit.design.expression import Expression, degree
 from linfit.design.lookup import split_names
 from linfit.design.selection import RowReader
@@ -43,6 +46,8 @@ def test(subject: Subject, text: str, level: float) -> tuple[Hypothesis, list[No
     equations = statements(phrase, subject.names)
     if any(each.relation not in (None, "==") for each in equations):
         raise phrase.fault("a test takes equations, as in a = 0, b = c")
+    for each in equations:
+        _check_powers(subject, phrase, each.difference)
     found, forms = _functions(subject, equations)
     if not (np.isfinite(forms).all() and np.isfinite(found.values).all() and forms.any(axis=1).all()):
         raise DataError(f"--test {quoted(text)} is undefined at these estimates, or does not change with them.")
@@ -73,6 +78,34 @@ def test(subject: Subject, text: str, level: float) -> tuple[Hypothesis, list[No
             )
         )
     return Hypothesis(text, len(forms), joint.f, joint.p_value, *single, joint.chi_squared), notes
+
+
+def _check_powers(subject: Subject, phrase: Phrase, expression: Expression) -> None:
+    """x^2 is a term's name under poly(x, 2), so beside I(x^2) it cannot simply be the square of x's coefficient."""
+    if degree(expression) <= 1:
+        return
+    match expression:
+        case ("^", ("column", place), ("number", power)) if power in range(2, limits.DEGREE + 1):
+            name = subject.names[int(place)]
+            if term := _term_for(subject.design, ("column", name), int(power)):
+                raise phrase.fault(
+                    f"{name}^{power:g} has two readings here. Write {term} for that term, or "
+                    f"{'*'.join([name] * int(power))} for the power of a coefficient"
+                )
+    for operand in expression[1:]:
+        _check_powers(subject, phrase, operand)
+
+
+def _term_for(design: Design, column: Expression, power: int) -> str | None:
+    """The name of the variable that is this power of a column, however it was written."""
+    forms = [("^", column, ("number", power)), *[("*", column, column)] * (power == 2)]
+    for variable in design.variables:
+        derived = design.columns[variable.column] if variable.is_plain_column else None
+        expression = derived.expression if isinstance(derived, Derived) else variable.expression
+        is_power = isinstance(variable.encoding, Polynomial) and variable.encoding.powers == (power,)
+        if expression in forms or (is_power and expression == column):
+            return variable.name
+    return None
 
 
 def _reported(subject: Subject) -> slice:

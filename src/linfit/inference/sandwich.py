@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from linfit.inference.wald import Covariance, Uncertainty
 from linfit.numerics.linalg import Floats, lengths, square_root
 
 _UNSEEN = 1e4  # times the classical error: the floor along a direction of which the scores say nothing
+_TELLING = 0.1  # leverage beside absorbed effects, from which a residual of zero is no accident
 _POWERS = {"hc0": 0.0, "hc1": 0.0, "hc2": 0.5, "hc3": 1.0}
 Sums = TypeVar("Sums")
 
@@ -27,6 +28,7 @@ class Sandwich(ABC, Generic[Sums]):
     classical: Covariance
     resolution: float  # the meat's root is only rounding below this share of its classical size
     corrected: bool  # for small samples. If not, it allows only for the degrees of freedom of absorbed effects
+    blind: tuple[Floats, ...] = field(default=(), kw_only=True)  # whitened directions that a search found it cannot see
 
     @abstractmethod
     def map(self, block: Block) -> Sums: ...
@@ -37,7 +39,7 @@ class Sandwich(ABC, Generic[Sums]):
     @abstractmethod
     def uncertainty(self, sums: Sums) -> Uncertainty: ...
 
-    def covariance(self, kind: str, meat_root: Floats, blind: Floats | None = None, df: float = math.inf) -> Covariance:
+    def covariance(self, kind: str, meat_root: Floats, blind: Floats, df: float = math.inf) -> Covariance:
         """It has a floor if the meat is singular, or is `blind` to some whitened directions. `df` limits Student's."""
         bread = self.estimate.bread
         assert bread is not None
@@ -45,8 +47,8 @@ class Sandwich(ABC, Generic[Sums]):
         floors = []
         if self.least_root and (len(values) < len(meat_root) or values.min(initial=np.inf) < self.least_root):
             floors.append(self.least_root * bread)
-        if blind is not None and blind.size:
-            floors.append(_UNSEEN * self._scale * bread @ blind)
+        if (unseen := np.hstack([*self.blind, blind])).size:
+            floors.append(_UNSEEN * self._scale * bread @ unseen)
         distribution = self.classical.distribution
         return replace(
             self.classical,
@@ -90,10 +92,13 @@ class Heteroskedastic(Sandwich[Floats]):
     kind: str
 
     def map(self, block: Block) -> Floats:
-        """The meat, and the projection on the directions that single rows determine."""
+        """The meat, and the sum of the projections on the directions that single rows determine."""
         whitened = self.estimate.whitened(block)
         scores, left = adjusted_scores(self.estimate, self.kind, block, whitened)
-        alone = whitened[np.isnan(left)]
+        is_alone = np.isnan(left)
+        if self.estimate.absorbed:  # which hold the rest of its leverage
+            is_alone |= (left < 1 - _TELLING) & (lengths(scores, axis=1) < self.least_root)
+        alone = whitened[is_alone]
         alone /= lengths(alone, axis=1)[:, None]
         return np.array([scores.T @ scores, alone.T @ alone])
 
@@ -108,9 +113,14 @@ class Heteroskedastic(Sandwich[Floats]):
         if not np.isfinite(sums).all():
             text = f"{self.kind} errors are undefined, because a row has leverage 1. Use --se hc1."
             return Uncertainty(None, [warning(text)])
-        meat, alone = sums
-        shares, directions = np.linalg.eigh(alone)
-        return Uncertainty(self.covariance(self.kind, self.root(meat), directions[:, shares > 0.5]))
+        return Uncertainty(self.covariance(self.kind, self.root(sums[0]), self.lone_rows(sums)))
+
+    @staticmethod
+    def lone_rows(sums: Floats) -> Floats:
+        """The directions that single rows determine."""
+        shares, directions = np.linalg.eigh(sums[1])
+        found: Floats = directions[:, shares > 1e-3]
+        return found
 
 
 def adjusted_scores(estimate: Estimate, kind: str, block: Block, whitened: Floats) -> tuple[Floats, Floats]:

@@ -35,6 +35,7 @@ class Observations:
     unidentified: int = 0  # whose absorbed levels never occurred in one connected set
     unbounded: int = 0  # scored, but with no interval
     overflowed: int = 0
+    effectless: bool = False  # whether some unseen level is of an absorbed factor
     other_classes: Counter[str] = field(default_factory=Counter)  # targets that are neither of the model's two
     missing: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
@@ -58,6 +59,7 @@ class Observations:
             "unrelated",
         ):
             setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.effectless |= other.effectless
         self.examples = other.examples | self.examples
         for label, sums in other.errors.items():
             self.errors[label] = self.errors[label].merged(sums) if label in self.errors else sums
@@ -65,9 +67,10 @@ class Observations:
     @property
     def why_unscored(self) -> str:
         examples = listed(f"{quoted(level)} in {quoted(name)}" for name, level in self.examples.items())
+        left_out = " (a level that had one row, or only counts of 0, has no effect)" * self.effectless
         causes = {
             f"missing values in {_by_cause(self.missing)}": self.missing.total(),
-            f"unseen levels in {_by_cause(self.unseen)}, such as {examples}": self.unseen.total(),
+            f"unseen levels in {_by_cause(self.unseen)}, such as {examples}{left_out}": self.unseen.total(),
             f"absorbed levels that no training rows connect ({self.unidentified:,})": self.unidentified,
             f"not estimable, as they break the dependence of {_by_cause(self.unrelated)}": self.unrelated.total(),
         }
@@ -281,10 +284,11 @@ class Scorer:
             each.dictionary[int(each.codes[row])].as_py() for each in map(columns.levels.__getitem__, factor)
         )
         level = seen.examples.setdefault(column, example)
+        seen.effectless |= tuple(factor) in self.design.absorbed
         if self.strict:
             message = f"the model has no fit for the level {quoted(level)} of column {quoted(column)}{within}."
             remedy = "Check its spelling, or fit with it."
-            if tuple(factor) in self.design.absorbed:
+            if seen.effectless:
                 remedy += " A level that had one row, or only counts of 0, has no effect."
             raise RowFault(columns.lines[row], f"{message} {remedy}")
         seen.unseen[column] += int((~met).sum())

@@ -12,7 +12,7 @@ from linfit.estimation.estimate import Estimate
 from linfit.estimation.solving import GroupFit
 from linfit.inference.distributions import Normal
 from linfit.inference.wald import Covariance, Uncertainty
-from linfit.numerics.linalg import EPSILON, back_substitute
+from linfit.numerics.linalg import EPSILON, Floats, back_substitute
 from linfit.objectives.losses import is_likelihood
 from linfit.objectives.problem import has_likelihood
 from linfit.objectives.quadratic import QuadraticProblem
@@ -99,18 +99,30 @@ def _by_sandwich(
     sums = dataset.run(
         {label: (fits[label].terms.blocks, each) for label, each in sandwiches.items()}, "standard errors"
     )
-    from linfit.inference.clustered import Clustered, Summed
-
-    clustered = {
-        label: Summed(replace(fits[label].terms.data, blocks=fits[label].terms.blocks), each, sums[label])
-        for label, each in sandwiches.items()
-        if isinstance(each, Clustered)
-    }
-    from linfit.inference.clustered import blind_directions
-
-    for label, blind in blind_directions(dataset, clustered).items():
-        sandwiches[label] = replace(clustered[label].sandwich, blind=blind)
+    for label, blind in _blind(dataset, fits, sandwiches, sums, "hac" in kinds.values()).items():
+        sandwiches[label] = replace(sandwiches[label], blind=blind)
     return found | {label: sandwiches[label].uncertainty(each) for label, each in sums.items()}
+
+
+def _blind(
+    dataset: Dataset, fits: Mapping[str, GroupFit], sandwiches: Mapping[str, Any], sums: Mapping[str, Any], hac: bool
+) -> dict[str, tuple[Floats, ...]]:
+    """The directions that rest on one cluster, time or row, where the sandwich's own sums do not show them."""
+    design = dataset.design
+    by_time = sandwiches.items() if design.time is not None and design.unit is None else ()
+    shared_times = any(each.uncertainty(sums[label]).times_repeat for label, each in by_time)
+    if not (design.clusters or shared_times or (hac and design.absorbed)):
+        return {}
+    from linfit.inference.blind import Summed, blind_directions, blind_in_time
+
+    terms = {label: fits[label].terms for label in sandwiches}
+    if hac:
+        return blind_in_time(dataset, terms, sandwiches, shared_times)
+    summed = {
+        label: Summed(replace(each.data, blocks=each.blocks), sandwiches[label], sums[label])
+        for label, each in terms.items()
+    }
+    return blind_directions(dataset, summed)
 
 
 def sandwich_for(

@@ -167,7 +167,7 @@ def _row_notes(columns: Mapping[str, _Column], differing: Sequence[tuple[str, st
     totals: dict[str, int] = {}
     for column in columns.values():
         totals[column.model] = totals.get(column.model, 0) + column.fit.result.rows.used
-    result = "so their figures cannot be compared, and they are not tested against each other."
+    result = "so the figures of those that differ cannot be compared, and they are not tested against each other."
     if len(set(totals.values())) > 1:
         counts = listed(f"{name} has {rows:,}" for name, rows in totals.items())
         yield warning(f"the models used different rows ({counts}), {result} --where can give them the same rows.")

@@ -158,4 +158,6 @@ class FitOptions(InferenceOptions, Settings):
                 "a random --holdout does not go with --frequency: it would keep all of a row's observations together, "
                 "so the held-out ones would be unlike the others. Give it a condition, or use --folds."
             )
-        self.refuse_together(["test", "means"], ["bayes"], "a posterior has intervals, but no tests.")
+        self.refuse_together(
+            ["test", "means"], ["bayes"], "it makes tests, and a posterior has only intervals. --margins gives those."
+        )

@@ -61,7 +61,11 @@ def remarks(source: Source, design: Design, found: DataSummary, absorbable: bool
     for name, levels in factors.items():
         if name in declared and name not in design.references:
             yield from _order_remarks(name, declared[name].levels, levels)
-        if design.columns[name].kind == "text" and mostly_quantities(levels):
+        if (
+            design.columns[name].kind == "text"
+            and mostly_quantities(levels)
+            and all(re.search(r"\d", each) for each in levels)
+        ):
             example = quoted(max(levels, key=len), 40)
             flag = pasteable("--loose-numbers", name)
             yield note(f"read {quoted(name)} as levels. To use {example} as a number, pass {flag}.")

@@ -19,7 +19,7 @@ _VERY_FAR = 12  # times their range
 _LEAST_DAYS = 7300  # between a date that is a code and all others
 _NINES = [
     *("9" * count for count in range(2, 11)),
-    *(f"{'9' * whole}.{'9' * decimals}" for whole in range(2, 7) for decimals in range(1, 4)),
+    *(f"{'9' * whole}.{'9' * decimals}" for whole in range(2, 7) for decimals in range(1, min(4, 8 - whole))),
 ]
 _BESIDE_NINES = [
     *("9" * nines + last for nines in range(1, 10) for last in "678"),

@@ -55,6 +55,10 @@ class Negbin(Family):
     def constant(self) -> float:
         return min(self.theta, _INFINITE)
 
+    def counts(self, y: Floats, weights: Floats) -> list[Floats]:
+        """A rate's weight cannot stand for its exposure here, as it can under Poisson's variance."""
+        return [y, weights * y]
+
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta
 

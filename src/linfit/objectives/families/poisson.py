@@ -45,5 +45,5 @@ class Poisson(Family):
             return 2 * np.where(positive, y * (np.expm1(miss) - miss), np.exp(t))
 
     def saturated_log_likelihoods(self, y: Floats, weights: Floats) -> Floats:
-        """The gamma function extends y! to targets that are not whole."""
-        return -weights * stirling_remainder(y)
+        """A rate has none, though with its exposure as the weight it has the count's estimates and errors."""
+        return np.where(y % 1 == 0, -weights * stirling_remainder(y), np.nan)
