@@ -32,6 +32,7 @@ from linfit.numerics.spectrum import Spectrum
 from linfit.numerics.stacks import take
 from linfit.options.fit_options import FitOptions
 from linfit.options.reading import Reading
+from linfit.reading.threads import in_order
 from linfit.solvers._solution import Status
 from linfit.summary.dataset import Dataset
 from linfit.summary.extents import GroupExtent
@@ -128,10 +129,13 @@ def fit_in_stacks(dataset: Dataset, options: FitOptions) -> Members:
         return {}
     began = perf_counter()
     height = STACK_CELLS // (len(terms) + 1) ** 2
-    solved = []
-    for start in range(0, len(labels), height):
+
+    @np.errstate(over="ignore", invalid="ignore")  # extreme groups are left to be fitted alone
+    def solve_from(start: int) -> _Solved | None:
         found = _solve(dataset.found.stack(labels[start : start + height], terms), design.intercept, condition)
-        solved += [replace(found, places=found.places + start)] if found else []
+        return found and replace(found, places=found.places + start)
+
+    solved = list(filter(None, in_order(solve_from, range(0, len(labels), height), dataset.source.threads)))
     seconds = (perf_counter() - began) / max(len(labels), 1)
     if options.sandwich and solved:
         fits = _with_sandwich(dataset, terms, labels, solved, str(options.se))

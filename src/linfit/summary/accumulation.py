@@ -82,7 +82,7 @@ class Scatter:
             upper = _triangle(self.rows[starts[place] : starts[place] + heights[place]])
             stack[place, : len(upper)] = upper
         padded = np.where(alone, 0, 1 << np.frexp(heights - 1)[1])  # to a power of two, so that shapes are few
-        for size in np.unique(padded[~alone]).tolist():
+        for size in np.flatnonzero(np.bincount(padded[~alone])).tolist():
             alike = np.flatnonzero(padded == size)
             for batch in np.array_split(alike, 1 + len(alike) * size * width // _BATCH_CELLS):
                 blocks = self.rows.take(starts[batch, None] + np.arange(size), axis=0, mode="clip")
