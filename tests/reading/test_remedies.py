@@ -57,6 +57,7 @@ def test_each_remedy_gives_its_reading(cli, chunked, name, cells, readings):
         ("x,y\n15-MAR-65,31\n16-APR-67,50\n20-MAY-70,74\n", "may be 1967"),
         ("id,y\n1,3\n2,5\n3,4\n", "--exclude id"),
         ("zip,y\n02134,1\n10001,3\n02134,4\n", "--categorical zip"),
+        (table("1935-|1940-|1945-"), "--categorical x"),
         ("x;y\n1.250;1\n2.500;2\n3.125;4\n", "--thousands '.'"),
         (table("Zürich|Zurich|Bern"), "one level"),
         (table("18-24|18 – 24|25-34"), "one level"),
@@ -79,6 +80,8 @@ def test_what_else_is_refused(cli, text, words):
         "3.5|24.99|99.99",
         "1|3|9",
         "Hoa|Hòa",
+        "<38|>38",
+        "<1|1-2|>2",
     ],
 )
 def test_a_clean_column_is_not_refused(cli, cells):

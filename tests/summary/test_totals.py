@@ -161,3 +161,20 @@ def test_no_table_of_small_counts_and_no_series_loses_a_row():
         frames.append(pd.DataFrame(counts, columns=["x", "y"]).assign(rating=rating))
     for frame in frames:
         assert linfit.fit(frame, target="y", features="x").record["rows"]["used"] == len(frame)
+
+
+@pytest.mark.parametrize("level", ["average", "MIN", "All Wheel Drive", "OVERALL", "All About {}"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_frequent_level_among_skewed_and_sorted_counts_is_data(level, seed):
+    random = np.random.default_rng(seed)
+    counts = np.floor(np.exp(random.normal(0, 1, (1500, 1)) + random.normal(0, 2, (1500, 8))))
+    frame = pd.DataFrame(counts).add_prefix("c").sort_values(["c0", "c1"])
+    frame.insert(0, "kind", [level.format(row) if random.random() < 0.3 else "other" for row in range(1500)])
+    assert linfit.fit(frame, target="c0", features="c1").record["rows"]["used"] == 1500
+
+
+def test_totals_of_one_kind_of_rows_in_a_long_table(cli, firms):
+    firms = firms.assign(region=np.tile([2020, 2021, 2022], 8), flow=np.repeat(["in", "out"], 12))
+    totals = [summed(rows, "Total", region=year, flow="in") for year, rows in firms[:12].groupby("region")]
+    check(cli, pd.concat([firms, *totals]), firms, 3)
+    assert 'totals or averages ("Total")' in cli("fit d.csv -t y -x x").err

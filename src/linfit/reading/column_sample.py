@@ -147,7 +147,9 @@ class ColumnSample:
         if not self.texts:
             return self.plain > 0
         counts = {text: count for text, count in islice(self.texts.items(), _MOST_READ) if text.strip(".-–?*:")}
-        numbers = [count for text, count in counts.items() if any(each.fullmatch(text) for each in _NUMERIC)]
+        numeric = [text for text in counts if any(each.fullmatch(text) for each in _NUMERIC)]
+        are_bands = not self.plain and all(text[0] in "<>" for text in numeric)  # such as <38 and >38
+        numbers = [] if are_bands else [counts[text] for text in numeric]
         if 2 * (self.plain + sum(numbers)) > self.plain + sum(counts.values()):
             return True
         units = Counter(unit[1] for text in counts if (unit := _WITH_UNIT.fullmatch(text)))

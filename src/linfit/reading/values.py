@@ -176,7 +176,8 @@ def complaint(column: Column, text: str, decimal: str) -> str:
 
 def may_be_code(column: Column, text: str) -> bool:
     """Whether a stray cell suggests that its column holds codes, such as AB 12, and no quantities."""
-    return text != column.name and bool(re.search(r"[^\W\d]|\d[-/]\d", text)) and not SPREADSHEET_ERROR.fullmatch(text)
+    is_wordy = re.search(r"[^\W\d]|\d([-/]|,? )\d|\d[-+]$", text)
+    return text != column.name and bool(is_wordy) and not SPREADSHEET_ERROR.fullmatch(text)
 
 
 def uncalculated(name: str) -> str:

@@ -50,9 +50,10 @@ def remarks(source: Source, design: Design, found: DataSummary, absorbable: bool
         text = f"dropped {rows.missing:,} of {counted(rows.kept, 'row')} for missing values: {_by_column(found)}."
         yield (warning if 2 * rows.missing > rows.kept else note)(text)
     if rows.totals:
-        names = dict.fromkeys(next(iter(rule.cells)) for rule in source.watch.rules if rule.doubt is None)
-        flag = pasteable("--as-is", ",".join(names))
-        yield note(f"left out {counted(rows.totals, 'row')} of totals or averages. {flag} keeps such rows.")
+        labels = [next(iter(rule.cells.items())) for rule in source.watch.rules if rule.doubt is None]
+        flag = pasteable("--as-is", ",".join(dict(labels)))
+        texts = listed(dict.fromkeys(quoted(text, 40) for _, own in labels for text in own), 4)
+        yield note(f"left out {counted(rows.totals, 'row')} of totals or averages ({texts}). {flag} keeps such rows.")
     if rows.zero_weight:
         kinds = " or ".join(["weight"] * bool(design.weights) + ["frequency"] * bool(design.frequency))
         yield note(f"{counted(rows.zero_weight, 'row')} of {kinds} 0 left out.")

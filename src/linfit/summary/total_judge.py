@@ -4,6 +4,7 @@ Each labelled row is held against the sums of the rows that it might cover: thos
 its other labels. Then the numbers alone are searched for what no label shows.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -73,6 +74,7 @@ class _Match(NamedTuple):
     means: Integers  # and the others that are its mean
     chance: Floats  # that so many match by accident
     rows: Floats
+    tries: int  # blocks, times the labels that are held against as many
 
     @property
     def whole(self) -> Mask:
@@ -84,7 +86,7 @@ class _Match(NamedTuple):
         """A total may also hold ratios, which are neither."""
         enough = np.where(self.sums > 0, 3, 2) * (self.sums + self.means) >= self.telling + (self.sums == 0)
         enough |= self.sums > 1
-        result: Mask = enough & (self.rows > 1) & (self.chance * self.telling * len(self.rows) < _NO_ACCIDENT)
+        result: Mask = enough & (self.rows > 1) & (self.chance * self.tries < _NO_ACCIDENT)
         return result
 
 
@@ -121,7 +123,8 @@ class _Judge:
                 texts[name].append(text)
                 continue
             for row in rows:
-                if self._match(row, np.concatenate([self._plain.around(row), rest.around(row)])).beyond_accident.any():
+                match = self._match(row, np.concatenate([self._plain.around(row), rest.around(row)]))
+                if (match.beyond_accident & ((match.sums > 0) | (len(rows) <= len(rest.parts)))).any():
                     yield self._job.rule(row.cells, name)
                 elif self._is_doubtful(row, rows):
                     doubted.append(row)
@@ -147,13 +150,20 @@ class _Judge:
         idle = is_mean & (squares / count - mean**2 <= 1e-12 * mean**2) & (count > 1)
         is_mean &= ~idle
         density = 0.4 / self._spread / (1 + ((values - self._mean) / self._spread) ** 2 / 3) ** 2  # Student's, 3 df
-        chances = np.minimum(2 * np.where(is_sum, slack, step) * np.nan_to_num(density), 1)
+        # Small values of a skewed column, and neighbours in a sorted one, lie far closer than its spread suggests.
+        near = np.fmax(0.5 / np.abs(values), np.where(is_mean, 0.4 / np.sqrt(squares / count - mean**2), 0))
+        miss = np.where(is_sum, np.maximum(np.abs(values - total), step), step)
+        chances = np.minimum(2 * miss * np.fmax(density, near), 1)
+        telling = (~np.isnan(values) & (count > 0) & ~idle).sum(axis=1)
+        matched = (is_sum | is_mean).sum(axis=1)
+        ways = np.array(list(map(math.comb, telling.tolist(), matched.tolist())))
         return _Match(
-            (~np.isnan(values) & (count > 0) & ~idle).sum(axis=1),
+            telling,
             is_sum.sum(axis=1),
             is_mean.sum(axis=1),
-            np.where(is_sum | is_mean, chances, 1).prod(axis=1),
+            np.where(is_sum | is_mean, chances, 1).prod(axis=1) * ways,
             count.max(axis=1),
+            len(blocks) * max(len(self._rows), 1),
         )
 
     def _covering_runs(self, blocks: Blocks, known: set[Label]) -> set[Label]:
@@ -166,7 +176,7 @@ class _Judge:
         def covers(row: Row) -> bool:
             return self._covers(row, np.concatenate([blocks.runs(row, 1), blocks.around(row)]))
 
-        waiting = {label: rows for label, rows in self._rows.items() if label not in known}
+        waiting = {label: rows for label, rows in self._rows.items() if label not in known and not rows[0].is_statistic}
         sure = {label for label, rows in waiting.items() if _most(list(map(is_sure, rows)))}
         likely = {label for label, rows in waiting.items() if label in sure or _most(list(map(covers, rows)))}
         usual = {
@@ -174,7 +184,8 @@ class _Judge:
             for name, _ in likely
             if _most([each in likely or each in known for each in self._rows if each[0] == name])
         }
-        return sure | {(name, text) for name, text in likely if name in usual or BARE.fullmatch(text)}
+        worded = {label for label in sure if _SUM.search(label[1]) or _MEAN.search(label[1])}  # not a film's "All ..."
+        return worded | {(name, text) for name, text in likely if name in usual or BARE.fullmatch(text)}
 
     def _covering_all(self, totals: set[Label]) -> set[Label]:
         """Once a table is sorted its subtotals lie anywhere, but together they are still the sum of the other rows."""
@@ -209,22 +220,27 @@ class _Judge:
         return {
             label
             for label, blocks in (sums or {}).items()
-            if _most([self._covers(row, block[None]) for row, block in zip(rows[label], blocks, strict=True)])
+            if _most([self._covers(row, own) for row, own in zip(rows[label], blocks, strict=True)])
         }
 
-    def _keys(self, label: Label) -> list[str]:
-        """The first columns that tell the rows of this label apart. None if that takes a column of fractions."""
+    def _keys(self, label: Label) -> list[list[str]]:
+        """The first columns that tell the rows of this label apart, without and with the words that they share.
+
+        None if that takes a column of fractions.
+        """
         rows = self._rows[label]
+        cells = {name: {row.cells[name] for row in rows} for name in self._columns}
+        shared = [name for name in self._job.texts if len(cells[name]) == 1 and name != label[0]]
         keys: list[str] = []
         for name, column in self._columns.items():
-            cells = {row.cells[name] for row in rows}
-            if len(cells) == 1:
+            if len(cells[name]) == 1:
                 continue
-            if column is self._job.measures[-1] or (column.kind == "number" and not all(map(str.isdecimal, cells))):
+            is_fraction = column.kind == "number" and not all(map(str.isdecimal, cells[name]))
+            if column is self._job.measures[-1] or is_fraction:
                 break
             keys.append(name)
             if len({tuple(row.cells[key] for key in keys) for row in rows}) == len(rows):
-                return keys
+                return [keys, *([*keys, each] for each in shared)]
         return []
 
     def _following(self, totals: set[Label]) -> set[Label]:
@@ -245,25 +261,17 @@ class _Judge:
         assert row.label is not None
         text = row.label[1]
         others = self._plain.around(row)[0]
+        at_an_end = self._plain.is_at_an_end(row)
         if row.is_statistic:
             beside = any(abs(each.number - row.number) == 1 for each in self._survey.labelled)
             is_name = text.lower() in ("max", "min") and not beside
-            return (
-                len(alike) <= len(self._plain.parts)
-                and self._plain.is_at_an_end(row)
-                and others[0].max() > 4
-                and not is_name
-            )
+            return at_an_end and len(alike) <= len(self._plain.parts) and others[0].max() > 4 and not is_name
         if _SURE.fullmatch(text):
             return True
-        bare = bool(BARE.fullmatch(text))
-        if (
-            len(alike) == 1
-            and (bare or (_SUM.search(text) and self._plain.is_at_an_end(row)))
-            and _towers(row, others, 2 if bare else 4)
-        ):
+        bare, is_sum = BARE.fullmatch(text), _SUM.search(text)
+        if len(alike) == 1 and (bare or (is_sum and at_an_end)) and _towers(row, others, 2 if bare else 4):
             return True
-        return bool(_SUM.search(text)) and row.label[0] in self._towering
+        return bool(is_sum) and row.label[0] in self._towering
 
     @cached_property
     def _towering(self) -> set[str]:

@@ -220,7 +220,7 @@ class SummingPeers:
     """For each of some labelled rows, sums those that agree with it in some key columns, as in a long table."""
 
     surveying: Surveying
-    keys: Mapping[Label, Sequence[str]]
+    keys: Mapping[Label, Sequence[Sequence[str]]]  # some choices of columns
     rows: Mapping[Label, Sequence[Row]]
 
     @property
@@ -230,14 +230,16 @@ class SummingPeers:
     def map(self, table: Table) -> dict[Label, Floats]:
         terms = powers(self.surveying.values(table))
         found = {}
-        for label, keys in self.keys.items():
+        for label, choices in self.keys.items():
             peers = ~label_cells(table.columns[label[0]])
-            columns = {name: levels_of(table, Column(name, "text", not_na=("", "NA"))) for name in keys}
+            names = {name for keys in choices for name in keys}
+            columns = {name: levels_of(table, Column(name, "text", not_na=("", "NA"))) for name in names}
             codes = {name: {level: code for code, level in enumerate(each.names)} for name, each in columns.items()}
             sums = []
             for row in self.rows[label]:
-                same = (each.codes == codes[name].get(row.cells[name], -1) for name, each in columns.items())
-                sums.append(terms[np.logical_and.reduce([peers, *same])].sum(axis=0))
+                same = {name: each.codes == codes[name].get(row.cells[name], -1) for name, each in columns.items()}
+                masks = (np.logical_and.reduce([peers, *(same[name] for name in keys)]) for keys in choices)
+                sums.append([terms[each].sum(axis=0) for each in masks])
             found[label] = np.array(sums)
         return found
 
