@@ -5,8 +5,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from pytest import approx
+from sklearn.linear_model import QuantileRegressor
 
 import linfit
 from linfit.solvers import SMOOTH_LOSSES, Solver, Step
@@ -28,6 +30,38 @@ def test_the_finish_is_the_last_crossing(cli):
     outside = trace.iteration[trace.gap > 1e-3]
     assert (outside.diff() > 1).any()
     assert cli(f"{line} --format json").json["runs"][0]["finish"]["iterations"] == outside.max() + 1
+
+
+@pytest.mark.parametrize(("rate", "momentum"), [(1, 0.5), (1, 0.9), (0.1, 0.998), (0.02, 0.999)])
+def test_a_heavy_ball_finishes_where_its_own_recurrence_does(cli, rate, momentum):
+    """It may land on the minimum and fly on, and a lucky gap must not make it look stalled."""
+    r_squared = pd.read_csv("humidity.csv").corr().iloc[0, 1] ** 2
+    error, velocity, outside = 1.0, 0.0, 0
+    for iteration in range(1, 40_000):
+        velocity = momentum * velocity + error
+        error -= rate * velocity
+        outside = iteration if error**2 * r_squared / (1 - r_squared) > 1e-6 else outside
+    line = f"compare humidity.csv -t H -s momentum:learning_rate={rate},momentum={momentum} --rank iterations"
+    assert cli(f"{line} --max-iter 40000 --format json").json["runs"][0]["finish"]["iterations"] == outside + 1
+
+
+def test_an_outside_solver_that_cannot_take_the_start_is_skipped(cli):
+    run = cli("compare humidity.csv -t H -s sklearn --init 1,2 --format json").json["runs"][0]
+    assert run["status"] == "skipped"
+    assert "--init" in run["reason"]
+
+
+def test_highs_is_charged_the_iterations_that_it_reports(cli, table):
+    run = cli("compare t.csv -t y -x a,c --loss absolute -s sklearn --rank iterations --format json").json["runs"][0]
+    own = QuantileRegressor(alpha=0).fit(table[["a", "c"]], table.y).n_iter_
+    assert run["finish"]["iterations"] == approx(own, rel=0.5)
+
+
+def test_wins_break_a_tie_in_the_ranking(cli):
+    line = "compare humidity.csv -t H -s sklearn:solver=cd -s cd --sweep ridge=1,10 --rank iterations --format json"
+    first, second = cli(line).json["ranking"]
+    assert first["relative_time"] == second["relative_time"]
+    assert first["wins"] >= second["wins"]
 
 
 def test_nobody_wins_from_the_optimum(cli):

@@ -271,3 +271,12 @@ def test_each_objective_has_its_own_panel_of_condition_numbers(panels):
     assert [panel.title.partition(":")[0] for panel in drawn] == ["squared", "squared, ridge"]
     assert [len(marked(panel, "gd").x) for panel in drawn] == [2, 2]
     assert marked(drawn[0], "scipy").style.colour != marked(drawn[0], "scipy:method=CG").style.colour
+
+
+def test_the_convex_slice_stars_the_fit_under_bounds(panels, table):
+    (panel,) = panels("fit t.csv -t y -x b,a --nonnegative --panel convexity")
+    assert marked(panel, "minimum within the constraints").x == approx([0])
+
+
+def test_instruments_have_no_likelihood_to_draw(cli, table):
+    assert "instrument" in cli("fit t.csv -f 'y ~ 1 | a ~ b' --panel likelihood --plot -", status=None).err

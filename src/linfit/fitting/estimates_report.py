@@ -32,6 +32,8 @@ class Digits:
         if (-last_place if isinstance(self.figure, Decimals) else known) >= (most or self.figure.digits):
             return self.figure(value, most)
         rounded = round(value, -last_place) + 0.0
+        if not rounded and last_place > 0:  # a plain 0 would claim its units
+            return f"0e+{last_place:02}"
         if rounded and not -5 <= last_place <= 0:
             return f"{rounded:.{max(math.floor(math.log10(abs(rounded))) - last_place, 0)}e}"
         return f"{rounded:.{min(max(-last_place, 0), 5)}f}"

@@ -86,7 +86,7 @@ def _drawings(result: FitResult, scene: Scene) -> dict[str, Drawing]:
     return {
         "squares": partial(lesson_panels.squares, result, scene),
         "likelihood": partial(lesson_panels.likelihood, result, scene),
-        "convexity": partial(lesson_panels.convexity, scene),
+        "convexity": partial(lesson_panels.convexity, result, scene),
         "posterior": partial(lesson_panels.posterior, result, scene),
         "surface": partial(surfaces.relief, scene.solver_surface, runs),
         "fit": partial(data_and_fit, result, scene),

@@ -70,7 +70,7 @@ def likelihood(result: FitResult, scene: Scene) -> list[Panel]:
     """The likelihood itself would underflow, so it is drawn as a share of its greatest value."""
     found = scene.slices.get("likelihood")
     if found is None or not np.isfinite(found.log_likelihood).all():
-        raise NotDrawable("a fit that has a likelihood, under no penalty, prior or constraint")
+        raise NotDrawable("a fit that has a likelihood, under no penalty, prior, constraint or instrument")
     middle = len(found.x) // 2
     if np.ptp(found.x) < _EXACT * abs(found.x[middle]):
         raise NotDrawable("a fit that leaves residuals, since an exact one has no greatest likelihood")
@@ -97,12 +97,13 @@ def likelihood(result: FitResult, scene: Scene) -> list[Panel]:
     ]
 
 
-def convexity(scene: Scene) -> list[Panel]:
+def convexity(result: FitResult, scene: Scene) -> list[Panel]:
     found = scene.slices.get("convexity")
     if found is None or not np.isfinite(found.objective).all():
         raise NotDrawable("a problem whose minimum can be found, and whose loss stays finite near it")
     x, y = found.x, found.objective
     ends = [math.floor(share * len(x)) for share in _CHORD]
+    middle = [len(x) // 2]
     touch = math.floor(_TANGENT * len(x))
     marks: list[Mark] = [
         Curve("line", x, y, "loss"),
@@ -115,7 +116,7 @@ def convexity(scene: Scene) -> list[Panel]:
             Style(GREEN, dashes=1),
         ),
         Curve("points", x[[touch]], y[[touch]], None, Style(GREEN)),
-        Curve("star", x[[y.argmin()]], y[[y.argmin()]], "minimum"),
+        Curve("star", x[middle], y[middle], "minimum" + " within the constraints" * bool(result.constraints)),
     ]
     return [Panel("A convex slice of the loss", Axis(found.name), Axis("objective", limits=limits_of(y, 0.15)), marks)]
 

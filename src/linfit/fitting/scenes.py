@@ -130,7 +130,7 @@ def _scene(
         solver_surface = Surface.under_paths(problem, terms, minimum)
         if Surface.suits(problem) and (terms.shrunk or problem.constraints):
             scaled_surface = Surface.of(fit.scaled, terms.labels, scaled_minimum)
-        free = not (terms.shrunk or problem.constraints)
+        free = not (terms.shrunk or problem.constraints or fit.instrumentation)
         names = [name for name in _SLICES if name in panels and (free or name == "convexity")]
         slices = {name: Slice.of(fit.scaled, terms, scaled_minimum, name == "likelihood") for name in names}
     return Scene(

@@ -8,6 +8,8 @@ from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from linfit import __version__
 from linfit.design.design import ONLY_GROUP
 from linfit.errors import DataError, LinfitError, Note, UsageError, listed, note, warning
@@ -250,12 +252,13 @@ def _timed(
             if not runs and math.isnan(timing.warm_up(posed.problem, run).passes) and options.rank == "passes":
                 return f"{entrant.choice.name} does not tell how often it reads the rows; use another --rank"
             warming = perf_counter() - warming
-            first = run(posed.problem, stopping=stopping)
-            if isinstance(solver, BudgetedSolver):
-                again = partial(timing.last_run_again, posed.problem, solver, first, start, seed)
-            else:
-                again = partial(timing.whole_run_again, posed.problem, partial(run, stopping=stopping))
-            timed = timing.timed_run(first, again, seed, partial(shared.charged_to, solver), allowance)
+            with nullcontext() if solver.stepped else threadpool_limits(1):  # of the libraries that it has loaded
+                first = run(posed.problem, stopping=stopping)
+                if isinstance(solver, BudgetedSolver):
+                    again = partial(timing.last_run_again, posed.problem, solver, first, start, seed)
+                else:
+                    again = partial(timing.whole_run_again, posed.problem, partial(run, stopping=stopping))
+                timed = timing.timed_run(first, again, seed, partial(shared.charged_to, solver), allowance)
             runs.append(replace(timed, setup_seconds=warming + timed.setup_seconds))
         except Unsupported as error:
             return str(error)

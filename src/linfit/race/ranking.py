@@ -68,7 +68,9 @@ def ranking(runs: Sequence[Run], problems: Sequence[RaceProblem]) -> list[Standi
             ratios=ratios,
         )
         standings.append(standing)
-    return sorted(standings, key=lambda each: (not each.finished, each.files - each.finished, each.relative_time))
+    return sorted(
+        standings, key=lambda each: (not each.finished, each.files - each.finished, each.relative_time, -each.wins)
+    )
 
 
 def contenders(runs: Sequence[Run]) -> list[RaceRun]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, islice, tee
+from itertools import count, tee
 from time import perf_counter
 
 import numpy as np
@@ -33,11 +33,13 @@ __all__ = ["Solution", "Status", "Watcher", "drive"]
 # is divergence.
 _DIVERGED = 1e12
 _PATIENCE = 2000
+_SWINGS = 1000  # iterations
+_NARROWER = 0.9
 _NEWTON_PATIENCE = 30
 _BUDGET_PATIENCE = 10  # times the last budget that gave a better answer
 _LUCK = 100  # a noisy run can pass close to the minimum early, and take this many times as long to do better
 _REPORT_SECONDS = 0.1
-_FAR_WITHIN = 1e-6  # of the finish gap; no run swings through so small a gap by luck
+_FAR_WITHIN = 1e-6  # of the finish gap; a run that swings through so small a gap leaves it at once
 _END = Step(np.zeros(0))
 Watcher = Callable[[int, int, float], None]  # iteration, budget, gap
 
@@ -61,7 +63,7 @@ class Stopping:
         if not solver.stepped and self.rule == "gap" and self.finish_gap < math.inf:
             return self.finish_gap  # each further digit would cost whole runs
         kinked = not problem.loss.smooth or ("absolute" in solver.accepts and bool(problem.penalty.lasso))
-        noisy = solver.convergence is Convergence.SUBLINEAR and (solver.stochastic or kinked)
+        noisy = solver.convergence is Convergence.SUBLINEAR and (solver.stochastic or kinked or not solver.stepped)
         usual = (_LOOSE_TOLERANCES if noisy else _TOLERANCES)[self.rule]
         if self.rule != "gap":
             return usual
@@ -141,7 +143,9 @@ class _Run:
         self.first_value = math.nan
         self.best_gap = math.inf
         self.best_value = math.inf
-        self.improved = 0  # the last iteration that bettered either
+        self.peak = 0.0  # the greatest gap of the latest swings
+        self.least_peak = math.inf
+        self.improved = 0  # the last iteration that bettered any of those
 
     def finish(self, seed: int, watcher: Watcher | None) -> Solution:
         solution = self.solution
@@ -234,19 +238,24 @@ class _Run:
 
     def _may_be_passing(self) -> bool:
         """Whether a run that is about to end may be only swinging through the finish line."""
-        line = self.stopping.finish_gap
-        near = _FAR_WITHIN * line < self.certificate.gap <= line
-        return (
-            near
-            and self.solver.stepped
-            and not (self.certificate.exact or self.solver.direct or self.solver.second_order)
-        )
+        is_inside = self.certificate.gap <= self.stopping.finish_gap < math.inf
+        return is_inside and not (self.solver.direct or self.solver.second_order)
 
     def _leaves(self, ahead: Iterator[Judged]) -> bool:
-        """In a quarter as many steps again, which count only if it does."""
-        with suppress(Breakdown, NoMinimum):
-            steps = islice(ahead, max(self.solution.iterations // 4, 2))
-            return any(self._is_outside(each.certificate.gap) for each in steps)
+        """In a quarter as many steps again, which count only if it does.
+
+        Far within the line it is followed only while it rises, and a step that divides zero by zero is no fault.
+        """
+        last = self.solution.iterations + max(self.solution.iterations // 4, 2)
+        gap, far = self.certificate.gap, _FAR_WITHIN * self.stopping.finish_gap
+        with suppress(Breakdown, NoMinimum, ArithmeticError, np.linalg.LinAlgError):
+            for step, certificate, progress in ahead:
+                if gap <= far and (certificate.gap <= gap or np.isnan(step.w).any()):
+                    break
+                if self._is_outside(gap := certificate.gap):
+                    return True
+                if progress.iterations >= last:
+                    break
         return False
 
     def _mark(self, gap: float, progress: Progress) -> None:
@@ -260,7 +269,8 @@ class _Run:
         solution = self.solution
         solver = self.solver
         if self._has_diverged():
-            return Status.DIVERGED, "its loss grew without bound"
+            gave_nan = solution.iterations == 1 and not solver.stepped and np.isnan(self.step.w).any()
+            return Status.DIVERGED, "its answer is not a number" if gave_nan else "its loss grew without bound"
         if self._measure(previous) <= (FULL_GAP if solution.iterations < self.spare else solution.tolerance):
             return Status.CONVERGED, None
         if solver.direct and not certificate.exact:
@@ -298,6 +308,11 @@ class _Run:
             self.best_gap = min(certificate.gap, self.best_gap)
             self.best_value = min(certificate.value, self.best_value)
             self.improved = iteration
+        self.peak = max(self.peak, certificate.gap)
+        if self.solver.stepped and not self.solver.stochastic and iteration % _SWINGS == 0:
+            if self.peak < _NARROWER * self.least_peak:  # a lucky gap stands for long, while the swings still narrow
+                self.least_peak, self.improved = self.peak, iteration
+            self.peak = 0.0
         waited = iteration - self.improved
         if not self.solver.stepped:
             return waited > _BUDGET_PATIENCE * (self.improved + 2)

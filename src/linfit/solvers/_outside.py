@@ -103,8 +103,10 @@ class OutsideSolver(BudgetedSolver):
         return True
 
     def ready(self, problem: Problem, start: Floats, seed: int) -> Callable[[int], Step]:
+        if not np.array_equal(start, problem.proximal(np.zeros(problem.size), 0)):
+            raise Unsupported("it cannot be started at --init")
         units = _penalty_units(problem)
-        task = _task(problem, units, seed)
+        task = task_of(problem, units, seed)
         if task.offset is not None and "offset" not in self.accepts:
             raise Unsupported("it takes no offset")
         origin = problem.coordinates.target_origin if has_likelihood(problem) else 0.0
@@ -131,7 +133,7 @@ def _penalty_units(problem: Problem) -> Floats:
     return scaled
 
 
-def _task(problem: Problem, units: Floats, seed: int) -> Task:
+def task_of(problem: Problem, units: Floats, seed: int) -> Task:
     """Its arrays are its own, so a solver may change them."""
     if not problem.rows.in_memory:
         size = problem.rows.count * problem.rows.width * 8

@@ -1,6 +1,7 @@
 """scikit-learn's estimators, with linfit's penalties and weights converted exactly."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -11,8 +12,9 @@ from linfit.extras import require
 from linfit.numerics.linalg import Floats
 from linfit.objectives.problem import Problem
 from linfit.options.flag import Flag
-from linfit.solvers._outside import OutsideSolver, Task
-from linfit.solvers._solver import Unsupported
+from linfit.solvers._outside import OutsideSolver, Task, task_of
+from linfit.solvers._solution import Judged
+from linfit.solvers._solver import Convergence, Unsupported
 
 _OF_RIDGE = ("cholesky", "svd", "lsqr", "sparse_cg", "sag", "saga")
 _OF_GLM = ("lbfgs", "newton-cholesky")
@@ -33,6 +35,18 @@ class ScikitLearn(OutsideSolver):
     solver: Annotated[str | None, Flag("Solver", "Default: the estimator's own.", choices=_SOLVERS)] = None
     precompute: bool = False  # whether cd works on XᵀX
 
+    @property
+    def convergence(self) -> Convergence:
+        return Convergence.SUBLINEAR if self.solver == "sgd" else super().convergence
+
+    def runs(self, problem: Problem, start: Floats, seed: int, most: int, finish_gap: float) -> Iterator[Judged]:
+        """HiGHS takes no budget, so it runs once to its end, and counts its own iterations."""
+        if problem.loss.smooth:
+            yield from super().runs(problem, start, seed, most, finish_gap)
+        else:
+            fitted = self._fitted(task_of(problem, np.ones(problem.size - problem.intercept), seed), most)
+            yield self.judged(problem, start, seed, max(fitted.n_iter_, 1))
+
     def prepare(self, problem: Problem) -> None:
         require("sklearn.linear_model", "sklearn", "the solver sklearn")
 
@@ -40,13 +54,16 @@ class ScikitLearn(OutsideSolver):
         return budget if self._solver(task) in _BY_EPOCHS and not self.precompute else math.nan
 
     def solve(self, task: Task, budget: int) -> tuple[float, Floats]:
+        fitted = self._fitted(task, budget)
+        return fitted.intercept_, fitted.coef_
+
+    def _fitted(self, task: Task, budget: int) -> Any:
         x, y, weights = _rows(task)
         estimator = self._estimator(task, float(weights.sum()))
         wanted: dict[str, Any] = {"fit_intercept": task.intercept, "max_iter": budget, "random_state": task.seed}
         wanted["tol"] = None if self.solver == "sgd" else _NO_TOLERANCE
         estimator.set_params(**{key: value for key, value in wanted.items() if key in estimator.get_params()})
-        estimator.fit(x, y, sample_weight=None if (weights == 1).all() else weights)
-        return estimator.intercept_, estimator.coef_
+        return estimator.fit(x, y, sample_weight=None if (weights == 1).all() else weights)
 
     def _solver(self, task: Task) -> str:
         able = _able(task)

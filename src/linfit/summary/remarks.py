@@ -67,7 +67,7 @@ def remarks(source: Source, design: Design, found: DataSummary, absorbable: bool
             and mostly_quantities(levels)
             and all(re.search(r"\d", each) for each in levels)
         ):
-            example = quoted(max(levels, key=len), 40)
+            example = quoted(max(sorted(levels), key=len), 40)
             flag = pasteable("--loose-numbers", name)
             yield note(f"read {quoted(name)} as levels. To use {example} as a number, pass {flag}.")
     for place, levels in found.levels.items():
