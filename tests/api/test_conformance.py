@@ -9,14 +9,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import linfit
 
-WIDE = "it has more columns than rows, and linfit gives no prediction that would depend on which columns were dropped"
-
 
 def inapplicable(estimator):
-    found = {"check_do_not_raise_errors_in_init_or_set_params": "it passes options=, and unknown keywords are refused"}
-    if isinstance(estimator, linfit.Regressor):
-        found |= {f"check_sample_weight_equivalence_on_{kind}_data": WIDE for kind in ("dense", "sparse")}
-    return found
+    return {"check_do_not_raise_errors_in_init_or_set_params": "it passes options=, and unknown keywords are refused"}
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -105,3 +105,11 @@ def test_a_classifiers_estimates_have_the_shapes_of_scikit_learns(table):
     theirs = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(features, table.h)
     assert ours.coef_ == approx(theirs.coef_)
     assert ours.intercept_ == approx(theirs.intercept_)
+
+
+def test_a_fold_that_lacks_a_rare_column_is_still_scored(table):
+    features = table[["a"]].assign(rare=(table.index == 0) * 1.0)
+    with pytest.warns(linfit.LinfitWarning) as caught:
+        found = linfit.Regressor().fit(features[1:], table.y[1:]).predict(features)
+    assert any("1 row cannot be estimated" in str(each.message) for each in caught)
+    assert found == approx(np.polyval(np.polyfit(table.a[1:], table.y[1:], 1), table.a))

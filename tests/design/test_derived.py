@@ -109,3 +109,22 @@ def test_a_model_whose_columns_go_in_a_circle_is_damaged(cli, table):
     next(each for each in saved["design"]["columns"] if each["name"] == "r")["expression"] = ["column", "r"]
     Path("m.json").write_text(json.dumps(saved))
     assert "damaged" in cli.error("predict m.json t.csv")
+
+
+def test_a_derived_column_serves_as_what_it_is_made_of(cli, table):
+    assert cli.fit("t.csv --let 'big=a>50' -t y -x c --where big")["rows"]["used"] == (table.a > 50).sum()
+    cli.fit("t.csv --let 'ly=log(y)' -t ly -x a --save derived.json")
+    ratio = np.exp(np.polyfit(table.a, np.log(table.y), 1)[0])
+    assert f"{ratio:.5f}" in cli("table derived.json --ratios").out
+
+
+def test_a_derived_column_that_cannot_move_alone_has_no_margin(cli, table):
+    assert 'use "a"' in cli.error("fit t.csv --let d=a-50 -f 'y ~ d + I(a^2)' --margins d")
+    found = cli.fit("t.csv --let r=c/a -f 'y ~ r + a' --margins r")
+    assert found["margins"]["r"]["estimate"] == approx(found["coefficients"]["r"]["estimate"])
+
+
+def test_predict_says_when_it_passes_over_a_column_of_a_derived_name(cli, table):
+    cli.fit("t.csv --let r=c/a -t y -x r --save m.json")
+    table.assign(r=0).to_csv("new.csv", index=False)
+    assert 'derived "r" again' in cli("predict m.json new.csv").err

@@ -122,3 +122,12 @@ def test_written_effects_and_slopes_add_up_to_the_predictions(cli, table):
     expected = slope * table.a + table.site.map(effects["site"]) + (table.g + ":" + table.h).map(effects["g:h"])
     assert cli("predict m.json t.csv").csv.prediction.tolist() == approx(expected.tolist(), nan_ok=True)
     assert "--effects needs --absorb" in cli.error("fit t.csv -t y --effects e.csv", status=2)
+
+
+@pytest.mark.parametrize(("written", "unit"), [("{}%", 0.01), ("${}.00", 1)])
+def test_a_model_of_formatted_numbers_takes_typed_ones(cli, written, unit):
+    x, y = np.array([10, 20, 40, 70]), np.array([1, 3, 4, 9])
+    pd.DataFrame({"x": map(written.format, x), "y": y}).to_csv("d.csv", index=False)
+    cli.fit("d.csv -t y --save m.json")
+    pd.DataFrame({"x": x * float(unit)}).to_parquet("new.parquet")
+    assert cli("predict m.json new.parquet").csv.prediction.to_numpy() == approx(np.polyval(np.polyfit(x, y, 1), x))

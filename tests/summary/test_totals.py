@@ -1,6 +1,8 @@
 """Rows of totals, subtotals and averages are left out, and rows that are only named so are kept."""
 
+import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -178,3 +180,13 @@ def test_totals_of_one_kind_of_rows_in_a_long_table(cli, firms):
     totals = [summed(rows, "Total", region=year, flow="in") for year, rows in firms[:12].groupby("region")]
     check(cli, pd.concat([firms, *totals]), firms, 3)
     assert 'totals or averages ("Total")' in cli("fit d.csv -t y -x x").err
+
+
+def test_metrics_leave_totals_out_and_predictions_keep_their_rows(cli, firms):
+    firms.to_csv("d.csv", index=False)
+    cli.fit("d.csv -t y -x x --save m.json")
+    clean = cli("predict m.json d.csv --metrics -").json
+    text = with_subtotals(firms, "{} Total").to_csv(index=False)
+    assert cli("predict m.json - --metrics -", stdin=text).json == approx(clean)
+    assert cli("predict m.json - --metrics e.json", stdin=text).csv.prediction.count() == 28
+    assert json.loads(Path("e.json").read_text()) == approx(clean)

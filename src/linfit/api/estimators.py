@@ -107,8 +107,15 @@ class _Estimator:
                 )
             frame.columns = pd.Index(self._columns)
         missing = (self._defaults | self._options)["missing"]
+        extrapolating = self.model_._extrapolating()  # a search must be able to score every fold
         with _as_value_error():
-            return self.model_.predict(frame, missing=missing).iloc[:, 0].to_numpy(float, copy=True)
+            found = (extrapolating or self.model_).predict(frame, missing=missing).iloc[:, 0]
+        if extrapolating:
+            with warnings.catch_warnings(action="ignore"):
+                unknown = int(self.model_.predict(frame).iloc[:, 0].isna().sum() - found.isna().sum())
+            text = "cannot be estimated, and take 0 for each term that was dropped. ridge= makes them estimable."
+            warn([warning(f"the predictions of {counted(unknown, 'row')} {text}")] if unknown else [])
+        return found.to_numpy(float, copy=True)
 
 
 class Regressor(_Estimator):

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -128,6 +128,14 @@ class Model(_Reporting):
             lines = np.concatenate(kept)
             index = pd.Index(lines, name="line") if index is None else index[lines - 1]
         return pd.DataFrame(scores, index, run.names)
+
+    def _extrapolating(self) -> "Model | None":
+        """The same, but taking 0 for each term that was dropped. None if no row can lack an estimable prediction."""
+        fitted = self._usable()
+        if not any(each.relations for each in fitted.predictors.values()):
+            return None
+        predictors = {label: replace(each, relations=[]) for label, each in fitted.predictors.items()}
+        return Model(self.record, replace(fitted, predictors=predictors))
 
     def metrics(self, data: Data, /, **options: Any) -> Record:
         """How near its predictions come to the targets of these rows: what `predict --metrics` writes."""

@@ -104,6 +104,8 @@ class Binder:
         if isinstance(node, Name) and (not self.typed or self.column(node).kind == "text"):
             return self._is_true(node)
         found = self.number(node, depth)
+        if isinstance(node, Name) and is_condition(getattr(self.column(node), "expression", found)):  # as --let makes
+            return ("==", found, ("number", 1.0))
         if not is_condition(found):
             raise self.phrase.fault("a condition needs a comparison, as in x > 0 or x == 1", node.span)
         return found

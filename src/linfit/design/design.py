@@ -10,7 +10,7 @@ from itertools import groupby, product
 from math import prod
 
 from linfit import limits
-from linfit.design.derived import inputs_of
+from linfit.design.derived import Derived, inputs_of
 from linfit.design.encodings import NumericEncoding, Part
 from linfit.design.expression import Expression
 from linfit.design.variable import Variable
@@ -137,6 +137,11 @@ class Design:
 
     def _spanned_before(self, margin: set[int], number: int) -> bool:
         return not margin or any(margin.issubset(earlier) for earlier in self.effects[:number])
+
+    def definition(self, variable: Variable) -> Expression:
+        """Its own expression, or that of the derived column which it names."""
+        column = self.columns[variable.column] if variable.is_plain_column else None
+        return column.expression if isinstance(column, Derived) else variable.expression
 
     def ordered(self, place: int, levels: Collection[str]) -> list[str]:
         """Levels in code-point order, but the reference first."""

@@ -11,7 +11,7 @@ from linfit import limits
 from linfit.design.columns import Columns, factors_of
 from linfit.design.derived import Derived, derived_again, inputs_of
 from linfit.design.design import Design, in_reading_order
-from linfit.design.expression import compared_columns, slope
+from linfit.design.expression import compared_columns, is_condition, slope
 from linfit.design.model_matrix import Layout, ModelFrame
 from linfit.design.selection import RowReader, Selection
 from linfit.errors import DataError, Note, UsageError, listed, note, quoted, suggestion, warning
@@ -46,8 +46,23 @@ def columns_named(design: Design, names: Sequence[str]) -> list[str]:
             raise UsageError(
                 f"--margins: {quoted(name)} has absorbed effects, whose errors are not kept. Write them as C(NAME)."
             )
+        if tied := _tied_inputs(design, own[0]):
+            raise DataError(
+                f"--margins: {quoted(name)} is not estimable, since it cannot move while other terms use "
+                f"{listed(map(quoted, tied))}. Ask for the margin of that."
+            )
         found += own
     return list(dict.fromkeys(found))
+
+
+def _tied_inputs(design: Design, name: str) -> list[str]:
+    """All that a smooth derived column is made from, if the other terms hold each of them still."""
+    column = design.columns[name]
+    if not isinstance(column, Derived) or is_condition(column.expression):
+        return []
+    others = [each for each in design.predictor_numbers if name not in (each, *inputs_of([each], design.columns))]
+    inputs = [each for each in inputs_of([name], design.columns) if not inputs_of([each], design.columns)]
+    return inputs if {*inputs} <= {*others, *inputs_of(others, design.columns)} else []
 
 
 def margin_notes(design: Design, columns: Sequence[str]) -> Iterator[Note]:

@@ -95,6 +95,8 @@ def _adapted_numbers(column: Column, sample: ColumnSample, source: Source) -> Co
     """Plain numbers suit any model. Another unit than the model's does not, and is refused at its line."""
     if sample.empty:
         return column
+    if sample.declared.numeric:
+        return replace(column, unit=None, brackets=False, group_mark=None, decimal_mark=None, loose=False)
     if source.name == POINT and not source.reading.decimal_mark:  # it has been written plainly
         column = replace(column, group_mark=None, decimal_mark=None)
     if column.decimal_mark and not (source.reading.decimal_mark or source.parts[0].decimals.shown):

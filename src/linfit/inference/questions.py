@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from linfit import limits
-from linfit.design.derived import Derived
 from linfit.design.design import Design
 from linfit.design.encodings import Polynomial
 from linfit.design.expression import Expression, degree
@@ -100,8 +99,7 @@ def _term_for(design: Design, column: Expression, power: int) -> str | None:
     """The name of the variable that is this power of a column, however it was written."""
     forms = [("^", column, ("number", power)), *[("*", column, column)] * (power == 2)]
     for variable in design.variables:
-        derived = design.columns[variable.column] if variable.is_plain_column else None
-        expression = derived.expression if isinstance(derived, Derived) else variable.expression
+        expression = design.definition(variable)
         is_power = isinstance(variable.encoding, Polynomial) and variable.encoding.powers == (power,)
         if expression in forms or (is_power and expression == column):
             return variable.name

@@ -35,6 +35,7 @@ class Observations:
     unidentified: int = 0  # whose absorbed levels never occurred in one connected set
     unbounded: int = 0  # scored, but with no interval
     overflowed: int = 0
+    totals: int = 0
     effectless: bool = False  # whether some unseen level is of an absorbed factor
     other_classes: Counter[str] = field(default_factory=Counter)  # targets that are neither of the model's two
     missing: Counter[str] = field(default_factory=Counter)
@@ -52,6 +53,7 @@ class Observations:
             "unidentified",
             "unbounded",
             "overflowed",
+            "totals",
             "other_classes",
             "missing",
             "unseen",
@@ -79,7 +81,8 @@ class Observations:
     def untargeted_notes(self, weighted: bool) -> Iterator[Note]:
         if untargeted := self.rows - self.unscored - sum(each.summary.count for each in self.errors.values()):
             weightless = ", or whose weight or frequency is missing or 0" * weighted
-            yield note(f"left out {counted(untargeted, 'row')} whose target is missing{weightless}.")
+            totals = f", or that are totals ({self.totals:,})" * bool(self.totals)
+            yield note(f"left out {counted(untargeted, 'row')} whose target is missing{weightless}{totals}.")
 
     def notes(self) -> Iterator[Note]:
         if self.unscored:
@@ -98,6 +101,16 @@ class Observations:
         if self.unbounded:
             rows = counted(self.unbounded, "row")
             yield note(f"no interval for {rows}, whose fit has no errors or whose weight is not positive.")
+
+
+def _without_totals(table: Table, target: Floats, seen: Observations) -> Floats:
+    """They are predicted like any row, but are no test of the model."""
+    for doubt, lines in table.doubts.items():
+        if len(lines := np.intersect1d(lines, table.lines)):
+            raise RowFault(lines[0], doubt)
+    is_total = np.isin(table.lines, table.totals)
+    seen.totals = int(is_total.sum())
+    return np.where(is_total, np.nan, target)
 
 
 def _by_cause(counts: Counter[str]) -> str:
@@ -155,6 +168,7 @@ class Scorer:
         seen.unscored = int(np.isnan(linear[:, 0]).sum())
         if self.targeted:
             target = self._target(table, seen)
+            target = _without_totals(table, target, seen)
             trials = self._trials(table)
             counts = self._counts(table)
             shaped = self.design.by is not None and any(self._shapes.values())

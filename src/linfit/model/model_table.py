@@ -103,7 +103,7 @@ def table(paths: Sequence[str], options: TableOptions) -> ModelTable:
 def _ratio_names(fits: Mapping[str, SavedFit]) -> list[str]:
     names = []
     for title, fit in fits.items():
-        logged = fit.design.response.expression[0] == "log" and not is_likelihood(fit.result.loss)
+        logged = fit.design.definition(fit.design.response)[0] == "log" and not is_likelihood(fit.result.loss)
         names.append(fit.result.loss.ratio_name or "ratio" * logged)
         if not names[-1]:
             raise DataError(

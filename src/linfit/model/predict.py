@@ -36,6 +36,7 @@ from linfit.reading.source import CHUNK_BYTES, POINT, Progress, Source
 from linfit.reading.streams import Origin
 from linfit.reading.table import Place, Request, Table
 from linfit.reading.values import numbers_of, stored
+from linfit.summary.totals import without_totals
 
 _PART_CHUNKS = 8  # in each file that a cluster writes
 Output = TypeVar("Output")
@@ -96,6 +97,19 @@ class _Writing(Generic[Output]):
         return first
 
 
+@dataclass(frozen=True)
+class _Watching:
+    """A pass for the sake of what every pass watches for."""
+
+    request: Request
+
+    def map(self, table: Table) -> int:
+        return len(table.lines)
+
+    def merge(self, first: int, second: int) -> int:
+        return first + second
+
+
 class Prediction:
     """One source's rows on their way through a model."""
 
@@ -138,8 +152,13 @@ class Prediction:
         design = new_rows.adapted(model, source, scorer.numbers)
         self._scorer = replace(scorer, model=replace(model, design=design))
         self._where = Condition.read("--where", as_list(options.where), source, design.texts)
-        source.keep_pipes(0)
         request = request_with(design, numbers, texts, [self._where], CHUNK_BYTES)
+        source.keep_pipes(math.inf if measured else 0)
+        if measured:
+            summed = stored(design.columns[name] for name in dict.fromkeys(numbers))[:2]
+            source.watch = replace(source.watch, summed=summed)
+            without_totals(source, lambda: source.reduce(_Watching(request), "checking totals"))
+            source.watch = replace(source.watch, keeps_totals=True)
         self._request = replace(request, copy=list(source.columns) if self.inputs else None, verbatim=copy == "lines")
         plain = {name for name in numbers if design.columns[name].kind == "number" and name not in texts}
         plain -= source.computed.keys()
@@ -202,6 +221,8 @@ class Prediction:
             yield warning("this model's fit did not converge, so its predictions are not the solution's.")
         if self.names != scorer.names:
             yield note(f"the input has such columns already, so the new ones are {listed(self.names)}.")
+        if again := [quoted(name) for name in self._source.computed if matches(name, self._source.columns)]:
+            yield note(f"derived {listed(again)} again, and did not use the input's own.")
         if design.classes:
             yield note(
                 f"predictions are the probability that {quoted(design.response.name)} is {quoted(design.classes[1])}."

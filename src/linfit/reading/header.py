@@ -58,7 +58,7 @@ class Header:
         unnamed = any(UNNAMED.fullmatch(name) for names in differences.values() for name in names)
         raise DataError(
             f"{other._part} has other columns than {self._part}: {', and '.join(words) or 'names repeat'}"
-            f"{' (a column with no name)' if unnamed else ''}. Make them agree, or pass --each."
+            f"{' (a column with no name)' if unnamed else ''}. Make them agree, or take each alone, as fit --each does."
         )
 
     def _numbered(self) -> list[str]:

@@ -129,6 +129,7 @@ class Watch:
     summed: Sequence[Column] = ()  # in which a total with no label would show
     rules: Sequence[RowRule] = ()
     mentions: Mapping[str, frozenset[str]] = field(default_factory=dict)  # the levels that conditions name
+    keeps_totals: bool = False  # in the table, which still tells their lines
 
     def extended(self, request: Request) -> Request:
         """With the columns that are watched. A rule matches cells as they are written."""
@@ -166,7 +167,7 @@ class Watch:
             found[rule.doubt] |= rule.rows(table)
         totals = found[None]
         doubts = {doubt: table.lines[rows] for doubt, rows in found.items() if doubt}
-        kept = table.take(np.flatnonzero(~totals)) if totals.any() else table
+        kept = table.take(np.flatnonzero(~totals)) if totals.any() and not self.keeps_totals else table
         return replace(kept, totals=table.lines[totals], doubts=doubts)
 
 
