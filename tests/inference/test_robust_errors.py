@@ -39,3 +39,9 @@ def test_every_awkward_group_converges_with_errors_or_a_reason_for_none(cli, los
         notes = " ".join(record["notes"])
         assert record["solver"]["status"] == "converged" and "did not converge" not in notes
         assert errors(record)[0] is not None or "fitted exactly" in notes
+
+
+def test_solvers_that_need_hubers_scale_refuse_a_scale_of_zero(cli):
+    text = "x,y\n" + "".join(f"{x},{2 * x + 9 * (x == 4)}\n" for x in range(12))
+    assert "--solver irls" in cli.error("fit - -t y --loss huber -s newton", stdin=text)
+    assert cli.fit("- -t y --loss huber --solver irls", stdin=text)["coefficients"]["x"]["estimate"] == approx(2)

@@ -23,6 +23,7 @@ from linfit.solvers import _registry as registry
 from linfit.solvers._driver import Solution, Stopping, drive
 from linfit.solvers._solver import Unsupported
 
+_NO_SCALE = 1e-8  # of the target's spread
 _SLOPPY = 1e-3  # of the least SSE
 
 
@@ -170,4 +171,9 @@ def hold_scale(posed: Posed) -> None:
         minimum = minimum_of(posed)
         if minimum is None:
             raise DataError("Huber's scale did not settle, so there is no one loss to minimise. Try --loss absolute.")
+        if problem.misfit(minimum).scale < _NO_SCALE:
+            raise DataError(
+                "over half of the rows are fitted exactly, so Huber's scale is 0, and a loss at that scale is too flat "
+                "for these solvers. Use linfit fit with --solver irls, or --loss absolute."
+            )
         problem.hold_scale(minimum)

@@ -139,7 +139,8 @@ def validate(tuning: Tuning, paths: Paths, options: ObjectiveOptions) -> Tuning:
         if name:
             raise DataError(
                 f"without fold {listed(lost)}, the intercept and the unpenalised terms separate the rows, so there is "
-                "no fit to validate. Use more --folds, penalise those terms, or give the penalty as a number."
+                "no fit to validate. That is so if it holds every event. Give the penalty as a number, or try more "
+                "--folds or fewer --unpenalized terms."
             )
         notes.append(
             warning(

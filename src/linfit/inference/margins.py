@@ -106,7 +106,7 @@ def margins(subject: Subject, columns: Sequence[str], sums: Floats, level: float
         )
     if unknown := [quoted(name) for name, known in zip(names, subject.estimable(forms), strict=True) if not known]:
         raise DataError(
-            f"--margins: {listed(unknown)} is not estimable, since the data never change it alone. "
+            f"--margins: the margin of {listed(unknown, last='or')} is not estimable: the data never change it alone. "
             "Leave out the terms that depend on it, or their products."
         )
     rows = subject.with_gradient(values, forms).table(level)
