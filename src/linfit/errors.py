@@ -2,11 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from itertools import accumulate
 
+KILLED = 128  # plus the signal's number, as a shell reports it
 _LIST_CHARACTERS = 500
 _URL = re.compile(
     r"(://)(?:[^/\s:@]*:(?!\d+[/?#])\S*?@(?=[^@/\s]*(?:[/\s]|$))|[^/\s?]*@)?([^\s?#]*)(?:[?#]\S*?(?=[.,:;')\"]*(?:\s|$)))?"
@@ -38,6 +40,19 @@ class UsageError(LinfitError):
 
 class LinfitWarning(UserWarning):
     """The Python API's form of a note that casts doubt on the result."""
+
+
+@contextmanager
+def outside_code(failure: str) -> Iterator[None]:
+    """Around a solver that is not linfit's. Its errors and its exits become a message, unless a signal caused them."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        killed = isinstance(error, SystemExit) and error.code in range(KILLED + 1, 2 * KILLED)
+        if killed or isinstance(error, LinfitError):
+            raise
+        cause = f"{type(error).__name__}: {error}".rstrip(":. ")
+        raise LinfitError(f"{failure}: {cause}.") from error
 
 
 def without_secrets(text: str) -> str:

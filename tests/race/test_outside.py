@@ -123,6 +123,27 @@ def test_a_users_solvers_are_refereed_and_fail_alone(cli, table):
     assert "mine.py:Lazy (stalled" in cli(f"{line} --details --plot race.png --panel time,iterations,paths").out
 
 
+def calling(code):
+    return MINE.replace('raise RuntimeError("no luck")', f"import os, signal, sys; {code}")
+
+
+@pytest.mark.parametrize("given", ["", "0", "3", "'no licence'"])
+def test_a_solver_that_exits_has_failed(cli, given):
+    Path("mine.py").write_text(calling(f"sys.exit({given})"))
+    Path("script.py").write_text(f"import sys; sys.exit({given})")
+    qr, broken = cli("compare humidity.csv -t H -s qr -s mine.py:Broken --format json").json["runs"]
+    assert (qr["status"], broken["failed"]) == ("converged", True)
+    assert "mine.py:Broken failed: SystemExit" in cli.error("fit humidity.csv -t H -s mine.py:Broken")
+    assert "failed to load: SystemExit" in cli.error("fit humidity.csv -t H -s script.py:Any")
+
+
+def test_a_signal_inside_a_solver_ends_the_race(cli):
+    Path("mine.py").write_text(calling("os.kill(os.getpid(), signal.SIGTERM)"))
+    line = "-m linfit compare humidity.csv -t H -s mine.py:Broken -s qr"
+    done = subprocess.run([sys.executable, *line.split()], capture_output=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (143, b"", b"")
+
+
 @dataclass(frozen=True)
 class Descent(OutsideSolver):
     size: float = 0.1

@@ -15,14 +15,13 @@ import typer
 
 from linfit.cli.commands import application
 from linfit.cli.messages import say
-from linfit.errors import LinfitError
+from linfit.errors import KILLED, LinfitError
 from linfit.files import remove_drafts
 
 _YOUNG_OBJECTS = 200_000  # importing makes many objects and no garbage, so collect seldom
 _INTERRUPTED = 130  # as a shell reports SIGINT
 _CLOSED_PIPE = 141  # and SIGPIPE
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_KILLED = 128  # plus the signal's number, as a shell reports it
 _GRACE_SECONDS = 0.5
 _DASK_GRACE_SECONDS = 5.0  # its workers have folders of their own to remove
 _SHOW_CURSOR = b"\x1b[?25h"  # which the progress bar hides
@@ -98,7 +97,7 @@ def stop_on_signals() -> None:
 def _unwind(number: int, frame: object) -> NoReturn:
     for each in _SIGNALS:
         signal.signal(each, lambda *_: None)  # a second signal would cut the tidying short
-    sys.exit(_KILLED + number)
+    sys.exit(KILLED + number)
 
 
 def _watch(heard: socket.socket) -> None:
@@ -109,4 +108,4 @@ def _watch(heard: socket.socket) -> None:
     with suppress(OSError):
         if os.isatty(2):
             os.write(2, _SHOW_CURSOR)
-    os._exit(_KILLED + number)
+    os._exit(KILLED + number)

@@ -9,7 +9,7 @@ from functools import cache
 from types import ModuleType
 from typing import TypeAlias
 
-from linfit.errors import LinfitError, Note, UsageError, listed, note, quoted
+from linfit.errors import Note, UsageError, listed, note, outside_code, quoted
 from linfit.objectives.build import loss_named
 from linfit.options.fit_options import FitOptions, Settings
 from linfit.options.flag import spelled
@@ -188,12 +188,8 @@ def _of_file(path: str, class_name: str, pairs: str, options: SolverOptions) -> 
         fault = f"{path} has no solver {quoted(class_name)}" if class_name else f"name a class of {path}"
         raise UsageError(f"{fault}. {remedy}")
     name = f"{path}:{class_name}"
-    try:
+    with outside_code(f"the solver {name} could not be made"):
         solver = registry.configured(name, kinds[class_name], pairs, shared_options(options))
-    except LinfitError:
-        raise
-    except Exception as error:
-        raise LinfitError(f"the solver {name} could not be made: {error!r}.") from error
     return SolverChoice(f"{name}:{pairs}" if pairs else name, name, solver)
 
 
@@ -205,8 +201,6 @@ def _imported(path: str, modified: int) -> ModuleType:
     assert specification.loader is not None
     module = importlib.util.module_from_spec(specification)
     sys.modules[module.__name__] = module  # dataclasses look their module up
-    try:
+    with outside_code(f"the solver file {path} failed to load"):
         specification.loader.exec_module(module)
-    except Exception as error:
-        raise LinfitError(f"the solver file {path} failed to load: {type(error).__name__}: {error}.") from error
     return module

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from linfit.errors import DataError, LinfitError, UsageError
+from linfit.errors import DataError, UsageError, outside_code
 from linfit.estimation import solver_choice
 from linfit.estimation.estimate import Estimate
 from linfit.estimation.posing import Posed as Posed
@@ -119,15 +120,13 @@ def run(
 
     if choice.solver.direct:
         stopping = Stopping(finish_gap=stopping.finish_gap)
+    own = choice.name in registry.built_in() and choice.solver.stepped
+    kind = "plug-in solver" if choice.solver.stepped else "solver"
     try:
-        return drive(problem, choice.solver, stopping, start, seed, watch, kept_steps)
+        with nullcontext() if own else outside_code(f"the {kind} {choice.name} failed"):
+            return drive(problem, choice.solver, stopping, start, seed, watch, kept_steps)
     except Unsupported as error:
         raise Unsupported(f"{choice.name} cannot take this problem: {str(error).rstrip('.')}.") from None
-    except Exception as error:
-        if (choice.name in registry.built_in() and choice.solver.stepped) or isinstance(error, LinfitError):
-            raise
-        kind = "plug-in solver" if choice.solver.stepped else "solver"
-        raise LinfitError(f"the {kind} {choice.name} failed: {error!r}.") from error
 
 
 def _starting_values(given: Any, names: Sequence[str]) -> Floats:

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from linfit.errors import LinfitError, UsageError, listed, quoted
+from linfit.errors import LinfitError, UsageError, listed, outside_code, quoted
 from linfit.options.flag import Flag, flags_of, spelled
 from linfit.solvers._solver import Solver
 
@@ -63,10 +63,8 @@ def find(name: str) -> tuple[str, type[Solver]]:
     point = plug_ins().get(name)
     if point is None:
         raise UsageError(f"there is no solver {quoted(name)}. Choose from {listed(names(), most=100)}.")
-    try:
+    with outside_code(f"the plug-in solver {name} ({point.value}) failed to load"):
         loaded = point.load()
-    except Exception as error:
-        raise LinfitError(f"the plug-in solver {name} ({point.value}) failed to load: {error!r}.") from error
     if not _is_solver(loaded):
         raise LinfitError(f"the plug-in solver {name} ({point.value}) is not a linfit.solvers.Solver subclass.")
     return name, loaded
