@@ -1,6 +1,7 @@
 """DataFrames, and files whose columns have types."""
 
 import io
+import zipfile
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
@@ -107,6 +108,48 @@ def workbook(rows, merged=(), formats=None):
         book.active[cell].number_format = form
     book.save("d.xlsx")
     return ["d.xlsx"]
+
+
+def open_document(**sheets):
+    """In each row, "a*2" is a cell that spans two rows, "^" a covered one, and "" an empty one."""
+
+    def cell(text):
+        value, _, span = text.partition("*")
+        if text in ("", "^"):
+            return "<table:covered-table-cell/>" if text else "<table:table-cell/>"
+        kind = f'"float" office:value="{value}"' if value.isdigit() else '"string"'
+        spans = f'table:number-rows-spanned="{span}"' if span else ""
+        return f"<table:table-cell office:value-type={kind} {spans}><text:p>{value}</text:p></table:table-cell>"
+
+    margin = '<table:table-cell table:number-columns-repeated="2"/>'
+    tables = "".join(
+        f'<table:table table:name="{name}"><table:table-row table:number-rows-repeated="3">{margin}</table:table-row>'
+        + "".join(f"<table:table-row>{margin}{''.join(map(cell, row))}</table:table-row>" for row in rows)
+        + "</table:table>"
+        for name, rows in sheets.items()
+    )
+    spaces = " ".join(
+        f'xmlns:{each}="urn:oasis:names:tc:opendocument:xmlns:{each}:1.0"' for each in ("office", "table", "text")
+    )
+    body = f"<office:body><office:spreadsheet>{tables}</office:spreadsheet></office:body>"
+    with zipfile.ZipFile("d.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f"<office:document-content {spaces}>{body}</office:document-content>")
+    return ["d.ods"]
+
+
+def test_an_open_document_sheet_is_read_with_its_own_merged_cells(read):
+    plain = [["y", "x"], ["1", "a"], ["2", ""], ["3", "b"], ["4", "c"]]
+    assert read(open_document(one=plain))[0] == ["a", None, "b", "c"]
+    files = open_document(one=plain, two=[["y", "x"], ["1", "a*2"], ["2", "^"], ["3", "b"], ["4", ""]])
+    assert read(files)[0] == ["a", None, "b", "c"]
+    assert read(files, sheet="two")[0] == ["a", "a", "b", None]
+
+
+def test_a_merged_range_that_is_too_long_replaces_no_value(read):
+    rows = [["y", "x"], ["1", "a*5"], ["2", ""], ["3", "b*9"], ["4", ""], ["5", "c"], ["6", ""]]
+    assert read(open_document(one=rows))[0] == ["a", "a", "b", "b", "c", None]
 
 
 def test_a_merged_cell_fills_its_range_unless_it_is_a_title_or_a_note(read):

@@ -6,10 +6,11 @@ import posixpath
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import reduce
+from itertools import takewhile
 from typing import Any
 from xml.etree import ElementTree
 
@@ -29,6 +30,7 @@ Corner = tuple[int, int]
 _ERROR = re.compile(rb'<c r="(\w+)"[^>]* t="e"[^>]*>(?:<f[^<]*(?:</f>)?)?<v>([^<]{1,20})</v>')
 _FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>]*)><f[^<]*(?:</f>)?(?:<v ?/>|<v>([^<]*)</v>)?</c>')
 _RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"')
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _MISSING = "#N/A"
 _CELLS_SHOWN = 3
 
@@ -50,15 +52,18 @@ def sheet_as_csv(origin: Origin, sheet: str | None, decimal: str) -> tuple[Origi
                 if rows := chosen.to_python(skip_empty_area=False):
                     break
             xml = SheetXml(archive, name)
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+            if archive is not None and "content.xml" in archive.namelist():
+                _fill_merged(rows, _merged_in_ods(archive.read("content.xml"), name))
+            else:
+                _mark(rows, xml.uncalculated())
+                _fill_merged(rows, chosen.merged_cell_ranges or [])
+    except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise DataError(
             f"{origin.name} is not a readable workbook ({error}). If it is a zip archive, unpack it first."
         ) from None
     notes = xml.error_notes()
-    _mark(rows, xml.uncalculated())
     if sheet is None and len(names) > 1:
         notes.insert(0, note(f"read the sheet {quoted(name)}; --sheet chooses another."))
-    _fill_merged(rows, chosen.merged_cell_ranges or [])
     return Origin(origin.name, _as_csv(rows, decimal)), [each.about(origin.name) for each in notes]
 
 
@@ -91,16 +96,43 @@ def _mark(rows: Rows, uncalculated: list[Corner]) -> None:
         rows[row][column] = UNCALCULATED
 
 
+def _merged_in_ods(content: bytes, sheet: str) -> Iterator[tuple[Corner, Corner]]:
+    """The merged ranges of an OpenDocument sheet, which calamine does not give."""
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        written = element.get(f"{_TABLE}number-{what}", "")
+        return max(int(written), 1) if written.isdecimal() else 1
+
+    tables = ElementTree.fromstring(content).iter(f"{_TABLE}table") if b"-spanned" in content else ()
+    rows = (row for each in tables if each.get(f"{_TABLE}name") == sheet for row in each.iter(f"{_TABLE}table-row"))
+    top = 0
+    for row in rows:
+        left = 0
+        for cell in row:
+            height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+            if height * width > 1:
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
+
+
 def _fill_merged(rows: Rows, ranges: Iterable[tuple[Corner, Corner]]) -> None:
-    """Only the first cell of a merged range holds its value. Text that is alone in its row is a title or a note."""
+    """Only the first cell of a merged range holds its value. Text that is alone in its row is a title or a note.
+
+    A range ends at a cell that holds another value, since pandas writes ranges that are too long.
+    """
     for (top, left), (bottom, right) in ranges:
         if top >= len(rows) or left >= len(rows[top]):
             continue
         value = rows[top][left]
         if right > left and isinstance(value, str) and sum(cell != "" for cell in rows[top]) == 1:
             continue
+        is_free = ("", value).__contains__
+        width = len(list(takewhile(is_free, rows[top][left : right + 1])))
         for row in rows[top : bottom + 1]:
-            row[left : right + 1] = [value for _ in row[left : right + 1]]
+            if not all(map(is_free, row[left : left + width])):
+                break
+            row[left : left + width] = [value] * width
 
 
 def _as_csv(rows: Rows, decimal: str) -> bytes:
