@@ -76,6 +76,9 @@ class Selection:
 
     def runs(self, order: Integers) -> Iterator[tuple[str, int, int]]:
         """Each group with the range of its sorted rows."""
+        if len(self.groups.dictionary) == 1 and len(order):
+            yield self.groups.names[0], 0, len(order)
+            return
         codes = self.groups.codes[self.rows[order]]
         starts = starts_of(codes).tolist()
         for start, stop in zip(starts, [*starts[1:], len(codes)], strict=False):

@@ -182,6 +182,8 @@ def _has_label(columns: Iterable[arrays.Array]) -> bool:
     for column in columns:
         texts = column.dictionary if pa.types.is_dictionary(column.type) else column
         content = arrays.content(texts)
+        if np.frombuffer(content, np.uint8).max(initial=0) < ord("A"):  # no letters, and the pattern is slow to compile
+            continue
         whole = arrays.from_slices(content, np.array([0, len(content)]))
         if pc.match_substring_regex(whole, _ANYWHERE).true_count and label_cells(texts).any():
             return True
