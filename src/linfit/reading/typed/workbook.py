@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from functools import reduce
-from itertools import takewhile
 from typing import Any
 from xml.etree import ElementTree
 
@@ -53,17 +52,18 @@ def sheet_as_csv(origin: Origin, sheet: str | None, decimal: str) -> tuple[Origi
                     break
             xml = SheetXml(archive, name)
             if archive is not None and "content.xml" in archive.namelist():
-                _fill_merged(rows, _merged_in_ods(archive.read("content.xml"), name))
+                merged = list(_merged_in_ods(archive.read("content.xml"), name))
             else:
-                _mark(rows, xml.uncalculated())
-                _fill_merged(rows, chosen.merged_cell_ranges or [])
+                merged = chosen.merged_cell_ranges or []
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise DataError(
             f"{origin.name} is not a readable workbook ({error}). If it is a zip archive, unpack it first."
         ) from None
     notes = xml.error_notes()
+    _mark(rows, xml.uncalculated())
     if sheet is None and len(names) > 1:
         notes.insert(0, note(f"read the sheet {quoted(name)}; --sheet chooses another."))
+    _fill_merged(rows, merged)
     return Origin(origin.name, _as_csv(rows, decimal)), [each.about(origin.name) for each in notes]
 
 
@@ -103,7 +103,9 @@ def _merged_in_ods(content: bytes, sheet: str) -> Iterator[tuple[Corner, Corner]
         written = element.get(f"{_TABLE}number-{what}", "")
         return max(int(written), 1) if written.isdecimal() else 1
 
-    tables = ElementTree.fromstring(content).iter(f"{_TABLE}table") if b"-spanned" in content else ()
+    if b"-spanned" not in content:
+        return
+    tables = ElementTree.fromstring(content).iter(f"{_TABLE}table")
     rows = (row for each in tables if each.get(f"{_TABLE}name") == sheet for row in each.iter(f"{_TABLE}table-row"))
     top = 0
     for row in rows:
@@ -127,10 +129,10 @@ def _fill_merged(rows: Rows, ranges: Iterable[tuple[Corner, Corner]]) -> None:
         value = rows[top][left]
         if right > left and isinstance(value, str) and sum(cell != "" for cell in rows[top]) == 1:
             continue
-        is_free = ("", value).__contains__
-        width = len(list(takewhile(is_free, rows[top][left : right + 1])))
+        cells = rows[top][left : right + 1]
+        width = next((place for place, cell in enumerate(cells) if cell not in ("", value)), len(cells))
         for row in rows[top : bottom + 1]:
-            if not all(map(is_free, row[left : left + width])):
+            if any(cell not in ("", value) for cell in row[left : left + width]):
                 break
             row[left : left + width] = [value] * width
 
